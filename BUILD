@@ -1,0 +1,1 @@
+# The root package. The programs are in //server and //client/cli.

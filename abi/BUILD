@@ -1,0 +1,14 @@
+# The contract between the compiler and the kernel runtime. It needs only the standard library.
+
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "dtype",
+    hdrs = ["dtype.h"],
+)
+
+cc_library(
+    name = "artifact",
+    hdrs = ["artifact.h"],
+    deps = [":dtype"],
+)

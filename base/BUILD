@@ -1,0 +1,19 @@
+# The little that every layer shares.
+
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "sha256",
+    srcs = ["sha256.cc"],
+    hdrs = ["sha256.h"],
+    deps = [
+        "@conda//:absl",
+        "@conda//:crypto",
+    ],
+)
+
+cc_library(
+    name = "status_macros",
+    hdrs = ["status_macros.h"],
+    deps = ["@conda//:absl"],
+)

@@ -1,0 +1,56 @@
+# One target per library of the conda environment. Headers come from the toolchain's include path.
+
+package(default_visibility = ["//visibility:public"])
+
+exports_files([
+    "bin/grpc_cpp_plugin",
+    "bin/protoc",
+    "llvm-config.h",
+])
+
+cc_library(
+    name = "prefix",
+    linkopts = [
+        "-L%{prefix}/lib",
+        "-Wl,-rpath,%{prefix}/lib",
+        "-Wl,--as-needed",
+        "-pthread",
+    ],
+)
+
+ABSEIL = """
+base city civil_time cord cord_internal cordz_functions cordz_handle cordz_info die_if_null
+failure_signal_handler hash hashtablez_sampler int128 log_globals log_initialize
+log_internal_check_op log_internal_conditions log_internal_message log_internal_nullguard
+log_severity log_sink raw_hash_set raw_logging_internal spinlock_wait status statusor
+str_format_internal strings strings_internal symbolize synchronization throw_delegate time time_zone
+""".replace("\n", " ").strip().split(" ")
+
+[
+    cc_library(
+        name = name,
+        linkopts = ["-l" + library for library in libraries],
+        visibility = visibility,
+        deps = deps + [":prefix"],
+    )
+    for name, libraries, deps, visibility in [
+        ("absl", ["absl_" + part for part in ABSEIL], [], None),
+        ("cli11", [], [], None),
+        ("crypto", ["crypto"], [], None),
+        ("json", [], [], None),
+        ("protobuf", ["protobuf", "utf8_validity"], [":absl"], None),
+        ("gtest", ["gmock", "gtest"], [], ["@//tests:__subpackages__"]),
+        ("gtest_main", ["gmock_main"], [":gtest"], ["@//tests:__subpackages__"]),
+        (
+            "grpc",
+            ["grpc++", "grpc", "gpr"],
+            [":protobuf"],
+            ["@//%s:__subpackages__" % folder for folder in ["client", "proto", "server", "tests"]],
+        ),
+        ("grpc_reflection", ["grpc++_reflection"], [":grpc"], ["@//server:__subpackages__", "@//tests:__subpackages__"]),
+        ("prometheus", ["prometheus-cpp-pull", "prometheus-cpp-core"], [], ["@//server:__subpackages__", "@//tests:__subpackages__"]),
+        ("rocksdb", ["rocksdb"], [], ["@//cache:__subpackages__", "@//tests:__subpackages__"]),
+        ("llvm", ["LLVM"], [], ["@//compiler/llvm:__pkg__", "@//tests:__subpackages__"]),
+        ("lld", ["lldELF", "lldCommon", "z", "zstd"], [":llvm"], ["@//compiler/llvm:__pkg__"]),
+    ]
+]

@@ -1,0 +1,38 @@
+// The compiler's front door: a graph in, an artifact out.
+
+#ifndef OPKILN_COMPILER_COMPILE_H_
+#define OPKILN_COMPILER_COMPILE_H_
+
+#include <string>
+#include <vector>
+
+#include "abi/artifact.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "compiler/graph/graph.h"
+#include "compiler/target/target.h"
+
+namespace opkiln {
+
+struct StageReport {
+  std::string name;
+  absl::Duration time;
+  std::string text;  // What the stage produced. Empty unless `Explain::kYes`.
+};
+
+struct Compilation {
+  abi::Artifact artifact;
+  std::vector<StageReport> stages;
+};
+
+enum class Explain : bool { kNo, kYes };
+
+// Compiles a verified graph. The artifact's arguments are the graph's inputs, then its outputs, and
+// its bytes depend on nothing but the graph's structure and the target. One call at a time per
+// process, since lld keeps global state.
+absl::StatusOr<Compilation> Compile(const Graph& graph, const Target& target,
+                                    Explain explain = Explain::kNo);
+
+}  // namespace opkiln
+
+#endif  // OPKILN_COMPILER_COMPILE_H_

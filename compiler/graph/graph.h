@@ -1,0 +1,76 @@
+// The graph IR: what to compute, with nothing on how.
+
+#ifndef OPKILN_COMPILER_GRAPH_GRAPH_H_
+#define OPKILN_COMPILER_GRAPH_GRAPH_H_
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "abi/dtype.h"
+#include "compiler/graph/op.h"
+
+namespace opkiln {
+
+using Shape = std::vector<int64_t>;
+
+inline int64_t ElementCount(const Shape& shape) {
+  int64_t count = 1;
+  for (const int64_t extent : shape) count *= extent;
+  return count;
+}
+
+struct TensorType {
+  DType dtype = DType::kF32;
+  Shape shape;
+
+  bool operator==(const TensorType&) const = default;
+};
+
+// A float is a double that its dtype holds exactly. A bool or an integer is an int64_t, extended
+// from its width by its signedness; a u64 keeps its bits.
+using Scalar = std::variant<int64_t, double>;
+
+// A position in Graph::nodes.
+using NodeId = int32_t;
+
+struct Attributes {
+  std::vector<int> axes;  // Non-negative. A reduction's are ascending; none means no reduction.
+  bool keep_dims = false;
+  Scalar value;
+};
+
+struct Node {
+  Op op = Op::kInput;
+  TensorType type;
+  std::vector<NodeId> operands;  // Earlier nodes.
+  Attributes attributes;
+  std::string name;  // For messages only.
+};
+
+struct Output {
+  std::string name;
+  NodeId value = 0;
+};
+
+// Leaves `value` in the buffer of `input`, which has the same type.
+struct Assignment {
+  NodeId input = 0;
+  NodeId value = 0;
+};
+
+// A pure function: an input node always stands for the buffer's contents before the launch, and
+// assignments take effect at the end. An importer redirects reads that follow an assignment.
+//
+// A kernel's arguments are `inputs`, then `outputs`.
+struct Graph {
+  std::vector<Node> nodes;
+  std::vector<NodeId> inputs;  // Every kInput node, once.
+  std::vector<Output> outputs;
+  std::vector<Assignment> assignments;  // At most one per input.
+};
+
+}  // namespace opkiln
+
+#endif  // OPKILN_COMPILER_GRAPH_GRAPH_H_

@@ -1,0 +1,53 @@
+#include "compiler/target/target.h"
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace opkiln {
+namespace {
+
+constexpr int64_t kKiB = 1024;
+
+Target Avx2() {
+  return {.name = "x86-64-v3",
+          .triple = "x86_64-unknown-linux-gnu",
+          .features = {"avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe"},
+          .vector_bytes = 32,
+          .vector_registers = 16,
+          .l1_bytes = 32 * kKiB,
+          .l2_bytes = 256 * kKiB,
+          .last_level_bytes = 24 * kKiB * kKiB};
+}
+
+Target Avx512() {
+  Target target = Avx2();
+  target.name = "x86-64-v4";
+  target.features.insert(target.features.end(),
+                         {"avx512bw", "avx512cd", "avx512dq", "avx512f", "avx512vl"});
+  target.vector_bytes = 64;
+  target.vector_registers = 32;
+  target.has_mask_registers = true;
+  target.l2_bytes = 1024 * kKiB;
+  return target;
+}
+
+}  // namespace
+
+const std::vector<Target>& AllTargets() {
+  static const auto* const targets = new std::vector<Target>{Avx2(), Avx512()};
+  return *targets;
+}
+
+absl::StatusOr<Target> FindTarget(std::string_view name) {
+  std::vector<std::string_view> known;
+  for (const Target& target : AllTargets()) {
+    if (target.name == name) return target;
+    known.push_back(target.name);
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat("unknown target '", absl::CHexEscape(name.substr(0, 64)), "'; the targets are ",
+                   absl::StrJoin(known, ", ")));
+}
+
+}  // namespace opkiln

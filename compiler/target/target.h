@@ -1,0 +1,38 @@
+// The machines that opkiln compiles for.
+
+#ifndef OPKILN_COMPILER_TARGET_TARGET_H_
+#define OPKILN_COMPILER_TARGET_TARGET_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace opkiln {
+
+// Every value is fixed by the name, never read from the machine that compiles, so the name alone
+// stands for a target in a cache key.
+struct Target {
+  std::string name;
+  std::string triple;
+  std::vector<std::string> features;  // What the code may use, in LLVM's spelling.
+  int vector_bytes = 0;
+  int vector_registers = 0;
+  bool has_mask_registers = false;
+  // The least that one core of this class has.
+  int64_t l1_bytes = 0;
+  int64_t l2_bytes = 0;
+  // A kernel that moves more than this is taken to run from memory, not from the last-level cache.
+  int64_t last_level_bytes = 0;
+};
+
+const std::vector<Target>& AllTargets();
+
+// An unknown name gives INVALID_ARGUMENT with the known ones. "host" is the client's to resolve.
+absl::StatusOr<Target> FindTarget(std::string_view name);
+
+}  // namespace opkiln
+
+#endif  // OPKILN_COMPILER_TARGET_TARGET_H_

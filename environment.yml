@@ -1,0 +1,23 @@
+# Everything that builds, tests and lints opkiln. `./dev` installs it on first use.
+channels:
+  - conda-forge
+dependencies:
+  - bazel=7.7.1
+  - buildifier=8.5.1
+  - clang-tools=21.1.8
+  - cli11=2.7.2
+  - gtest=1.18.0
+  - gxx_linux-64=16.2
+  - libgrpc=1.78.1
+  - lld=21.1.8
+  - llvmdev=21.1.8
+  - mypy=1.20
+  - nlohmann_json=3.12.0
+  - numpy=2.5
+  - openssl=3
+  - patchelf=0.19
+  - prometheus-cpp=1.3.0
+  - python=3.12
+  - rocksdb=11.8.1
+  - ruff=0.16
+  - shellcheck=0.11
