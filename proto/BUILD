@@ -5,3 +5,20 @@ proto_cc_library(
     src = "opkiln/v1/graph.proto",
     visibility = ["//visibility:public"],
 )
+
+proto_cc_library(
+    name = "service",
+    src = "opkiln/v1/service.proto",
+    imports = ["opkiln/v1/graph.proto"],
+    visibility = ["//visibility:public"],
+    deps = [":graph"],
+)
+
+proto_cc_library(
+    name = "service_grpc",
+    src = "opkiln/v1/service.proto",
+    grpc = True,
+    imports = ["opkiln/v1/graph.proto"],
+    visibility = ["//visibility:public"],
+    deps = [":service"],
+)
