@@ -39,6 +39,7 @@ str_format_internal strings strings_internal symbolize synchronization throw_del
         ("crypto", ["crypto"], [], None),
         ("json", [], [], None),
         ("protobuf", ["protobuf", "utf8_validity"], [":absl"], None),
+        ("utf8", ["utf8_validity"], [], None),
         ("gtest", ["gmock", "gtest"], [], ["@//tests:__subpackages__"]),
         ("gtest_main", ["gmock_main"], [":gtest"], ["@//tests:__subpackages__"]),
         (

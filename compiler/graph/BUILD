@@ -7,9 +7,44 @@ package(default_visibility = [
 
 cc_library(
     name = "graph",
-    hdrs = [
-        "graph.h",
-        "op.h",
+    srcs = [
+        "builder.cc",
+        "infer.cc",
+        "number.cc",
+        "op_table.cc",
+        "spelling.cc",
+        "verify.cc",
     ],
-    deps = ["//abi:dtype"],
+    hdrs = [
+        "builder.h",
+        "graph.h",
+        "infer.h",
+        "limits.h",
+        "number.h",
+        "op.h",
+        "op_table.h",
+        "spelling.h",
+        "verify.h",
+    ],
+    deps = [
+        "//abi:dtype",
+        "//base:status_macros",
+        "@conda//:absl",
+        "@conda//:utf8",
+    ],
+)
+
+cc_library(
+    name = "text",
+    hdrs = ["text.h"],
+    deps = [
+        ":graph",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "canonical",
+    hdrs = ["canonical.h"],
+    deps = [":graph"],
 )

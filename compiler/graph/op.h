@@ -59,6 +59,9 @@ enum class Op : uint8_t {
   kReduceAll,
   kReduceAny,
   kReduceMean,
+  kSoftmax,  // exp(x - max) / sum, over `axes`.
+  // (x, scale, bias): (x - mean) / sqrt(variance + `value`) * scale + bias, over `axes`.
+  kLayerNorm,
 };
 
 }  // namespace opkiln

@@ -1,0 +1,204 @@
+#include "compiler/graph/infer.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <optional>
+
+#include "base/status_macros.h"
+#include "compiler/graph/limits.h"
+#include "compiler/graph/number.h"
+#include "compiler/graph/op_table.h"
+#include "compiler/graph/spelling.h"
+
+namespace opkiln {
+namespace {
+
+std::optional<Shape> BroadcastShapes(Shape a, Shape b) {
+  if (a.size() < b.size()) a.swap(b);
+  const size_t offset = a.size() - b.size();
+  for (size_t i = 0; i < b.size(); ++i) {
+    int64_t& extent = a[offset + i];
+    if (extent == 1) extent = b[i];
+    if (b[i] != 1 && b[i] != extent) return std::nullopt;
+  }
+  return a;
+}
+
+absl::Status CheckBroadcastsTo(const Shape& from, const Shape& to) {
+  if (BroadcastShapes(from, to) == to) return absl::OkStatus();
+  return Invalid("shape ", FormatShape(from), " does not broadcast to ", FormatShape(to));
+}
+
+absl::Status CheckOperands(const Node& node, std::span<const Node> earlier) {
+  const OpInfo& info = InfoOf(node.op);
+  if (std::ssize(node.operands) != info.arity) {
+    return Invalid("takes ", info.arity, info.arity == 1 ? " operand" : " operands", ", not ",
+                   node.operands.size());
+  }
+  for (const NodeId operand : node.operands) {
+    if (operand < 0 || operand >= std::ssize(earlier)) {
+      return Invalid("operand ", operand, " is not an earlier node");
+    }
+  }
+  std::span<const NodeId> data = node.operands;
+  if (node.op == Op::kSelect) {
+    const DType condition = earlier[data[0]].type.dtype;
+    if (condition != DType::kBool) {
+      return Invalid("the condition must be bool, not ", DTypeName(condition));
+    }
+    data = data.subspan(1);
+  }
+  for (const NodeId operand : data) {
+    const DType first = earlier[data[0]].type.dtype;
+    const DType dtype = earlier[operand].type.dtype;
+    if (dtype != first) {
+      return Invalid("operands must share one dtype, but are ", DTypeName(first), " and ",
+                     DTypeName(dtype), "; cast one of them");
+    }
+    if (!info.Accepts(dtype)) {
+      return Invalid("takes ", DTypeClassName(info.dtypes), ", not ", DTypeName(dtype));
+    }
+  }
+  return absl::OkStatus();
+}
+
+std::string FormatAxes(const std::vector<int>& axes) {
+  return FormatShape(Shape(axes.begin(), axes.end()));
+}
+
+absl::Status CheckAxes(const std::vector<int>& axes, const Shape& shape) {
+  if (std::ranges::adjacent_find(axes, std::greater_equal()) != axes.end()) {
+    return Invalid("axes ", FormatAxes(axes), " must be distinct and ascending");
+  }
+  if (!axes.empty() && (axes.front() < 0 || axes.back() >= std::ssize(shape))) {
+    return Invalid("axes ", FormatAxes(axes), " are out of range for shape ", FormatShape(shape));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Shape> ElementwiseShape(const Node& node, std::span<const Node> earlier) {
+  Shape shape;
+  for (const NodeId operand : node.operands) {
+    const Shape& next = earlier[operand].type.shape;
+    std::optional<Shape> joint = BroadcastShapes(shape, next);
+    if (!joint) {
+      return Invalid("shapes ", FormatShape(shape), " and ", FormatShape(next),
+                     " do not broadcast");
+    }
+    shape = *std::move(joint);
+  }
+  return shape;
+}
+
+absl::StatusOr<Shape> TransposedShape(const std::vector<int>& axes, const Shape& from) {
+  std::vector<int> sorted = axes;
+  std::ranges::sort(sorted);
+  if (axes.size() != from.size() || !CheckAxes(sorted, from).ok()) {
+    return Invalid("axes ", FormatAxes(axes), " are not a permutation of the axes of ",
+                   FormatShape(from));
+  }
+  Shape shape;
+  for (const int axis : axes) shape.push_back(from[axis]);
+  return shape;
+}
+
+absl::StatusOr<Shape> ViewShape(const Node& node, const Shape& from) {
+  if (node.op == Op::kTranspose) return TransposedShape(node.attributes.axes, from);
+  const Shape& to = node.type.shape;
+  OPKILN_RETURN_IF_ERROR(CheckShape(to));
+  if (node.op == Op::kBroadcast) {
+    OPKILN_RETURN_IF_ERROR(CheckBroadcastsTo(from, to));
+  } else if (ElementCount(from) != ElementCount(to)) {
+    return Invalid("shape ", FormatShape(from), " has ", ElementCount(from), " elements, but ",
+                   FormatShape(to), " has ", ElementCount(to));
+  }
+  return to;
+}
+
+absl::StatusOr<Shape> ReducedShape(const Attributes& attributes, const Shape& from) {
+  OPKILN_RETURN_IF_ERROR(CheckAxes(attributes.axes, from));
+  Shape shape;
+  for (int axis = 0; axis < std::ssize(from); ++axis) {
+    if (!std::ranges::binary_search(attributes.axes, axis)) {
+      shape.push_back(from[axis]);
+    } else if (attributes.keep_dims) {
+      shape.push_back(1);
+    }
+  }
+  return shape;
+}
+
+absl::StatusOr<Shape> NormalizedShape(const Node& node, std::span<const Node> earlier) {
+  const Shape& shape = earlier[node.operands[0]].type.shape;
+  OPKILN_RETURN_IF_ERROR(CheckAxes(node.attributes.axes, shape));
+  for (const NodeId operand : node.operands) {
+    OPKILN_RETURN_IF_ERROR(CheckBroadcastsTo(earlier[operand].type.shape, shape));
+  }
+  if (InfoOf(node.op).Takes(Attribute::kEpsilon)) {
+    const double* epsilon = std::get_if<double>(&node.attributes.value);
+    if (epsilon == nullptr || !std::isfinite(*epsilon) || *epsilon < 0) {
+      return Invalid("epsilon must be a finite float that is not negative, not ",
+                     FormatScalar(node.attributes.value, DType::kF64));
+    }
+  }
+  return shape;
+}
+
+absl::StatusOr<Shape> InferShape(const Node& node, std::span<const Node> earlier) {
+  switch (InfoOf(node.op).kind) {
+    case OpKind::kSource:
+      break;
+    case OpKind::kElementwise:
+      return ElementwiseShape(node, earlier);
+    case OpKind::kView:
+      return ViewShape(node, earlier[node.operands[0]].type.shape);
+    case OpKind::kReduction:
+      return ReducedShape(node.attributes, earlier[node.operands[0]].type.shape);
+    case OpKind::kNormalization:
+      return NormalizedShape(node, earlier);
+  }
+  return node.type.shape;
+}
+
+DType InferDType(const Node& node, std::span<const Node> earlier) {
+  const OpInfo& info = InfoOf(node.op);
+  if (info.kind == OpKind::kSource || info.Takes(Attribute::kDType)) return node.type.dtype;
+  return info.yields_bool ? DType::kBool : earlier[node.operands.back()].type.dtype;
+}
+
+}  // namespace
+
+absl::Status CheckShape(const Shape& shape) {
+  if (shape.size() > kMaxRank) {
+    return Invalid("rank ", shape.size(), " is over the limit of ", kMaxRank);
+  }
+  int64_t count = 1;
+  for (const int64_t extent : shape) {
+    if (extent < 0) return Invalid("shape ", FormatShape(shape), " has a negative extent");
+    if (extent > kMaxElements / count) {
+      return Invalid("shape ", FormatShape(shape), " is over the limit of 2^40 elements");
+    }
+    count *= std::max<int64_t>(extent, 1);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<TensorType> InferType(const Node& node, std::span<const Node> earlier) {
+  OPKILN_RETURN_IF_ERROR(CheckOperands(node, earlier));
+  OPKILN_ASSIGN_OR_RETURN(Shape shape, InferShape(node, earlier));
+  OPKILN_RETURN_IF_ERROR(CheckShape(shape));
+  if (node.op == Op::kConstant && !Holds(node.type.dtype, node.attributes.value)) {
+    return Invalid(FormatScalar(node.attributes.value, DType::kF64), " is not a value of ",
+                   DTypeName(node.type.dtype));
+  }
+  return TensorType{InferDType(node, earlier), std::move(shape)};
+}
+
+std::string DescribeNode(const Node& node) {
+  const std::string_view op = InfoOf(node.op).name;
+  if (node.name.empty()) return std::string(op);
+  return absl::StrCat("node ", Quoted(node.name), " (", op, ")");
+}
+
+}  // namespace opkiln

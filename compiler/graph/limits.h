@@ -1,0 +1,21 @@
+// What one request may ask for.
+
+#ifndef OPKILN_COMPILER_GRAPH_LIMITS_H_
+#define OPKILN_COMPILER_GRAPH_LIMITS_H_
+
+#include <cstddef>
+#include <cstdint>
+
+namespace opkiln {
+
+inline constexpr size_t kMaxRequestBytes = size_t{16} << 20;
+inline constexpr size_t kMaxNodes = 10'000;  // Inputs and constants count.
+inline constexpr size_t kMaxOutputs = 10'000;
+inline constexpr size_t kMaxRank = 8;
+inline constexpr int64_t kMaxElements = int64_t{1} << 40;
+inline constexpr int kMaxNesting = 64;
+inline constexpr size_t kMaxNameBytes = 250;  // With ".npy", still a legal file name.
+
+}  // namespace opkiln
+
+#endif  // OPKILN_COMPILER_GRAPH_LIMITS_H_

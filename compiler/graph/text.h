@@ -1,0 +1,25 @@
+// The text form of a graph. docs/text-form.md gives the syntax.
+
+#ifndef OPKILN_COMPILER_GRAPH_TEXT_H_
+#define OPKILN_COMPILER_GRAPH_TEXT_H_
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "compiler/graph/graph.h"
+
+namespace opkiln {
+
+inline constexpr int kTextFormVersion = 1;
+
+// Returns a verified graph, or INVALID_ARGUMENT with the line and column.
+absl::StatusOr<Graph> ParseGraph(std::string_view text);
+
+// One line per node of a verified graph, inputs first. `ParseGraph` reads it back with the same
+// arguments, nodes and constants; only nodes without a name of their own are given one.
+std::string PrintGraph(const Graph& graph);
+
+}  // namespace opkiln
+
+#endif  // OPKILN_COMPILER_GRAPH_TEXT_H_

@@ -1,0 +1,12 @@
+GRAPHS = glob([
+    "*.json",
+    "*.okg",
+])
+
+exports_files(GRAPHS)
+
+filegroup(
+    name = "examples",
+    srcs = GRAPHS,
+    visibility = ["//visibility:public"],
+)
