@@ -12,3 +12,10 @@ cc_library(
     hdrs = ["artifact.h"],
     deps = [":dtype"],
 )
+
+cc_library(
+    name = "artifact_codec",
+    srcs = ["artifact_codec.cc"],
+    hdrs = ["artifact_codec.h"],
+    deps = [":artifact"],
+)
