@@ -1,0 +1,33 @@
+# Loads, checks and launches kernels. It needs only the C++ standard library and POSIX, so it can
+# live in a process that has loaded another protobuf, Abseil or LLVM.
+
+cc_library(
+    name = "runtime",
+    srcs = [
+        "buffer.cc",
+        "code_image.cc",
+        "cpu_features.cc",
+        "kernel.cc",
+        "launch_plan.cc",
+        "signature.cc",
+        "thread_pool.cc",
+    ],
+    hdrs = [
+        "buffer.h",
+        "code_image.h",
+        "cpu_features.h",
+        "kernel.h",
+        "launch_plan.h",
+        "signature.h",
+        "status.h",
+        "task_runner.h",
+        "thread_pool.h",
+    ],
+    linkopts = ["-pthread"],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//abi:artifact",
+        "//abi:artifact_codec",
+        "//abi:dtype",
+    ],
+)

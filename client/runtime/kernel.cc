@@ -1,0 +1,58 @@
+#include "client/runtime/kernel.h"
+
+#include <utility>
+#include <variant>
+
+#include "abi/artifact_codec.h"
+#include "client/runtime/cpu_features.h"
+
+namespace opkiln::runtime {
+namespace {
+
+Status CheckSupported(const abi::Artifact& artifact) {
+  if (artifact.abi_version != abi::kAbiVersion) {
+    return {StatusCode::kUnsupported,
+            "the artifact has ABI version " + std::to_string(artifact.abi_version) +
+                ", but this runtime loads version " + std::to_string(abi::kAbiVersion)};
+  }
+  std::string missing;
+  for (const std::string& feature : artifact.required_features) {
+    if (!CpuSupports(feature)) missing += (missing.empty() ? "" : ", ") + feature;
+  }
+  if (missing.empty()) return {};
+  return {StatusCode::kUnsupported, "the kernel is compiled for " + artifact.target +
+                                        ", but this CPU lacks " + missing +
+                                        "; compile it for the target 'host'"};
+}
+
+}  // namespace
+
+Kernel::Kernel(std::string target, Signature signature, CodeImage code, LaunchPlan plan)
+    : target_(std::move(target)),
+      signature_(std::move(signature)),
+      code_(std::move(code)),
+      plan_(std::move(plan)) {}
+
+Result<Kernel> Kernel::Load(std::string_view artifact, std::vector<std::string> argument_names) {
+  auto decoded = abi::DecodeArtifact(artifact);
+  if (const auto* error = std::get_if<abi::DecodeError>(&decoded)) {
+    return Status(StatusCode::kBadArtifact, error->message);
+  }
+  auto& parts = std::get<abi::Artifact>(decoded);
+  if (Status status = CheckSupported(parts); !status.ok()) return status;
+
+  Result<CodeImage> code = parts.steps.empty() ? CodeImage() : CodeImage::Load(parts.code);
+  if (!code.ok()) return code.status();
+  Result<LaunchPlan> plan = LaunchPlan::Create(parts, *code);
+  if (!plan.ok()) return plan.status();
+  return Kernel(std::move(parts.target),
+                Signature(std::move(parts.arguments), std::move(argument_names)), *std::move(code),
+                *std::move(plan));
+}
+
+Status Kernel::Launch(std::span<const TensorRef> tensors, TaskRunner* runner) const {
+  if (Status status = signature_.Check(tensors); !status.ok()) return status;
+  return plan_.Run(tensors, runner);
+}
+
+}  // namespace opkiln::runtime

@@ -1,0 +1,189 @@
+#include "client/runtime/launch_plan.h"
+
+#include <xmmintrin.h>
+
+#include <algorithm>
+#include <atomic>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "client/runtime/buffer.h"
+
+namespace opkiln::runtime {
+namespace {
+
+// In nanoseconds. Below the first, sharing a wave costs about what it saves; the second makes the
+// price of claiming a piece negligible.
+constexpr double kMinParallelCost = 10'000;
+constexpr int64_t kPieceCost = 1'000;
+
+// Keeps a wave's count of pieces far from overflow.
+constexpr int64_t kMaxPiecesPerStep = int64_t{1} << 24;
+
+int64_t CeilDiv(int64_t a, int64_t b) { return a / b + (a % b != 0 ? 1 : 0); }
+
+// Makes `buffer` hold at least `size` bytes. Its contents are lost if it has to grow.
+bool Reserve(Buffer& buffer, size_t size) {
+  if (buffer.size() >= size) return true;
+  buffer = Buffer();
+  Result<Buffer> larger = Buffer::Allocate(size);
+  if (larger.ok()) buffer = *std::move(larger);
+  return larger.ok();
+}
+
+Status NoScratch(size_t size) {
+  return {StatusCode::kOutOfMemory,
+          "cannot allocate " + std::to_string(size) + " bytes of scratch memory"};
+}
+
+// Borrows the calling thread's launch memory. It is taken and not merely used, because a runner may
+// start another launch on this thread while it waits.
+class LaunchMemory {
+ public:
+  LaunchMemory() : home_(Home()), buffer_(std::move(home_)) {}
+  ~LaunchMemory() { home_ = std::move(buffer_); }
+
+  LaunchMemory(const LaunchMemory&) = delete;
+  LaunchMemory& operator=(const LaunchMemory&) = delete;
+
+  Buffer& buffer() { return buffer_; }
+
+ private:
+  static Buffer& Home() {
+    thread_local Buffer buffer;
+    return buffer;
+  }
+
+  Buffer& home_;
+  Buffer buffer_;
+};
+
+// Rounding to nearest, with denormals and without traps. A host may have set another mode on some
+// of its threads, and results must not depend on which thread ran a task.
+class DefaultFloatMode {
+ public:
+  DefaultFloatMode() {
+    if (differs()) _mm_setcsr(kDefault);
+  }
+  ~DefaultFloatMode() {
+    if (differs()) _mm_setcsr(saved_);
+  }
+
+  DefaultFloatMode(const DefaultFloatMode&) = delete;
+  DefaultFloatMode& operator=(const DefaultFloatMode&) = delete;
+
+ private:
+  static constexpr unsigned kDefault = _MM_MASK_MASK;
+
+  bool differs() const { return (saved_ & ~unsigned{_MM_EXCEPT_MASK}) != kDefault; }
+
+  unsigned saved_ = _mm_getcsr();
+};
+
+}  // namespace
+
+class LaunchPlan::WaveWork final : public Work {
+ public:
+  WaveWork(const Wave& wave, void* const* pointers, size_t thread_scratch_bytes)
+      : wave_(wave), pointers_(pointers), thread_scratch_bytes_(thread_scratch_bytes) {}
+
+  void Run(int64_t begin, int64_t end) noexcept override {
+    thread_local Buffer reused;
+    Buffer& scratch = reused;
+    if (!Reserve(scratch, thread_scratch_bytes_)) {
+      out_of_memory_.store(true, std::memory_order_relaxed);
+      return;
+    }
+    const DefaultFloatMode mode;
+    auto step = std::ranges::upper_bound(wave_.steps, begin, {}, &Step::end_piece);
+    for (; step != wave_.steps.end() && step->first_piece < end; ++step) {
+      const auto task_at = [&](int64_t piece) {
+        if (piece >= step->end_piece) return step->task_count;
+        return std::max<int64_t>(piece - step->first_piece, 0) * step->tasks_per_piece;
+      };
+      const abi::StepStatus status = step->function(pointers_ + step->first_binding, scratch.data(),
+                                                    task_at(begin), task_at(end));
+      if (status != abi::StepStatus::kOk) failure_.store(status, std::memory_order_relaxed);
+    }
+  }
+
+  Status status() const {
+    if (out_of_memory_.load(std::memory_order_relaxed)) return NoScratch(thread_scratch_bytes_);
+    const abi::StepStatus failure = failure_.load(std::memory_order_relaxed);
+    switch (failure) {
+      case abi::StepStatus::kOk:
+        return {};
+      case abi::StepStatus::kDivisionByZero:
+        return {StatusCode::kKernelFailed, "integer division by zero"};
+    }
+    return {StatusCode::kKernelFailed,
+            "the kernel failed with status " + std::to_string(static_cast<int>(failure))};
+  }
+
+ private:
+  const Wave& wave_;
+  void* const* pointers_;
+  size_t thread_scratch_bytes_;
+  std::atomic<abi::StepStatus> failure_ = abi::StepStatus::kOk;
+  std::atomic<bool> out_of_memory_ = false;
+};
+
+Result<LaunchPlan> LaunchPlan::Create(const abi::Artifact& artifact, const CodeImage& code) {
+  LaunchPlan plan;
+  plan.scratch_bytes_ = artifact.scratch_bytes;
+  plan.thread_scratch_bytes_ = artifact.thread_scratch_bytes;
+  std::optional<uint32_t> open_wave;
+  for (const abi::Step& step : artifact.steps) {
+    const abi::StepFunction function = code.Find(step.symbol);
+    if (function == nullptr) {
+      return Status(StatusCode::kBadArtifact,
+                    "the artifact's code has no function '" + step.symbol + "'");
+    }
+    if (step.task_count == 0) continue;
+    if (std::exchange(open_wave, step.wave) != step.wave) plan.waves_.emplace_back();
+    Wave& wave = plan.waves_.back();
+    const int64_t tasks_per_piece =
+        std::max(CeilDiv(kPieceCost, std::max<int64_t>(step.task_cost, 1)),
+                 CeilDiv(step.task_count, kMaxPiecesPerStep));
+    const int64_t first_piece = wave.pieces;
+    wave.pieces += CeilDiv(step.task_count, tasks_per_piece);
+    wave.cost += static_cast<double>(step.task_count) * static_cast<double>(step.task_cost);
+    wave.steps.push_back({.function = function,
+                          .first_binding = plan.bindings_.size(),
+                          .task_count = step.task_count,
+                          .tasks_per_piece = tasks_per_piece,
+                          .first_piece = first_piece,
+                          .end_piece = wave.pieces});
+    plan.bindings_.insert(plan.bindings_.end(), step.bindings.begin(), step.bindings.end());
+  }
+  return plan;
+}
+
+Status LaunchPlan::Run(std::span<const TensorRef> tensors, TaskRunner* runner) const {
+  // One block holds the steps' pointers and then, on its own cache lines, the scratch.
+  const size_t table_bytes =
+      (bindings_.size() * sizeof(void*) / abi::kScratchAlignment + 1) * abi::kScratchAlignment;
+  LaunchMemory memory;
+  if (!Reserve(memory.buffer(), table_bytes + scratch_bytes_)) return NoScratch(scratch_bytes_);
+  void** pointers = reinterpret_cast<void**>(memory.buffer().data());
+  std::byte* scratch = memory.buffer().data() + table_bytes;
+  for (size_t i = 0; i < bindings_.size(); ++i) {
+    const auto [kind, position] = bindings_[i];
+    pointers[i] =
+        kind == abi::Binding::Kind::kScratch ? scratch + position : tensors[position].data;
+  }
+
+  for (const Wave& wave : waves_) {
+    WaveWork work(wave, pointers, thread_scratch_bytes_);
+    if (runner != nullptr && wave.pieces > 1 && wave.cost >= kMinParallelCost) {
+      runner->ParallelFor(wave.pieces, work);
+    } else {
+      work.Run(0, wave.pieces);
+    }
+    if (Status status = work.status(); !status.ok()) return status;
+  }
+  return {};
+}
+
+}  // namespace opkiln::runtime

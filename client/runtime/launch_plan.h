@@ -1,0 +1,56 @@
+#ifndef OPKILN_CLIENT_RUNTIME_LAUNCH_PLAN_H_
+#define OPKILN_CLIENT_RUNTIME_LAUNCH_PLAN_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "abi/artifact.h"
+#include "client/runtime/code_image.h"
+#include "client/runtime/signature.h"
+#include "client/runtime/status.h"
+#include "client/runtime/task_runner.h"
+
+namespace opkiln::runtime {
+
+// An artifact's steps, arranged so that a launch has nothing left to work out. Immutable, so
+// thread-safe.
+class LaunchPlan {
+ public:
+  // `code` must outlive the plan.
+  static Result<LaunchPlan> Create(const abi::Artifact& artifact, const CodeImage& code);
+
+  // Requires tensors that have passed the artifact's signature.
+  Status Run(std::span<const TensorRef> tensors, TaskRunner* runner) const;
+
+ private:
+  class WaveWork;
+
+  // A runner sees a wave as one range of pieces: runs of one step's tasks, of about equal cost.
+  struct Step {
+    abi::StepFunction function = nullptr;
+    size_t first_binding = 0;
+    int64_t task_count = 0;
+    int64_t tasks_per_piece = 1;
+    int64_t first_piece = 0;
+    int64_t end_piece = 0;
+  };
+
+  struct Wave {
+    std::vector<Step> steps;
+    int64_t pieces = 0;
+    double cost = 0;  // Nanoseconds.
+  };
+
+  LaunchPlan() = default;
+
+  std::vector<Wave> waves_;
+  std::vector<abi::Binding> bindings_;  // Of all steps, one after another.
+  size_t scratch_bytes_ = 0;
+  size_t thread_scratch_bytes_ = 0;
+};
+
+}  // namespace opkiln::runtime
+
+#endif  // OPKILN_CLIENT_RUNTIME_LAUNCH_PLAN_H_
