@@ -17,3 +17,8 @@ cc_library(
     hdrs = ["status_macros.h"],
     deps = ["@conda//:absl"],
 )
+
+cc_library(
+    name = "arithmetic",
+    hdrs = ["arithmetic.h"],
+)

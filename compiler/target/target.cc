@@ -12,6 +12,7 @@ constexpr int64_t kKiB = 1024;
 Target Avx2() {
   return {.name = "x86-64-v3",
           .triple = "x86_64-unknown-linux-gnu",
+          .processor = "x86-64-v3",
           .features = {"avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe"},
           .vector_bytes = 32,
           .vector_registers = 16,
@@ -22,7 +23,7 @@ Target Avx2() {
 
 Target Avx512() {
   Target target = Avx2();
-  target.name = "x86-64-v4";
+  target.name = target.processor = "x86-64-v4";
   target.features.insert(target.features.end(),
                          {"avx512bw", "avx512cd", "avx512dq", "avx512f", "avx512vl"});
   target.vector_bytes = 64;

@@ -17,7 +17,8 @@ namespace opkiln {
 struct Target {
   std::string name;
   std::string triple;
-  std::vector<std::string> features;  // What the code may use, in LLVM's spelling.
+  std::string processor;              // LLVM's name for it.
+  std::vector<std::string> features;  // What a machine needs to run the code.
   int vector_bytes = 0;
   int vector_registers = 0;
   bool has_mask_registers = false;

@@ -1,0 +1,22 @@
+// The CPU back end, up to the loop IR.
+
+#ifndef OPKILN_COMPILER_CPU_BACKEND_H_
+#define OPKILN_COMPILER_CPU_BACKEND_H_
+
+#include <vector>
+
+#include "compiler/fusion/kernel.h"
+#include "compiler/fusion/policy.h"
+#include "compiler/plan/step.h"
+#include "compiler/target/target.h"
+
+namespace opkiln::cpu {
+
+FusionPolicy PolicyFor(const Target& target);
+
+// One step per kernel, and more where reductions are split, for which `program` gains buffers.
+std::vector<LoweredStep> LowerProgram(Program& program, const Target& target);
+
+}  // namespace opkiln::cpu
+
+#endif  // OPKILN_COMPILER_CPU_BACKEND_H_

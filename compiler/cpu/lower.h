@@ -1,0 +1,15 @@
+#ifndef OPKILN_COMPILER_CPU_LOWER_H_
+#define OPKILN_COMPILER_CPU_LOWER_H_
+
+#include "compiler/cpu/schedule.h"
+#include "compiler/fusion/kernel.h"
+#include "compiler/plan/step.h"
+
+namespace opkiln::cpu {
+
+// If the schedule tiles combined axes, SplitCombinations must have been applied to the kernel.
+LoweredStep Lower(const Program& program, const Kernel& kernel, const Schedule& schedule);
+
+}  // namespace opkiln::cpu
+
+#endif  // OPKILN_COMPILER_CPU_LOWER_H_

@@ -1,0 +1,65 @@
+#include "compiler/fusion/assignments.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+
+namespace opkiln {
+namespace {
+
+// By buffer: the last kernel that reads it, and the one that writes it, or -1.
+struct Lifetimes {
+  std::vector<int> last_reader;
+  std::vector<int> writer;
+};
+
+Lifetimes FindLifetimes(const Program& program) {
+  const std::vector<int> none(program.buffers.size(), -1);
+  Lifetimes lifetimes{none, none};
+  for (int k = 0; k < std::ssize(program.kernels); ++k) {
+    for (const Access& load : program.kernels[k].loads) lifetimes.last_reader[load.buffer] = k;
+    for (const Store& store : program.kernels[k].stores) lifetimes.writer[store.access.buffer] = k;
+  }
+  return lifetimes;
+}
+
+bool ReadsOnlyWhatItWrites(const Kernel& kernel, const StagedAssignment& assignment) {
+  const Store& store = *std::ranges::find(kernel.stores, assignment.new_contents,
+                                          [](const Store& s) { return s.access.buffer; });
+  return std::ranges::all_of(kernel.loads, [&](const Access& load) {
+    return load.buffer != assignment.old_contents ||
+           (!store.combiner && load.strides == store.access.strides);
+  });
+}
+
+Kernel CopyKernel(const Buffer& buffer, BufferId from, BufferId to) {
+  const int64_t stride = buffer.elements > 1 ? 1 : 0;
+  Kernel kernel{.extents = {buffer.elements},
+                .loads = {{from, {stride}}},
+                .reason = absl::StrCat("the old contents of ", buffer.name, " are read until now")};
+  const ExprId value = kernel.exprs.Add({.kind = Expr::Kind::kLoad, .dtype = buffer.dtype});
+  kernel.stores = {{{to, {stride}}, value}};
+  return kernel;
+}
+
+}  // namespace
+
+void PlaceAssignments(Program& program, std::span<const StagedAssignment> assignments) {
+  const Lifetimes lifetimes = FindLifetimes(program);
+  for (const StagedAssignment& assignment : assignments) {
+    Buffer in_place = program.buffers[assignment.old_contents];
+    in_place.overwrites_input = true;
+    const int writer = lifetimes.writer[assignment.new_contents];
+    if (lifetimes.last_reader[assignment.old_contents] <= writer &&
+        ReadsOnlyWhatItWrites(program.kernels[writer], assignment)) {
+      program.buffers[assignment.new_contents] = std::move(in_place);
+    } else {
+      const BufferId to = program.AddBuffer(in_place);
+      program.kernels.push_back(CopyKernel(in_place, assignment.new_contents, to));
+    }
+  }
+}
+
+}  // namespace opkiln

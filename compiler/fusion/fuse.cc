@@ -1,0 +1,88 @@
+#include "compiler/fusion/fuse.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "compiler/fusion/assignments.h"
+#include "compiler/fusion/grouping.h"
+#include "compiler/fusion/inlining.h"
+#include "compiler/fusion/kernel_builder.h"
+#include "compiler/scalar/lower_op.h"
+
+namespace opkiln {
+namespace {
+
+Buffer BufferFor(const Node& node, std::string name, std::optional<int> argument = std::nullopt) {
+  return {std::move(name), StorageType(node.type.dtype), ElementCount(node.type.shape), argument};
+}
+
+// A reshaped value is the same bytes, so its operand's kernel can write them directly.
+NodeId WithoutReshapes(const Graph& graph, NodeId id) {
+  while (graph.nodes[id].op == Op::kReshape) id = graph.nodes[id].operands[0];
+  return id;
+}
+
+// Gives a scratch buffer to each leaf that some other kernel reads and that is no result.
+void HouseLeaves(const Inlining& inlining, std::span<const Group> groups, Program& program,
+                 std::vector<Homes>& homes) {
+  const Graph& graph = inlining.graph();
+  std::vector<const Group*> producer(graph.nodes.size(), nullptr);
+  for (const Group& group : groups) {
+    for (const Member& member : group.members) {
+      const IndexMap domain =
+          member.role == Member::Role::kValue ? member.map : IndexMap::Identity(group.elements);
+      for (const auto& [id, map] : inlining.Cone({member.node, domain})) {
+        if (producer[id] == nullptr || producer[id] == &group) continue;
+        Homes& home = homes[id];
+        if (home.destinations.empty()) {
+          home.destinations.push_back(program.AddBuffer(BufferFor(
+              graph.nodes[id], absl::StrCat("scratch", program.buffers.size()))));
+        }
+        home.source = home.destinations.front();
+      }
+      if (inlining.IsLeaf(member.node) && graph.nodes[member.node].op != Op::kInput) {
+        producer[member.node] = &group;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Program Fuse(const Graph& graph, const FusionPolicy& policy) {
+  Program program;
+  std::vector<Homes> homes(graph.nodes.size());
+  std::vector<NodeId> results;
+  const auto add_result = [&](NodeId value, const Buffer& buffer) {
+    results.push_back(WithoutReshapes(graph, value));
+    homes[results.back()].destinations.push_back(program.AddBuffer(buffer));
+    return homes[results.back()].destinations.back();
+  };
+
+  int slot = 0;
+  for (const NodeId id : graph.inputs) {
+    homes[id].source = program.AddBuffer(BufferFor(graph.nodes[id], graph.nodes[id].name, slot++));
+  }
+  for (const Output& output : graph.outputs) {
+    const Buffer buffer = BufferFor(graph.nodes[output.value], output.name, slot++);
+    if (buffer.elements > 0) add_result(output.value, buffer);
+  }
+  std::vector<StagedAssignment> staged;
+  for (const auto [input, value] : graph.assignments) {
+    const Buffer buffer = BufferFor(graph.nodes[input], absl::StrCat(graph.nodes[input].name, "'"));
+    if (buffer.elements > 0) staged.push_back({homes[input].source, add_result(value, buffer)});
+  }
+
+  const Inlining inlining(graph, policy);
+  const std::vector<Group> groups = FormGroups(inlining, results, policy);
+  HouseLeaves(inlining, groups, program, homes);
+  const std::vector<bool> fused_products = FindFusedProducts(inlining, results);
+  for (const Group& group : groups) {
+    program.kernels.push_back(BuildKernel(inlining, group, homes, fused_products));
+  }
+  PlaceAssignments(program, staged);
+  return program;
+}
+
+}  // namespace opkiln

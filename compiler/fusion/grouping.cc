@@ -1,0 +1,216 @@
+#include "compiler/fusion/grouping.h"
+
+#include <algorithm>
+#include <functional>
+#include <ranges>
+#include <set>
+#include <string_view>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "compiler/scalar/lower_op.h"
+
+namespace opkiln {
+namespace {
+
+using Role = Member::Role;
+
+// A group stops growing here: past it, the code spills and the prefetchers lose their streams.
+constexpr size_t kMaxGroupSize = 256;
+constexpr size_t kMaxMembers = 32;
+
+// Only the latest readers of a leaf are candidates, so that grouping stays linear.
+constexpr size_t kRecentReaders = 4;
+
+// Whether a reduction with this map takes exactly the innermost axes, or exactly the outermost.
+bool ReducesInner(const IndexMap& map) {
+  return map.digits().size() == 2 && map.digits()[0].stride == 0;
+}
+bool ReducesOuter(const IndexMap& map) {
+  return map.digits().size() == 2 && map.digits()[1].stride == 0;
+}
+
+class Grouper {
+ public:
+  Grouper(const Inlining& inlining, const FusionPolicy& policy)
+      : inlining_(inlining),
+        graph_(inlining.graph()),
+        policy_(policy),
+        producer_(graph_.nodes.size(), kNoGroup),
+        readers_(graph_.nodes.size()) {}
+
+  void Place(NodeId id) {
+    const std::vector<Member> ways = WaysToCompute(id);
+    const std::vector<NodeUse> cone = inlining_.Cone({id, IndexMap::Identity(DomainSize(id))});
+    std::string reason;
+    for (const int index : Candidates(id, cone)) {
+      for (const Member& way : ways) {
+        const std::string_view refusal = TryJoin(index, way);
+        if (refusal.empty()) return;
+        if (reason.empty()) reason = absl::StrCat("apart from kernel ", index, ", since ", refusal);
+      }
+    }
+    if (reason.empty()) reason = "shares no data with an earlier kernel";
+    groups_.push_back({.group = {.elements = DomainSize(id), .reason = std::move(reason)}});
+    Commit(static_cast<int>(groups_.size()) - 1, ways.front(), cone, inlining_.SeamsToCompute(id));
+  }
+
+  std::vector<Group> TakeGroups() {
+    std::vector<Group> groups;
+    groups.reserve(groups_.size());
+    for (OpenGroup& open : groups_) groups.push_back(std::move(open.group));
+    return groups;
+  }
+
+  int64_t DomainSize(NodeId id) const {
+    const Node& node = graph_.nodes[id];
+    return Size(CombinerOf(node.op) ? node.operands[0] : id);
+  }
+
+ private:
+  static constexpr int kNoGroup = -1;
+
+  struct OpenGroup {
+    Group group;
+    Seams seams;
+    std::optional<IndexMap> row_map;
+    std::optional<IndexMap> combination_map;
+    absl::flat_hash_set<NodeUse> contents;
+    absl::flat_hash_set<NodeId> row_reductions;
+  };
+
+  int64_t Size(NodeId id) const { return ElementCount(graph_.nodes[id].type.shape); }
+
+  // The better way first.
+  std::vector<Member> WaysToCompute(NodeId id) const {
+    const Node& node = graph_.nodes[id];
+    if (!CombinerOf(node.op)) return {{id, Role::kValue, IndexMap::Identity(Size(id))}};
+    const IndexMap map = ReductionMap(graph_, node);
+    const int64_t rows = Size(id);
+    const int64_t length = DomainSize(id) / rows;
+    const bool is_strided = map.digits().front().stride != 0;
+    const int64_t limit = is_strided                  ? policy_.max_strided_row
+                          : rows < policy_.many_rows ? policy_.max_lone_row
+                                                      : policy_.max_row;
+    if (length > limit) return {{id, Role::kCombination, map}};
+    return {{id, Role::kRowReduction, map}, {id, Role::kCombination, map}};
+  }
+
+  // The groups with which `id` would share traffic, latest first.
+  std::set<int, std::greater<>> Candidates(NodeId id, std::span<const NodeUse> cone) const {
+    std::set<int, std::greater<>> candidates;
+    for (const auto& [leaf, map] : cone) {
+      if (producer_[leaf] != kNoGroup) candidates.insert(producer_[leaf]);
+      if (Size(leaf) < DomainSize(id)) continue;
+      for (const int reader : std::views::reverse(readers_[leaf]) | std::views::take(kRecentReaders)) {
+        candidates.insert(reader);
+      }
+    }
+    return candidates;
+  }
+
+  bool CanShareKernel(const IndexMap& row, const IndexMap& combination) const {
+    if (!ReducesInner(row)) return false;
+    const int64_t length = row.digits()[0].extent;
+    return length <= policy_.max_row_with_columns && ReducesOuter(combination) &&
+           combination.digits()[0].extent == length;
+  }
+
+  bool ReductionFits(const OpenGroup& open, const Member& member) const {
+    if (member.role == Role::kRowReduction) {
+      return open.row_map.value_or(member.map) == member.map &&
+             (!open.combination_map || CanShareKernel(member.map, *open.combination_map));
+    }
+    return open.combination_map.value_or(member.map) == member.map &&
+           (!open.row_map || CanShareKernel(*open.row_map, member.map));
+  }
+
+  // Joins the group, or says why not.
+  std::string_view TryJoin(int index, Member member) {
+    const OpenGroup& open = groups_[index];
+    const int64_t elements = open.group.elements;
+    IndexMap domain = IndexMap::Identity(elements);
+    if (DomainSize(member.node) != elements) {
+      const bool is_per_row = member.role == Role::kValue && open.row_map &&
+                              Size(member.node) == Size(*open.row_reductions.begin());
+      if (!is_per_row) return "their domains differ in size";
+      domain = member.map = *open.row_map;
+    }
+    if (member.role != Role::kValue && !ReductionFits(open, member)) {
+      return "they reduce different axes";
+    }
+    std::optional<Seams> seams = domain.SeamsFor(inlining_.SeamsToCompute(member.node));
+    if (seams) seams = MergeSeams(open.seams, *seams);
+    if (!seams) return "they divide their elements into different axes";
+
+    const std::vector<NodeUse> cone = inlining_.Cone({member.node, domain});
+    size_t size = open.contents.size();
+    for (const NodeUse& use : cone) {
+      size += open.contents.contains(use) ? 0 : 1;
+      const NodeId leaf = use.first;
+      if (producer_[leaf] < index) continue;
+      if (producer_[leaf] > index) return "it needs the result of a later kernel";
+      if (!inlining_.WhyStored(leaf).empty()) return inlining_.WhyStored(leaf);
+      if (!open.row_reductions.contains(leaf)) return "it needs a reduction that spans tasks";
+      if (use.second != open.row_map) return "it needs the results of other rows";
+    }
+    if (size > kMaxGroupSize || open.group.members.size() == kMaxMembers) return "that one is full";
+    Commit(index, member, cone, *std::move(seams));
+    return {};
+  }
+
+  void Commit(int index, const Member& member, std::span<const NodeUse> cone, Seams seams) {
+    OpenGroup& open = groups_[index];
+    open.group.members.push_back(member);
+    open.seams = std::move(seams);
+    open.contents.insert(cone.begin(), cone.end());
+    if (member.role == Role::kCombination) open.combination_map = member.map;
+    if (member.role == Role::kRowReduction) {
+      open.row_map = member.map;
+      open.row_reductions.insert(member.node);
+    }
+    for (const auto& [id, map] : cone) {
+      std::vector<int>& readers = readers_[id];
+      if (inlining_.IsLeaf(id) && (readers.empty() || readers.back() != index)) {
+        readers.push_back(index);
+      }
+    }
+    if (inlining_.IsLeaf(member.node) && graph_.nodes[member.node].op != Op::kInput) {
+      producer_[member.node] = index;
+    }
+  }
+
+  const Inlining& inlining_;
+  const Graph& graph_;
+  const FusionPolicy& policy_;
+  std::vector<OpenGroup> groups_;
+  std::vector<int> producer_;              // By node: the group that computes a leaf.
+  std::vector<std::vector<int>> readers_;  // By node: the groups that read a leaf.
+};
+
+}  // namespace
+
+std::vector<Group> FormGroups(const Inlining& inlining, std::span<const NodeId> results,
+                              const FusionPolicy& policy) {
+  const Graph& graph = inlining.graph();
+  std::set<NodeId> roots(results.begin(), results.end());
+  std::vector<int> leaves_below(graph.nodes.size(), 0);
+  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+    if (inlining.IsLeaf(id) && graph.nodes[id].op != Op::kInput) roots.insert(id);
+    for (const NodeId operand : graph.nodes[id].operands) {
+      const bool is_computed = inlining.IsLeaf(operand) && graph.nodes[operand].op != Op::kInput;
+      leaves_below[id] = std::max(leaves_below[id], leaves_below[operand] + (is_computed ? 1 : 0));
+    }
+  }
+  // A node can join only a group that comes after all it reads, so small preparations go first.
+  Grouper grouper(inlining, policy);
+  std::vector<NodeId> order(roots.begin(), roots.end());
+  std::ranges::stable_sort(order, {}, [&](NodeId id) {
+    return std::pair(leaves_below[id], grouper.DomainSize(id));
+  });
+  for (const NodeId id : order) grouper.Place(id);
+  return grouper.TakeGroups();
+}
+
+}  // namespace opkiln

@@ -1,0 +1,42 @@
+// Decides which values are computed in the same pass over memory.
+
+#ifndef OPKILN_COMPILER_FUSION_GROUPING_H_
+#define OPKILN_COMPILER_FUSION_GROUPING_H_
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "compiler/fusion/inlining.h"
+#include "compiler/fusion/policy.h"
+
+namespace opkiln {
+
+struct Member {
+  enum class Role : uint8_t {
+    kValue,         // Computed at each position, or once per row.
+    kRowReduction,  // Finished within a task, for later members to use.
+    kCombination,   // A reduction that is finished only when the kernel is.
+  };
+
+  NodeId node = 0;
+  Role role = Role::kValue;
+  IndexMap map;  // From the group's positions to the node's.
+};
+
+struct Group {
+  int64_t elements = 0;
+  std::vector<Member> members;  // Each after those that it uses.
+  std::string reason;           // Why its first member joined no earlier group.
+};
+
+// Places every node of `results`, and every leaf but the inputs, in exactly one group. Each group
+// comes after those that it reads from.
+std::vector<Group> FormGroups(const Inlining& inlining, std::span<const NodeId> results,
+                              const FusionPolicy& policy);
+
+}  // namespace opkiln
+
+#endif  // OPKILN_COMPILER_FUSION_GROUPING_H_

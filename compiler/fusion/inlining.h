@@ -1,0 +1,65 @@
+// Decides which of a graph's values are recomputed wherever they are used, and which are computed
+// once. The former is the default: it is what keeps intermediates out of memory.
+
+#ifndef OPKILN_COMPILER_FUSION_INLINING_H_
+#define OPKILN_COMPILER_FUSION_INLINING_H_
+
+#include <cstdint>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "compiler/fusion/index_map.h"
+#include "compiler/fusion/policy.h"
+#include "compiler/graph/graph.h"
+
+namespace opkiln {
+
+// A node as seen from a kernel: `map` sends the kernel's positions to the node's.
+using NodeUse = std::pair<NodeId, IndexMap>;
+
+// Where each element of a reduction's operand goes in the result.
+IndexMap ReductionMap(const Graph& graph, const Node& reduction);
+
+class Inlining {
+ public:
+  // `graph` is decomposed, widened and simplified, and must outlive this.
+  Inlining(const Graph& graph, const FusionPolicy& policy);
+
+  const Graph& graph() const { return graph_; }
+
+  // Users read a leaf's result and do not look inside: an input, a reduction, or a value that is
+  // stored for the reason that WhyStored gives.
+  bool IsLeaf(NodeId id) const;
+  std::string_view WhyStored(NodeId id) const { return nodes_[id].why_stored; }
+
+  // The seams that a domain needs for computing this node, leaf or not, from the leaves below it.
+  // A reduction's domain is its operand's elements.
+  const Seams& SeamsToCompute(NodeId id) const { return nodes_[id].seams; }
+
+  // The operand at `position` of a used node, seen from the same kernel.
+  NodeUse OperandOf(const NodeUse& use, size_t position) const;
+
+  // `top` and all that is inlined into it, down to and including the leaves. Looks inside `top`
+  // even if it is a leaf, unless it is an input.
+  std::vector<NodeUse> Cone(const NodeUse& top) const;
+
+ private:
+  struct NodeFacts {
+    std::vector<IndexMap> operand_maps;
+    Seams seams;
+    int64_t cone_size_bound = 1;
+    std::string_view why_stored;
+  };
+
+  void FindSeams(NodeId id);
+  void BoundCone(NodeId id);
+  void StoreRepeatedOperands(NodeId id);
+
+  const Graph& graph_;
+  std::vector<NodeFacts> nodes_;
+};
+
+}  // namespace opkiln
+
+#endif  // OPKILN_COMPILER_FUSION_INLINING_H_

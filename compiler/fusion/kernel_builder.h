@@ -1,0 +1,29 @@
+#ifndef OPKILN_COMPILER_FUSION_KERNEL_BUILDER_H_
+#define OPKILN_COMPILER_FUSION_KERNEL_BUILDER_H_
+
+#include <span>
+#include <vector>
+
+#include "compiler/fusion/grouping.h"
+#include "compiler/fusion/inlining.h"
+#include "compiler/fusion/kernel.h"
+
+namespace opkiln {
+
+// Where one node's value is in memory.
+struct Homes {
+  BufferId source = -1;                // What users of a leaf read.
+  std::vector<BufferId> destinations;  // What the node's kernel writes.
+};
+
+// By node: whether it is a float product with one user, a sum or difference that absorbs it as an
+// FMA. Deciding this on the graph makes a value round the same way in every kernel.
+std::vector<bool> FindFusedProducts(const Inlining& inlining, std::span<const NodeId> results);
+
+// Spells out a group as scalar expressions. `homes` is by node.
+Kernel BuildKernel(const Inlining& inlining, const Group& group, std::span<const Homes> homes,
+                   const std::vector<bool>& fused_products);
+
+}  // namespace opkiln
+
+#endif  // OPKILN_COMPILER_FUSION_KERNEL_BUILDER_H_

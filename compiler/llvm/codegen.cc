@@ -1,0 +1,77 @@
+#include "compiler/llvm/codegen.h"
+
+#include <map>
+#include <memory>
+
+#include "absl/log/check.h"
+#include "absl/strings/str_cat.h"
+#include "compiler/llvm/cpu_emitter.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Verifier.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+
+namespace opkiln {
+namespace {
+
+void InitializeLlvm() {
+  LLVMInitializeX86TargetInfo();
+  LLVMInitializeX86Target();
+  LLVMInitializeX86TargetMC();
+  LLVMInitializeX86AsmPrinter();
+}
+
+std::unique_ptr<llvm::TargetMachine> NewMachine(const Target& target) {
+  const llvm::Triple triple(target.triple);
+  std::string error;
+  const llvm::Target* const registered = llvm::TargetRegistry::lookupTarget(triple, error);
+  CHECK(registered != nullptr) << error;
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  return std::unique_ptr<llvm::TargetMachine>(
+      registered->createTargetMachine(triple, target.processor, "", options, llvm::Reloc::PIC_,
+                                      std::nullopt, llvm::CodeGenOptLevel::Less));
+}
+
+// Making a machine costs as much as compiling a small kernel, so each is made once.
+llvm::TargetMachine& MachineFor(const Target& target) {
+  static auto* const machines = [] {
+    InitializeLlvm();
+    return new std::map<std::string, std::unique_ptr<llvm::TargetMachine>>;
+  }();
+  std::unique_ptr<llvm::TargetMachine>& machine = (*machines)[target.name];
+  if (machine == nullptr) machine = NewMachine(target);
+  return *machine;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> GenerateCode(std::span<const NamedFunction> functions,
+                                         const Target& target, CodeForm form) {
+  llvm::TargetMachine& machine = MachineFor(target);
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  llvm::Module module("opkiln", context);
+  module.setTargetTriple(machine.getTargetTriple());
+  module.setDataLayout(machine.createDataLayout());
+  const std::unique_ptr<Emitter> emitter = NewCpuEmitter(module, target);
+  for (const auto& [symbol, function] : functions) emitter->Emit(*function, symbol);
+
+  llvm::SmallString<0> output;
+  llvm::raw_svector_ostream stream(output);
+  if (llvm::verifyModule(module, &stream)) {
+    return absl::InternalError(absl::StrCat("the LLVM IR is invalid: ", output.str().str()));
+  }
+  llvm::legacy::PassManager passes;
+  const auto file_type = form == CodeForm::kObject ? llvm::CodeGenFileType::ObjectFile
+                                                   : llvm::CodeGenFileType::AssemblyFile;
+  if (machine.addPassesToEmitFile(passes, stream, nullptr, file_type)) {
+    return absl::InternalError(absl::StrCat("LLVM cannot emit code for ", target.name));
+  }
+  passes.run(module);
+  return output.str().str();
+}
+
+}  // namespace opkiln

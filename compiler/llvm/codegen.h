@@ -1,0 +1,25 @@
+// From the loop IR to machine code. No LLVM type leaves this folder.
+
+#ifndef OPKILN_COMPILER_LLVM_CODEGEN_H_
+#define OPKILN_COMPILER_LLVM_CODEGEN_H_
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "compiler/plan/launch_plan.h"
+#include "compiler/target/target.h"
+
+namespace opkiln {
+
+enum class CodeForm : uint8_t { kObject, kAssembly };
+
+// Runs LLVM's code generator and none of its optimisers: the loop IR is already in final form.
+// Not thread-safe.
+absl::StatusOr<std::string> GenerateCode(std::span<const NamedFunction> functions,
+                                         const Target& target, CodeForm form);
+
+}  // namespace opkiln
+
+#endif  // OPKILN_COMPILER_LLVM_CODEGEN_H_

@@ -1,0 +1,113 @@
+#include "compiler/llvm/cpu_emitter.h"
+
+#include "abi/artifact.h"
+#include "compiler/llvm/arithmetic.h"
+#include "llvm/IR/IntrinsicsX86.h"
+
+namespace opkiln {
+namespace {
+
+using loop::Instruction;
+using loop::Opcode;
+
+class CpuEmitter final : public Emitter {
+ public:
+  CpuEmitter(llvm::Module& module, const Target& target) : Emitter(module), target_(target) {}
+
+ private:
+  enum Parameter : uint8_t { kBuffers, kThreadScratch, kTaskBegin, kTaskEnd };
+
+  llvm::Function* Declare(const loop::Function& /*function*/, const std::string& symbol) override {
+    llvm::Type* const pointer = builder().getPtrTy();
+    llvm::Type* const index = builder().getInt64Ty();
+    auto* const type =
+        llvm::FunctionType::get(builder().getInt32Ty(), {pointer, pointer, index, index}, false);
+    auto* const declared = llvm::Function::Create(type, llvm::Function::ExternalLinkage, symbol, module());
+    // Without these, LLVM splits 512-bit vectors in two.
+    const std::string bits = std::to_string(8 * target_.vector_bytes);
+    declared->addFnAttr("prefer-vector-width", bits);
+    declared->addFnAttr("min-legal-vector-width", bits);
+    failed_ = nullptr;
+    return declared;
+  }
+
+  void EmitReturn() override {
+    const auto status = [&](abi::StepStatus code) { return builder().getInt32(static_cast<uint32_t>(code)); };
+    llvm::Value* result = status(abi::StepStatus::kOk);
+    if (failed_ != nullptr) {
+      result = builder().CreateSelect(builder().CreateLoad(builder().getInt1Ty(), failed_),
+                                      status(abi::StepStatus::kDivisionByZero), result);
+    }
+    builder().CreateRet(result);
+  }
+
+  llvm::Value* EmitInstruction(const Instruction& instruction) override {
+    llvm::IRBuilder<>& b = builder();
+    switch (instruction.opcode) {
+      case Opcode::kBuffer:
+        return b.CreateLoad(b.getPtrTy(), b.CreateConstGEP1_64(b.getPtrTy(), function().getArg(kBuffers), instruction.number));
+      case Opcode::kThreadScratch:
+        return b.CreatePtrAdd(function().getArg(kThreadScratch), b.getInt64(instruction.number));
+      case Opcode::kTaskBegin:
+        return function().getArg(kTaskBegin);
+      case Opcode::kTaskEnd:
+        return function().getArg(kTaskEnd);
+      case Opcode::kStreamFence:
+        return b.CreateIntrinsic(llvm::Intrinsic::x86_sse_sfence, {});
+      case Opcode::kReportDivision:
+        return Report(Operand(instruction, 0));
+      case Opcode::kLoad:
+        if (!WantsMask(instruction)) break;
+        return MaskedLoad(instruction);
+      case Opcode::kStore:
+        if (!WantsMask(instruction)) break;
+        return b.CreateMaskedStore(Operand(instruction, 1), AddressOf(instruction),
+                                   llvm::Align(1), MaskOf(instruction));
+      default:
+        break;
+    }
+    return Emitter::EmitInstruction(instruction);
+  }
+
+  // AVX2 has no masks under 32 bits, and its masked stores are microcoded on AMD cores. A power of
+  // two is one plain access anyway.
+  bool WantsMask(const Instruction& instruction) const {
+    const loop::Memory& memory = instruction.memory;
+    if (memory.stride != 1 || llvm::isPowerOf2_32(memory.active_lanes)) return false;
+    return target_.has_mask_registers ||
+           (instruction.opcode == Opcode::kLoad && ByteWidth(instruction.type.dtype) >= 4);
+  }
+
+  llvm::Constant* MaskOf(const Instruction& instruction) {
+    llvm::SmallVector<llvm::Constant*, 16> lanes(instruction.type.lanes, builder().getFalse());
+    std::fill_n(lanes.begin(), instruction.memory.active_lanes, builder().getTrue());
+    return llvm::ConstantVector::get(lanes);
+  }
+
+  llvm::Value* MaskedLoad(const Instruction& instruction) {
+    llvm::Type* const type = LlvmType(builder(), instruction.type);
+    return builder().CreateMaskedLoad(type, AddressOf(instruction), llvm::Align(1),
+                                      MaskOf(instruction), llvm::Constant::getNullValue(type));
+  }
+
+  llvm::Value* Report(llvm::Value* mask) {
+    llvm::IRBuilder<>& b = builder();
+    if (failed_ == nullptr) {
+      failed_ = NewVariable(b.getInt1Ty());
+      llvm::IRBuilder<>(failed_->getParent(), std::next(failed_->getIterator())).CreateStore(b.getFalse(), failed_);
+    }
+    llvm::Value* const any = mask->getType()->isVectorTy() ? b.CreateOrReduce(mask) : mask;
+    return b.CreateStore(b.CreateOr(b.CreateLoad(b.getInt1Ty(), failed_), any), failed_);
+  }
+
+  const Target& target_;
+  llvm::AllocaInst* failed_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<Emitter> NewCpuEmitter(llvm::Module& module, const Target& target) {
+  return std::make_unique<CpuEmitter>(module, target);
+}
+
+}  // namespace opkiln

@@ -1,0 +1,26 @@
+# The loop IR, and what the back ends' lowerings share.
+
+cc_library(
+    name = "loop",
+    srcs = [
+        "builder.cc",
+        "evaluator.cc",
+        "loop_ir.cc",
+        "transpose.cc",
+    ],
+    hdrs = [
+        "builder.h",
+        "evaluator.h",
+        "loop_ir.h",
+        "transpose.h",
+    ],
+    visibility = [
+        "//compiler:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//abi:dtype",
+        "//compiler/scalar:expr",
+        "@conda//:absl",
+    ],
+)

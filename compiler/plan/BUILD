@@ -1,0 +1,23 @@
+# From kernels to an artifact's launch plan, for any target.
+
+cc_library(
+    name = "plan",
+    srcs = [
+        "launch_plan.cc",
+        "step.cc",
+    ],
+    hdrs = [
+        "launch_plan.h",
+        "step.h",
+    ],
+    visibility = [
+        "//compiler:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//abi:artifact",
+        "//compiler/fusion:kernel",
+        "//compiler/loop",
+        "@conda//:absl",
+    ],
+)

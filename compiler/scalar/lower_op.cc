@@ -1,0 +1,132 @@
+#include "compiler/scalar/lower_op.h"
+
+#include <cmath>
+#include <limits>
+
+#include "absl/log/log.h"
+#include "compiler/scalar/elementary.h"
+
+namespace opkiln {
+namespace {
+
+Term Constant(ExprPool& pool, DType dtype, uint64_t bits) {
+  return {pool, pool.Add({.kind = Expr::Kind::kConstant, .dtype = dtype, .bits = bits})};
+}
+
+Term LowerConstant(ExprPool& pool, DType dtype, const Scalar& value) {
+  if (!IsFloat(dtype)) return Constant(pool, dtype, IntegerBits(dtype, std::get<int64_t>(value)));
+  const DType exact = IsHalf(dtype) ? DType::kF32 : dtype;
+  return Convert(Constant(pool, exact, FloatBits(exact, std::get<double>(value))), dtype);
+}
+
+// Narrows f64 to f32, choosing the odd neighbour when inexact. Rounding that again, to a half type,
+// gives what one rounding would.
+Term RoundToOdd(Term x) {
+  const Term nearest = Convert(x, DType::kF32);
+  const Term back = Convert(nearest, DType::kF64);
+  const Term bits = Bitcast(nearest, DType::kU32);
+  const Term truncated = bits - Convert(Less(Abs(x), Abs(back)), DType::kU32);
+  return Bitcast(truncated | Convert(NotEqual(back, x), DType::kU32), DType::kF32);
+}
+
+Term SaturateToInteger(Term x, DType to) {
+  const int value_bits = 8 * ByteWidth(to) - (IsSigned(to) ? 1 : 0);
+  const double limit = std::ldexp(1, value_bits);
+  const Term converted = Convert(x, to);
+  const Term lowest = converted.Bits(IdentityBits(Combiner::kMax, to));
+  const Term highest = converted.Bits(IdentityBits(Combiner::kMin, to));
+  const Term capped = Select(Less(x, x.Number(limit)), converted, highest);
+  const Term floored = Select(Less(x.Number(IsSigned(to) ? -limit : 0), x), capped, lowest);
+  return IsSigned(to) ? Select(IsNan(x), converted.Number(0), floored) : floored;
+}
+
+Term DivideIntegers(Term a, Term b) {
+  const Term is_zero = Equal(b, b.Number(0));
+  const Term checked(a.pool(), a.pool().Add({.kind = Expr::Kind::kCheckDivisor,
+                                             .dtype = a.dtype(),
+                                             .operands = {a.id(), is_zero.id()}}));
+  if (!IsSigned(a.dtype())) return checked / Select(is_zero, b.Number(1), b);
+  // The lowest value over -1 would trap, so that case negates instead.
+  const Term is_minus_one = Equal(b, b.Number(-1));
+  return Select(is_minus_one, -a, checked / Select(is_zero | is_minus_one, b.Number(1), b));
+}
+
+Term LowerUnary(const Node& node, Term x) {
+  const bool is_float = IsFloat(x.dtype());
+  switch (node.op) {
+    case Op::kNeg: return -x;
+    case Op::kAbs: return IsUnsigned(x.dtype()) ? x : Abs(x);
+    case Op::kExp: return Exp(x);
+    case Op::kLog: return Log(x);
+    case Op::kTanh: return Tanh(x);
+    case Op::kAcos: return Acos(x);
+    case Op::kSqrt: return Apply(ScalarOp::kSqrt, x);
+    case Op::kIsNan: return IsNan(x);
+    case Op::kIsInf:
+      return is_float ? Equal(Abs(x), x.Number(std::numeric_limits<double>::infinity()))
+                      : Constant(x.pool(), DType::kBool, 0);
+    case Op::kLogicalNot: return Not(Cast(x, DType::kBool));
+    case Op::kCast: return Cast(x, node.type.dtype);
+    default: LOG(FATAL) << "not a unary primitive: " << node.name;
+  }
+}
+
+Term LowerBinary(const Node& node, Term a, Term b) {
+  switch (node.op) {
+    case Op::kAdd: return a + b;
+    case Op::kSub: return a - b;
+    case Op::kMul: return a * b;
+    case Op::kDiv: return IsFloat(a.dtype()) ? a / b : DivideIntegers(a, b);
+    case Op::kPow: return Pow(a, b);
+    case Op::kMaximum: return Apply(ScalarOp::kMax, a, b);
+    case Op::kMinimum: return Apply(ScalarOp::kMin, a, b);
+    case Op::kEqual: return Equal(a, b);
+    case Op::kNotEqual: return NotEqual(a, b);
+    case Op::kLess: return Less(a, b);
+    case Op::kLessEqual: return LessEqual(a, b);
+    case Op::kGreater: return Less(b, a);
+    case Op::kGreaterEqual: return LessEqual(b, a);
+    case Op::kLogicalAnd: return Cast(a, DType::kBool) & Cast(b, DType::kBool);
+    case Op::kLogicalOr: return Cast(a, DType::kBool) | Cast(b, DType::kBool);
+    default: LOG(FATAL) << "not a binary primitive: " << node.name;
+  }
+}
+
+}  // namespace
+
+Term Cast(Term x, DType to) {
+  const DType from = x.dtype();
+  if (from == to) return x;
+  if (IsHalf(from)) return Cast(Convert(x, DType::kF32), to);
+  if (to == DType::kBool) return NotEqual(x, x.Number(0));
+  if (IsHalf(to)) {
+    const bool fits_f32 = from == DType::kF32 || ByteWidth(from) < 4;
+    return Convert(fits_f32 ? Cast(x, DType::kF32) : RoundToOdd(Cast(x, DType::kF64)), to);
+  }
+  if (from == DType::kBool && IsFloat(to)) {
+    const Term one = Constant(x.pool(), to, FloatBits(to, 1));
+    return Select(x, one, one.Number(0));
+  }
+  return IsFloat(from) && IsInteger(to) ? SaturateToInteger(x, to) : Convert(x, to);
+}
+
+Term LowerElementwise(ExprPool& pool, const Node& node, std::span<const Term> operands) {
+  switch (operands.size()) {
+    case 0: return LowerConstant(pool, node.type.dtype, node.attributes.value);
+    case 1: return LowerUnary(node, operands[0]);
+    case 2: return LowerBinary(node, operands[0], operands[1]);
+    default: return Select(operands[0], operands[1], operands[2]);
+  }
+}
+
+std::optional<Combiner> CombinerOf(Op op) {
+  switch (op) {
+    case Op::kReduceSum: return Combiner::kSum;
+    case Op::kReduceProd: return Combiner::kProduct;
+    case Op::kReduceMax: return Combiner::kMax;
+    case Op::kReduceMin: return Combiner::kMin;
+    default: return std::nullopt;
+  }
+}
+
+}  // namespace opkiln
