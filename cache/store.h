@@ -1,0 +1,42 @@
+// A content-addressed store: keys name digests, and digests name bytes.
+
+#ifndef OPKILN_CACHE_STORE_H_
+#define OPKILN_CACHE_STORE_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+
+namespace opkiln {
+
+struct Blob {
+  std::string digest;  // Sha256Hex(bytes).
+  std::string bytes;
+};
+
+// Estimates.
+struct StoreUsage {
+  uint64_t keys = 0;
+  uint64_t blobs = 0;
+  uint64_t bytes = 0;
+};
+
+// Thread-safe. A read gives NOT_FOUND for what is absent, and never bytes that do not match their
+// digest: a damaged entry gives DATA_LOSS and is dropped. Any other error is the storage's own.
+class Store {
+ public:
+  virtual ~Store() = default;
+
+  virtual absl::StatusOr<Blob> Get(std::string_view key) = 0;
+  virtual absl::StatusOr<Blob> GetByDigest(std::string_view digest) = 0;
+  // Once this returns, the entry outlives the process, though perhaps not a power cut.
+  virtual absl::Status Put(std::string_view key, const Blob& blob) = 0;
+  virtual StoreUsage Usage() = 0;
+};
+
+}  // namespace opkiln
+
+#endif  // OPKILN_CACHE_STORE_H_
