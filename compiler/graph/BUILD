@@ -12,6 +12,7 @@ cc_library(
         "infer.cc",
         "number.cc",
         "op_table.cc",
+        "prune.cc",
         "spelling.cc",
         "verify.cc",
     ],
@@ -23,6 +24,7 @@ cc_library(
         "number.h",
         "op.h",
         "op_table.h",
+        "prune.h",
         "spelling.h",
         "verify.h",
     ],
@@ -36,15 +38,31 @@ cc_library(
 
 cc_library(
     name = "text",
+    srcs = [
+        "lexer.cc",
+        "lexer.h",
+        "parser.cc",
+        "printer.cc",
+    ],
     hdrs = ["text.h"],
     deps = [
         ":graph",
+        "//base:status_macros",
         "@conda//:absl",
     ],
 )
 
 cc_library(
     name = "canonical",
+    srcs = [
+        "canonical.cc",
+        "partition.cc",
+        "partition.h",
+    ],
     hdrs = ["canonical.h"],
-    deps = [":graph"],
+    deps = [
+        ":graph",
+        ":text",
+        "@conda//:absl",
+    ],
 )

@@ -57,7 +57,7 @@ absl::StatusOr<Scalar> ParseInteger(std::string_view text, DType dtype) {
   if (!absl::SimpleAtoi(text, &value)) {
     const absl::StatusOr<double> real = ParseDouble(text);
     if (!real.ok()) return real.status();
-    if (std::trunc(*real) != *real || std::abs(*real) > 0x1p53) {
+    if (std::trunc(*real) != *real || std::abs(*real) >= 0x1p53) {
       return Invalid(Quoted(text), " is not a value of ", DTypeName(dtype));
     }
     value = static_cast<int64_t>(*real);

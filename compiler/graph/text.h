@@ -5,6 +5,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "compiler/graph/graph.h"
@@ -19,6 +20,10 @@ absl::StatusOr<Graph> ParseGraph(std::string_view text);
 // One line per node of a verified graph, inputs first. `ParseGraph` reads it back with the same
 // arguments, nodes and constants; only nodes without a name of their own are given one.
 std::string PrintGraph(const Graph& graph);
+
+// The distinct names that `PrintGraph` gives the nodes. One that equals an output's name belongs to
+// that output's value.
+std::vector<std::string> NameNodes(const Graph& graph);
 
 }  // namespace opkiln
 

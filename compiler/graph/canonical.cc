@@ -1,0 +1,118 @@
+#include "compiler/graph/canonical.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "compiler/graph/op_table.h"
+#include "compiler/graph/partition.h"
+#include "compiler/graph/prune.h"
+#include "compiler/graph/text.h"
+
+namespace opkiln {
+namespace {
+
+// Two nodes share a colour if they have one label and are the value of equally many outputs.
+std::vector<int> Colours(const Graph& graph) {
+  std::vector<int> outputs(graph.nodes.size());
+  for (const Output& output : graph.outputs) ++outputs[output.value];
+  std::map<std::pair<NodeLabel, int>, std::vector<size_t>> groups;
+  for (size_t id = 0; id < graph.nodes.size(); ++id) {
+    groups[{LabelOf(graph.nodes[id]), outputs[id]}].push_back(id);
+  }
+  std::vector<int> colours(graph.nodes.size());
+  int colour = 0;
+  for (const auto& [description, members] : groups) {
+    for (const size_t id : members) colours[id] = colour;
+    ++colour;
+  }
+  return colours;
+}
+
+std::vector<LabelledEdge> Edges(const Graph& graph) {
+  std::vector<LabelledEdge> edges;
+  for (const auto& [input, value] : graph.assignments) edges.push_back({input, value, 0});
+  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+    const Node& node = graph.nodes[id];
+    for (int i = 0; i < std::ssize(node.operands); ++i) {
+      edges.push_back({id, node.operands[i], InfoOf(node.op).commutative ? 1 : 1 + i});
+    }
+  }
+  return edges;
+}
+
+// The positions in `nodes`, ordered by the rank of what stands there.
+std::vector<int> ByRank(const std::vector<NodeId>& nodes, const std::vector<int>& ranks) {
+  std::vector<int> positions(nodes.size());
+  std::iota(positions.begin(), positions.end(), 0);
+  std::ranges::stable_sort(positions, {}, [&](int position) { return ranks[nodes[position]]; });
+  return positions;
+}
+
+// Copies nodes to another graph depth first, which keeps each value near its users.
+class NodeCopier {
+ public:
+  NodeCopier(const Graph& from, Graph& to) : from_(from), to_(to), moved_(from.nodes.size(), -1) {}
+
+  NodeId Copy(NodeId root) {
+    std::vector<NodeId> pending = {root};
+    while (moved_[root] < 0) {
+      const Node& node = from_.nodes[pending.back()];
+      const auto missing =
+          std::ranges::find_if(node.operands, [&](NodeId id) { return moved_[id] < 0; });
+      if (missing != node.operands.end()) {
+        pending.push_back(*missing);
+        continue;
+      }
+      moved_[pending.back()] = static_cast<NodeId>(to_.nodes.size());
+      pending.pop_back();
+      Node& copy = to_.nodes.emplace_back(node);
+      copy.name.clear();
+      for (NodeId& operand : copy.operands) operand = moved_[operand];
+    }
+    return moved_[root];
+  }
+
+ private:
+  const Graph& from_;
+  Graph& to_;
+  std::vector<NodeId> moved_;
+};
+
+}  // namespace
+
+CanonicalGraph Canonicalize(const Graph& graph) {
+  Graph pruned = Prune(graph);
+  const std::vector<int> ranks = RankVertices(Colours(pruned), Edges(pruned));
+  const auto rank_of = [&](NodeId id) { return ranks[id]; };
+  for (Node& node : pruned.nodes) {
+    if (InfoOf(node.op).commutative) std::ranges::sort(node.operands, {}, rank_of);
+  }
+  std::ranges::sort(pruned.assignments, {}, [&](const Assignment& a) { return ranks[a.input]; });
+
+  CanonicalGraph result = {.input_slots = std::vector<int>(pruned.inputs.size()),
+                           .output_slots = std::vector<int>(pruned.outputs.size())};
+  Graph& canonical = result.graph;
+  NodeCopier copier(pruned, canonical);
+  int slot = 0;
+  for (const int position : ByRank(pruned.inputs, ranks)) {
+    canonical.inputs.push_back(copier.Copy(pruned.inputs[position]));
+    canonical.nodes.back().name = absl::StrCat("arg", slot);
+    result.input_slots[position] = slot++;
+  }
+  std::vector<NodeId> outputs = ResultsOf(pruned);
+  outputs.resize(pruned.outputs.size());
+  for (const int position : ByRank(outputs, ranks)) {
+    canonical.outputs.push_back({absl::StrCat("arg", slot), copier.Copy(outputs[position])});
+    result.output_slots[position] = slot++;
+  }
+  for (const auto& [input, value] : pruned.assignments) {
+    canonical.assignments.push_back({copier.Copy(input), copier.Copy(value)});
+  }
+  result.bytes = PrintGraph(canonical);
+  return result;
+}
+
+}  // namespace opkiln
