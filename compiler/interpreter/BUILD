@@ -1,0 +1,41 @@
+cc_library(
+    name = "element",
+    srcs = ["element.cc"],
+    hdrs = ["element.h"],
+    visibility = [
+        "//compiler/passes:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//compiler/graph",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "interpreter",
+    srcs = [
+        "check.cc",
+        "evaluator.cc",
+        "evaluator.h",
+        "interpreter.cc",
+        "interval.cc",
+        "interval.h",
+        "random_inputs.cc",
+    ],
+    hdrs = [
+        "interpreter.h",
+        "tensor.h",
+    ],
+    visibility = [
+        "//client/cli:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        ":element",
+        "//base:status_macros",
+        "//compiler/graph",
+        "//compiler/passes:decompose",
+        "@conda//:absl",
+    ],
+)

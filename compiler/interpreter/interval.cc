@@ -1,0 +1,239 @@
+#include "compiler/interpreter/interval.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "compiler/graph/number.h"
+#include "compiler/interpreter/evaluator.h"
+
+// Nearly every operator is monotonic in each operand, so its range is spanned by its values at the
+// ends of its operands. Float ranges are then rounded outward, which covers the rounded result and
+// also the unrounded one that an FMA would use.
+
+namespace opkiln {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+constexpr double kElementaryUlps = 4;
+// A blocked sum may round each term this many times more than a pairwise sum does.
+constexpr double kExtraSumRoundings = 32;
+
+using Operands = std::array<Interval, kMaxArity>;
+
+struct FloatLimits {
+  double epsilon;  // At least one ULP, relative to the value.
+  double tiniest;
+  double largest;
+};
+
+template <typename T>
+constexpr FloatLimits kLimitsOf = {std::numeric_limits<T>::epsilon(),
+                                   std::numeric_limits<T>::denorm_min(),
+                                   std::numeric_limits<T>::max()};
+
+const FloatLimits& LimitsOf(DType dtype) {
+  return dtype == DType::kF64 ? kLimitsOf<double> : kLimitsOf<float>;
+}
+
+Interval Between(double low, double high) { return {Element::Real(low), Element::Real(high)}; }
+
+Interval Anything(DType dtype) {
+  if (IsFloat(dtype)) return Between(-kInfinity, kInfinity);
+  return {Element::Integer(LowestInteger(dtype)), Element::Integer(HighestInteger(dtype))};
+}
+
+bool IsPoint(const Interval& x) { return x.low == x.high; }
+bool IsNan(const Interval& x) { return std::isnan(x.low.real()); }
+bool IsAnyFloat(const Interval& x) {
+  return x.low.real() == -kInfinity && x.high.real() == kInfinity;
+}
+double Magnitude(const Interval& x) { return std::max(-x.low.real(), x.high.real()); }
+bool HasZero(const Interval& x) { return x.low.real() <= 0 && x.high.real() >= 0; }
+bool HasBothSigns(const Interval& x) {
+  return std::signbit(x.low.real()) != std::signbit(x.high.real());
+}
+
+bool IsBelow(DType dtype, Element a, Element b) {
+  if (!IsFloat(dtype)) return IsLess(dtype, a, b);
+  return a.real() < b.real() || (a.real() == b.real() && a.integer() < b.integer());
+}
+
+Interval Hull(DType dtype, const Interval& a, const Interval& b) {
+  if (IsFloat(dtype) && (IsNan(a) || IsNan(b))) return IsNan(a) && IsNan(b) ? a : Anything(dtype);
+  return {IsBelow(dtype, b.low, a.low) ? b.low : a.low,
+          IsBelow(dtype, a.high, b.high) ? b.high : a.high};
+}
+
+// An operand that the operator lacks is a point.
+Interval AtEnds(const ElementOp& op, const Interval& a, const Interval& b) {
+  const auto at = [&](Element x, Element y) {
+    return IntervalDomain::Exactly(Evaluate(op, {x, y}));
+  };
+  const auto along_a = [&](Element y) {
+    return IsPoint(a) ? at(a.low, y) : Hull(op.result, at(a.low, y), at(a.high, y));
+  };
+  return IsPoint(b) ? along_a(b.low) : Hull(op.result, along_a(b.low), along_a(b.high));
+}
+
+double FloatAtOrBelow(double value) {
+  const auto nearest = static_cast<float>(value);
+  if (!(nearest > value)) return nearest;
+  return std::bit_cast<float>(std::bit_cast<uint32_t>(nearest) + (std::signbit(nearest) ? 1 : -1));
+}
+
+// Widens by `relative` and `absolute` error, to ends that the arithmetic type holds.
+Interval Outward(DType dtype, const Interval& x, double relative = 0, double absolute = 0) {
+  const auto lower = [&](double end) {
+    const double error = std::isfinite(end) ? std::abs(end) * relative + absolute : 0;
+    if (error > 0) end -= error;
+    return dtype == DType::kF64 ? end : FloatAtOrBelow(end);
+  };
+  return Between(lower(x.low.real()), -lower(-x.high.real()));
+}
+
+// An elementary function errs by some ULP, but keeps its result's sign.
+Interval WithinUlps(DType dtype, const Interval& x, double ulps) {
+  if (IsNan(x)) return x;
+  const FloatLimits& limits = LimitsOf(dtype);
+  const Interval wide = Outward(dtype, x, ulps * limits.epsilon, ulps * limits.tiniest);
+  const double low = wide.low.real();
+  const double high = wide.high.real();
+  return Between(!std::signbit(x.low.real()) && low < 0 ? 0.0 : low,
+                 std::signbit(x.high.real()) && high > 0 ? -0.0 : high);
+}
+
+bool Overlap(DType dtype, const Interval& a, const Interval& b) {
+  if (IsFloat(dtype) && (IsNan(a) || IsNan(b))) return false;
+  return !IsLess(dtype, a.high, b.low) && !IsLess(dtype, b.high, a.low);
+}
+
+// Whether the range may hold more than what lies between the values at the ends.
+bool IsUnbounded(const ElementOp& op, const Interval& a, const Interval& b) {
+  if (IsPoint(a) && IsPoint(b)) return false;
+  if (op.op == Op::kEqual || op.op == Op::kNotEqual) return Overlap(op.operand, a, b);
+  if (!IsFloat(op.operand)) {
+    // Arithmetic and casts between integers wrap, and a cast to bool singles out zero.
+    if (op.op == Op::kCast) return IsInteger(op.operand) && !IsFloat(op.result);
+    return IsInteger(op.result) && op.op != Op::kMaximum && op.op != Op::kMinimum;
+  }
+  if (IsAnyFloat(a) || IsAnyFloat(b)) return true;
+  switch (op.op) {
+    case Op::kCast:
+      return op.result == DType::kBool && HasZero(a);
+    case Op::kAcos:
+      return a.low.real() < -1 && a.high.real() > 1;
+    case Op::kMul:
+      return (HasZero(a) && std::isinf(Magnitude(b))) || (HasZero(b) && std::isinf(Magnitude(a)));
+    case Op::kDiv:
+      return HasBothSigns(b) || (HasZero(a) && HasZero(b));
+    case Op::kPow:
+      return std::signbit(a.low.real()) && (!IsPoint(b) || (HasBothSigns(a) && b.low.real() < 0));
+    default:
+      return false;
+  }
+}
+
+Interval ExactRange(const ElementOp& op, const Interval& a, const Interval& b) {
+  if (IsUnbounded(op, a, b)) return Anything(op.result);
+  const bool turns_at_zero = (op.op == Op::kAbs || op.op == Op::kPow) && IsFloat(op.operand);
+  const Interval range = AtEnds(op, a, b);
+  if (!turns_at_zero || !HasBothSigns(a)) return range;
+  return Hull(op.result, range, AtEnds(op, Between(0, 0), b));
+}
+
+Interval Sum(DType dtype, std::span<const Interval> row) {
+  // Extended precision keeps this sum's own error below that of an f64 kernel.
+  long double low = 0;
+  long double high = 0;
+  long double magnitude = 0;
+  bool unknown = false;
+  for (const Interval& term : row) {
+    if (IsNan(term)) return term;
+    unknown |= IsAnyFloat(term);
+    low += term.low.real();
+    high += term.high.real();
+    for (const Element end : {term.low, term.high}) {
+      if (std::isfinite(end.real())) magnitude += std::abs(end.real()) / 2;
+    }
+  }
+  const auto count = static_cast<double>(row.size());
+  const double roundings = std::min(count, kExtraSumRoundings + 2 * std::log2(count));
+  const FloatLimits& limits = LimitsOf(dtype);
+  if (unknown || magnitude > limits.largest / 4) return Anything(dtype);
+  if (std::isnan(low) || std::isnan(high)) {
+    return std::isnan(low) && std::isnan(high) ? Between(kNan, kNan) : Anything(dtype);
+  }
+  // A sum may start from +0 or from its first term, so the sign of a zero is open.
+  const auto error = static_cast<double>(magnitude * roundings * limits.epsilon / 2);
+  const Interval sum =
+      Between(low == 0 ? -0.0 : static_cast<double>(low), static_cast<double>(high));
+  return Outward(dtype, sum, 0, error);
+}
+
+Interval Product(DType dtype, std::span<Interval> row) {
+  // The largest and the smallest partial product in any order.
+  double growth = 1;
+  double decay = 1;
+  for (const Interval& factor : row) {
+    if (IsNan(factor)) return factor;
+    growth *= std::max(Magnitude(factor), 1.0);
+    decay *= std::min({std::abs(factor.low.real()), std::abs(factor.high.real()), 1.0});
+  }
+  const FloatLimits& limits = LimitsOf(dtype);
+  if (growth > limits.largest / 2) return Anything(dtype);
+  const auto count = static_cast<double>(row.size());
+  const double underflow = decay * limits.epsilon < limits.tiniest ? limits.tiniest * growth : 0;
+  return Outward(dtype, FoldPairwise(IntervalDomain(), Op::kReduceProd, DType::kF64, row),
+                 count * limits.epsilon, count * underflow);
+}
+
+}  // namespace
+
+bool Admits(const Interval& interval, DType dtype, Element value) {
+  if (!IsFloat(dtype)) {
+    return !IsLess(dtype, value, interval.low) && !IsLess(dtype, interval.high, value);
+  }
+  if (std::isnan(value.real())) return IsNan(interval) || IsAnyFloat(interval);
+  return RoundTo(dtype, interval.low.real()) <= value.real() &&
+         value.real() <= RoundTo(dtype, interval.high.real());
+}
+
+Interval IntervalDomain::Apply(const ElementOp& op, const Operands& operands) {
+  const auto& [a, b, c] = operands;
+  if (op.op == Op::kSelect) {
+    if (!IsPoint(a)) return Hull(op.result, b, c);
+    return a.low.integer() != 0 ? b : c;
+  }
+  const Interval range = ExactRange(op, a, b);
+  if (!IsFloat(op.result)) return range;
+  switch (op.op) {
+    case Op::kExp:
+    case Op::kLog:
+    case Op::kTanh:
+    case Op::kAcos:
+    case Op::kPow:
+      return WithinUlps(op.result, range, kElementaryUlps);
+    case Op::kMul:
+    case Op::kDiv:
+      // An f64 product has been rounded here already. Division by a power of two is a product too.
+      if (op.result == DType::kF64) return WithinUlps(op.result, range, 1);
+      [[fallthrough]];
+    default:
+      return Outward(op.result, range);
+  }
+}
+
+Interval IntervalDomain::Reduce(Op op, DType dtype, std::span<Interval> row) {
+  if (!IsFloat(dtype) || row.size() == 1) return FoldPairwise(IntervalDomain(), op, dtype, row);
+  if (op == Op::kReduceSum) return Sum(dtype, row);
+  if (op == Op::kReduceProd) return Product(dtype, row);
+  // Which of two tied zeros wins depends on the order.
+  const Interval extreme = FoldPairwise(IntervalDomain(), op, dtype, row);
+  return Between(extreme.low.real() == 0 ? -0.0 : extreme.low.real(),
+                 extreme.high.real() == 0 ? 0.0 : extreme.high.real());
+}
+
+}  // namespace opkiln

@@ -1,0 +1,36 @@
+// Interval arithmetic that covers every value a correct kernel may compute.
+
+#ifndef OPKILN_COMPILER_INTERPRETER_INTERVAL_H_
+#define OPKILN_COMPILER_INTERPRETER_INTERVAL_H_
+
+#include <array>
+#include <span>
+
+#include "compiler/graph/graph.h"
+#include "compiler/interpreter/element.h"
+
+namespace opkiln {
+
+// Both ends are included, and -0 lies below +0. For floats, two NaNs mean NaN for certain, and
+// [-inf, inf] means any value, NaN too. No other interval holds a NaN.
+struct Interval {
+  Element low;
+  Element high;
+};
+
+// Whether `value`, once stored as `dtype`, can come from `interval`. The zeros count as equal.
+bool Admits(const Interval& interval, DType dtype, Element value);
+
+// A domain for `Evaluator`.
+struct IntervalDomain {
+  using Value = Interval;
+
+  static Interval Exactly(Element element) { return {element, element}; }
+  static bool IsZero(const Interval& x) { return x.low.integer() == 0 && x.high.integer() == 0; }
+  static Interval Apply(const ElementOp& op, const std::array<Interval, kMaxArity>& operands);
+  static Interval Reduce(Op op, DType dtype, std::span<Interval> row);
+};
+
+}  // namespace opkiln
+
+#endif  // OPKILN_COMPILER_INTERPRETER_INTERVAL_H_

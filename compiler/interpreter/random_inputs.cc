@@ -1,0 +1,103 @@
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <random>
+#include <vector>
+
+#include "compiler/interpreter/element.h"
+#include "compiler/interpreter/interpreter.h"
+
+namespace opkiln {
+namespace {
+
+// Whether an operand's negative or zero values would give NaN, infinity or a failed launch.
+bool WantsPositive(const Graph& graph, const Node& node, size_t operand) {
+  switch (node.op) {
+    case Op::kLog:
+    case Op::kSqrt:
+    case Op::kRsqrt:
+    case Op::kReciprocal:
+      return true;
+    case Op::kDiv:
+      return operand == 1;
+    case Op::kPow: {
+      const Node& exponent = graph.nodes[node.operands[1]];
+      if (exponent.op != Op::kConstant) return operand == 0;
+      const double power = std::get<double>(exponent.attributes.value);
+      return power < 0 || power != std::trunc(power);
+    }
+    default:
+      return false;
+  }
+}
+
+// Whether the result's sign does not depend on the operand's. A predicate's operands should have
+// both signs, so that it goes both ways.
+bool HidesSign(const Node& node) {
+  return node.op == Op::kExp || node.op == Op::kAcos || node.op == Op::kSoftmax ||
+         node.type.dtype == DType::kBool ||
+         (IsFloat(node.type.dtype) &&
+          (node.op == Op::kAbs || (node.op == Op::kMul && node.operands[0] == node.operands[1])));
+}
+
+std::vector<bool> PositiveNodes(const Graph& graph) {
+  std::vector<bool> positive(graph.nodes.size());
+  for (size_t id = graph.nodes.size(); id-- > 0;) {
+    const Node& node = graph.nodes[id];
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      if (WantsPositive(graph, node, i) || (positive[id] && !HidesSign(node))) {
+        positive[node.operands[i]] = true;
+      }
+    }
+  }
+  return positive;
+}
+
+// The standard fixes the engine's output, but not that of its distributions.
+Element Draw(DType dtype, bool positive, std::mt19937_64& engine) {
+  constexpr int kIntegerBound = 9;
+  const uint64_t bits = engine();
+  if (dtype == DType::kBool) return Element::Bool((bits & 1) != 0);
+  if (IsFloat(dtype)) {
+    const double unit = static_cast<double>(bits >> 11) * 0x1p-53;
+    // The margins keep a value inside (-1, 1) when it is rounded to bf16.
+    return Element::Real(positive ? 0.1 + 0.8 * unit : 1.98 * unit - 0.99);
+  }
+  if (positive) return Element::Integer(static_cast<int64_t>(bits % kIntegerBound) + 1);
+  const auto value = static_cast<int64_t>(bits % (2 * kIntegerBound + 1));
+  return Element::Integer(IsSigned(dtype) ? value - kIntegerBound : value);
+}
+
+// Drawing and rounding each element would take seconds on a large benchmark, so a large tensor is
+// pieced together from runs of its first elements, at random offsets.
+Tensor RandomTensor(const TensorType& type, bool positive, std::mt19937_64& engine) {
+  constexpr int64_t kDrawn = int64_t{1} << 18;
+  constexpr int64_t kRun = 61;
+  const int64_t count = ElementCount(type.shape);
+  const int width = ByteWidth(type.dtype);
+  Tensor tensor = {type, std::vector<std::byte>(count * width)};
+  std::byte* data = tensor.bytes.data();
+  for (int64_t i = 0; i < std::min(count, kDrawn); ++i) {
+    StoreElement(type.dtype, Draw(type.dtype, positive, engine), data, i);
+  }
+  for (int64_t i = kDrawn; i < count; i += kRun) {
+    std::memcpy(data + i * width, data + engine() % (kDrawn - kRun) * width,
+                std::min(kRun, count - i) * width);
+  }
+  return tensor;
+}
+
+}  // namespace
+
+std::vector<Tensor> RandomInputs(const Graph& graph, uint64_t seed) {
+  const std::vector<bool> positive = PositiveNodes(graph);
+  std::mt19937_64 engine(seed);
+  std::vector<Tensor> inputs;
+  inputs.reserve(graph.inputs.size());
+  for (const NodeId id : graph.inputs) {
+    inputs.push_back(RandomTensor(graph.nodes[id].type, positive[id], engine));
+  }
+  return inputs;
+}
+
+}  // namespace opkiln

@@ -1,0 +1,32 @@
+#include "compiler/passes/rewrite.h"
+
+#include <utility>
+#include <vector>
+
+#include "absl/log/check.h"
+#include "compiler/graph/prune.h"
+
+namespace opkiln {
+
+Graph Rewrite(const Graph& graph, GraphBuilder& builder, const std::function<NodeId(Node)>& replace,
+              const std::function<NodeId(NodeId, DType)>& store) {
+  std::vector<NodeId> moved(graph.nodes.size());
+  for (const NodeId input : graph.inputs) moved[input] = builder.Add(graph.nodes[input]);
+  for (size_t id = 0; id < graph.nodes.size(); ++id) {
+    if (graph.nodes[id].op == Op::kInput) continue;
+    Node node = graph.nodes[id];
+    for (NodeId& operand : node.operands) operand = moved[operand];
+    moved[id] = replace(std::move(node));
+    CHECK_OK(builder.status());
+    builder.SuggestName(moved[id], graph.nodes[id].name);
+  }
+  const auto result = [&](NodeId id) {
+    return store ? store(moved[id], graph.nodes[id].type.dtype) : moved[id];
+  };
+  for (const auto& [name, value] : graph.outputs) builder.AddOutput(name, result(value));
+  for (const auto& [input, value] : graph.assignments) builder.Assign(moved[input], result(value));
+  CHECK_OK(builder.status());
+  return Prune(builder.graph());
+}
+
+}  // namespace opkiln

@@ -1,0 +1,41 @@
+#include "compiler/passes/widen.h"
+
+#include <utility>
+
+#include "compiler/graph/op_table.h"
+#include "compiler/passes/rewrite.h"
+
+// In the new graph a node of a half type holds only values of that type, and a half value that has
+// not been rounded is an f32 node.
+
+namespace opkiln {
+namespace {
+
+NodeId Widened(GraphBuilder& builder, NodeId id) {
+  const Node& node = builder.node(id);
+  if (!IsHalf(node.type.dtype)) return id;
+  if (node.op != Op::kConstant) return builder.Cast(id, DType::kF32);
+  return builder.Constant({DType::kF32, node.type.shape}, node.attributes.value);
+}
+
+NodeId WidenNode(GraphBuilder& builder, Node node) {
+  if (InfoOf(node.op).kind == OpKind::kView) return builder.Add(std::move(node));
+  for (NodeId& operand : node.operands) operand = Widened(builder, operand);
+  if (node.op == Op::kCast && builder.type(node.operands[0]).dtype == node.type.dtype) {
+    return node.operands[0];
+  }
+  return builder.Add(std::move(node));
+}
+
+}  // namespace
+
+Graph Widen(const Graph& graph) {
+  GraphBuilder builder;
+  return Rewrite(
+      graph, builder, [&](Node node) { return WidenNode(builder, std::move(node)); },
+      [&](NodeId value, DType dtype) {
+        return builder.type(value).dtype == dtype ? value : builder.Cast(value, dtype);
+      });
+}
+
+}  // namespace opkiln
