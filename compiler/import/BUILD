@@ -1,0 +1,56 @@
+USERS = [
+    "//client/cli:__subpackages__",
+    "//compiler:__subpackages__",
+    "//server:__subpackages__",
+    "//tests:__subpackages__",
+]
+
+cc_library(
+    name = "import",
+    srcs = ["import.cc"],
+    hdrs = ["import.h"],
+    visibility = USERS,
+    deps = [
+        ":graph_kernel",
+        ":graph_proto",
+        "//base:status_macros",
+        "//compiler/graph",
+        "//compiler/graph:text",
+        "@conda//:absl",
+        "@conda//:protobuf",
+    ],
+)
+
+cc_library(
+    name = "graph_proto",
+    srcs = ["graph_proto.cc"],
+    hdrs = ["graph_proto.h"],
+    visibility = USERS,
+    deps = [
+        "//base:status_macros",
+        "//compiler/graph",
+        "//compiler/graph:text",
+        "//proto:graph",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "graph_kernel",
+    srcs = [
+        "graph_kernel.cc",
+        "graph_kernel_ops.cc",
+        "graph_kernel_ops.h",
+        "graph_kernel_request.cc",
+    ],
+    hdrs = [
+        "graph_kernel.h",
+        "graph_kernel_request.h",
+    ],
+    deps = [
+        "//base:status_macros",
+        "//compiler/graph",
+        "@conda//:absl",
+        "@conda//:json",
+    ],
+)

@@ -1,0 +1,196 @@
+#include "compiler/import/graph_kernel_request.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "base/status_macros.h"
+#include "compiler/graph/infer.h"
+#include "compiler/graph/limits.h"
+#include "compiler/graph/number.h"
+#include "compiler/graph/spelling.h"
+#include "nlohmann/json.hpp"
+
+namespace opkiln::graph_kernel {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int kNewestVersion = 2;
+
+// Runs before the parser, whose own hook for this takes quadratic time on long lists.
+absl::Status CheckNesting(std::string_view json) {
+  int depth = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < json.size(); ++i) {
+    const char c = json[i];
+    if (c == '"') {
+      in_string = !in_string;
+    } else if (in_string) {
+      if (c == '\\') ++i;
+    } else if (c == ']' || c == '}') {
+      --depth;
+    } else if ((c == '[' || c == '{') && ++depth > kMaxNesting) {
+      return Invalid("nesting at byte ", i, " is over the limit of ", kMaxNesting, " levels");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Json> ParseJson(std::string_view text) {
+  OPKILN_RETURN_IF_ERROR(CheckNesting(text));
+  try {
+    return Json::parse(text);
+  } catch (const Json::exception& error) {
+    const std::string_view message = error.what();  // "[json.exception.KIND] ..."
+    return Invalid("malformed JSON: ", message.substr(message.find(' ') + 1));
+  }
+}
+
+// An absent member is null.
+const Json& Member(const Json& object, std::string_view key) {
+  static const Json kNull;
+  const auto member = object.find(key);
+  return member == object.end() ? kNull : *member;
+}
+
+absl::StatusOr<std::string> StringMember(const Json& object, std::string_view key) {
+  const Json& member = Member(object, key);
+  if (!member.is_string()) return Invalid("'", key, "' must be a string, not ", member.type_name());
+  return member.get<std::string>();
+}
+
+std::optional<std::vector<int64_t>> AsIntegers(const Json& json) {
+  if (json.is_boolean()) return std::vector<int64_t>{json.get<bool>() ? 1 : 0};
+  if (!json.is_array() && !json.is_number_integer()) return std::nullopt;
+  std::vector<int64_t> integers;
+  for (const Json& item : json) {  // A number is a list of itself.
+    if (!item.is_number_integer()) return std::nullopt;
+    if (item.is_number_unsigned() && !std::in_range<int64_t>(item.get<uint64_t>())) {
+      return std::nullopt;
+    }
+    integers.push_back(item.get<int64_t>());
+  }
+  return integers;
+}
+
+absl::StatusOr<Scalar> ReadScalar(const Json& json, DType dtype) {
+  // JSON has no number for "inf" or "nan".
+  if (json.is_string()) return ParseScalar(json.get_ref<const std::string&>(), dtype);
+  if (json.is_boolean()) return ScalarOf(dtype, json.get<bool>() ? 1 : 0);
+  if (!json.is_number()) return Invalid("'value' must hold numbers, not ", json.type_name());
+  if (!IsInteger(dtype)) return ScalarOf(dtype, json.get<double>());
+  return ParseScalar(json.dump(), dtype);
+}
+
+absl::Status ReadType(const Json& json, TensorDesc& tensor) {
+  OPKILN_ASSIGN_OR_RETURN(const std::string dtype, StringMember(json, "data_type"));
+  OPKILN_ASSIGN_OR_RETURN(tensor.type.dtype, ParseDType(dtype));
+  const std::optional<Shape> shape = AsIntegers(Member(json, "shape"));
+  if (!shape || !Member(json, "shape").is_array()) {
+    return Invalid("'shape' must be a list of 64-bit integers");
+  }
+  if (std::ranges::any_of(*shape, [](int64_t extent) { return extent == -1 || extent == -2; })) {
+    return Invalid("shape ", FormatShape(*shape), " has a dynamic dimension, which is unsupported");
+  }
+  tensor.declared_shape = *shape;
+  tensor.type.shape = shape->empty() ? Shape{1} : *shape;
+  return CheckShape(*shape);
+}
+
+absl::Status ReadValues(const Json& value, TensorDesc& tensor) {
+  tensor.is_literal = !value.is_null();
+  // MindSpore writes an arbitrary number as the value of an empty list.
+  if (ElementCount(tensor.type.shape) == 0) return absl::OkStatus();
+  for (const Json& item : value) {
+    OPKILN_ASSIGN_OR_RETURN(tensor.values.emplace_back(), ReadScalar(item, tensor.type.dtype));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<TensorDesc> ReadTensor(const Json& json) {
+  if (!json.is_object()) return Invalid("a tensor must be an object, not ", json.type_name());
+  TensorDesc tensor;
+  OPKILN_ASSIGN_OR_RETURN(tensor.name, StringMember(json, "tensor_name"));
+  absl::Status status = ReadType(json, tensor);
+  if (status.ok()) status = ReadValues(Member(json, "value"), tensor);
+  if (!status.ok()) return Within(absl::StrCat("tensor ", Quoted(tensor.name)), status);
+  const Json& format = Member(json, "format");
+  tensor.fractal_nz = format.is_string() &&
+                      absl::EqualsIgnoreCase(format.get_ref<const std::string&>(), "FRACTAL_NZ");
+  return tensor;
+}
+
+// Flattens a list of tensors and of groups of tensors. Null is an empty list.
+absl::StatusOr<std::vector<TensorDesc>> ReadTensors(const Json& owner, std::string_view key) {
+  const Json& list = Member(owner, key);
+  if (!list.is_array() && !list.is_null()) {
+    return Invalid("'", key, "' must be a list, not ", list.type_name());
+  }
+  std::vector<TensorDesc> tensors;
+  for (const Json& entry : list) {
+    for (size_t i = 0; i < (entry.is_array() ? entry.size() : 1); ++i) {
+      absl::StatusOr<TensorDesc> tensor = ReadTensor(entry.is_array() ? entry[i] : entry);
+      if (!tensor.ok()) return Within(key, tensor.status());
+      tensors.push_back(*std::move(tensor));
+    }
+  }
+  return tensors;
+}
+
+absl::Status ReadOp(const Json& json, OpDesc& op) {
+  OPKILN_ASSIGN_OR_RETURN(op.name, StringMember(json, "name"));
+  OPKILN_ASSIGN_OR_RETURN(op.operands, ReadTensors(json, "input_desc"));
+  OPKILN_ASSIGN_OR_RETURN(op.results, ReadTensors(json, "output_desc"));
+  const Json& attributes = Member(json, "attr");
+  if (!attributes.is_array() && !attributes.empty()) return Invalid("'attr' must be a list");
+  for (const Json& attribute : attributes) {
+    const absl::StatusOr<std::string> name = StringMember(attribute, "name");
+    if (!name.ok()) return Within("attr", name.status());
+    if (auto integers = AsIntegers(Member(attribute, "value"))) {
+      op.attributes[*name] = *std::move(integers);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<OpDesc>> ReadOps(const Json& list) {
+  if (!list.is_array()) return Invalid("'op_desc' must be a list, not ", list.type_name());
+  if (list.size() > kMaxNodes) {
+    return Invalid(list.size(), " ops are over the limit of ", kMaxNodes, " nodes");
+  }
+  std::vector<OpDesc> ops(list.size());
+  for (size_t i = 0; i < ops.size(); ++i) {
+    if (const absl::Status status = ReadOp(list[i], ops[i]); !status.ok()) {
+      return Within(absl::StrCat("op ", i, " (", Quoted(ops[i].name), ")"), status);
+    }
+  }
+  return ops;
+}
+
+}  // namespace
+
+bool OpDesc::Flag(std::string_view attribute) const {
+  const auto entry = attributes.find(attribute);
+  return entry != attributes.end() && entry->second == std::vector<int64_t>{1};
+}
+
+absl::StatusOr<std::optional<Request>> ReadRequest(std::string_view text) {
+  OPKILN_ASSIGN_OR_RETURN(const Json json, ParseJson(text));
+  if (!json.is_object()) return Invalid("a request must be a JSON object, not ", json.type_name());
+  if (!json.contains("op_desc") && !json.contains("input_desc") && !json.contains("output_desc")) {
+    return std::nullopt;
+  }
+  if (const Json& version = Member(json, "version");
+      !version.is_null() && !(version.is_number_unsigned() && version <= kNewestVersion)) {
+    return Invalid("graph-kernel version ", Quoted(version.dump()), " is not one of 0 to ",
+                   kNewestVersion);
+  }
+  Request request;
+  OPKILN_ASSIGN_OR_RETURN(request.ops, ReadOps(Member(json, "op_desc")));
+  OPKILN_ASSIGN_OR_RETURN(request.inputs, ReadTensors(json, "input_desc"));
+  OPKILN_ASSIGN_OR_RETURN(request.outputs, ReadTensors(json, "output_desc"));
+  return request;
+}
+
+}  // namespace opkiln::graph_kernel
