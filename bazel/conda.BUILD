@@ -20,6 +20,7 @@ cc_library(
 
 ABSEIL = """
 base city civil_time cord cord_internal cordz_functions cordz_handle cordz_info die_if_null
+kernel_timeout_internal
 failure_signal_handler hash hashtablez_sampler int128 log_globals log_initialize
 log_internal_check_op log_internal_conditions log_internal_message log_internal_nullguard
 log_severity log_sink raw_hash_set raw_logging_internal spinlock_wait status statusor

@@ -22,3 +22,17 @@ proto_cc_library(
     visibility = ["//visibility:public"],
     deps = [":service"],
 )
+
+proto_cc_library(
+    name = "worker",
+    src = "opkiln/v1/worker.proto",
+    imports = [
+        "opkiln/v1/graph.proto",
+        "opkiln/v1/service.proto",
+    ],
+    visibility = [
+        "//server:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = [":service"],
+)

@@ -15,3 +15,16 @@ cc_library(
     hdrs = ["scratch_directory.h"],
     deps = ["@conda//:absl"],
 )
+
+cc_library(
+    name = "test_server",
+    srcs = ["test_server.cc"],
+    hdrs = ["test_server.h"],
+    data = ["//server:opkiln-server"],
+    deps = [
+        ":eventually",
+        ":scratch_directory",
+        "//server:file_descriptor",
+        "@conda//:absl",
+    ],
+)

@@ -1,0 +1,21 @@
+#ifndef OPKILN_SERVER_CACHE_KEY_H_
+#define OPKILN_SERVER_CACHE_KEY_H_
+
+#include <string>
+#include <string_view>
+
+namespace opkiln {
+
+// All that decides an artifact's bytes.
+struct KeyParts {
+  std::string_view fingerprint;
+  std::string_view target;
+  std::string_view graph;  // Canonical.
+};
+
+// A SHA-256 in hexadecimal. docs/cache.md gives the encoding.
+std::string CacheKey(const KeyParts& parts);
+
+}  // namespace opkiln
+
+#endif  // OPKILN_SERVER_CACHE_KEY_H_

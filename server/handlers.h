@@ -1,0 +1,62 @@
+// What each call does, apart from how it travels.
+
+#ifndef OPKILN_SERVER_HANDLERS_H_
+#define OPKILN_SERVER_HANDLERS_H_
+
+#include <functional>
+#include <string>
+#include <utility>
+
+#include "absl/functional/any_invocable.h"
+#include "absl/status/statusor.h"
+#include "absl/time/clock.h"
+#include "cache/store.h"
+#include "opkiln/v1/service.pb.h"
+#include "server/executor.h"
+#include "server/kernel_provider.h"
+#include "server/lifetime.h"
+#include "server/metrics.h"
+
+namespace opkiln {
+
+// Someone who waits for a response. `has_left` is valid until `reply` is called, which happens
+// once, on any thread, perhaps at once.
+template <typename Response>
+struct Caller {
+  std::function<bool()> has_left;
+  absl::AnyInvocable<void(absl::StatusOr<Response>)> reply;
+  absl::Time arrival = absl::Now();
+};
+
+// Thread-safe. No method waits for a worker, but importing a large graph takes its time. A request
+// must live until its reply.
+class Handlers {
+ public:
+  // The references must outlive the handlers.
+  struct Parts {
+    std::string fingerprint;
+    std::string cache_directory;
+    bool per_user = false;  // Whether clients may shut the server down.
+    Store& store;
+    Executor& executor;
+    KernelProvider& kernels;
+    Metrics& metrics;
+    Lifetime& lifetime;
+  };
+
+  explicit Handlers(Parts parts) : parts_(std::move(parts)) {}
+
+  void Compile(const v1::CompileRequest& request, Caller<v1::CompileResponse> caller) const;
+  void Explain(const v1::ExplainRequest& request, Caller<v1::ExplainResponse> caller) const;
+  absl::StatusOr<v1::FetchResponse> Fetch(const v1::FetchRequest& request) const;
+  v1::GetStatusResponse GetStatus() const;
+  absl::StatusOr<v1::ShutdownResponse> Shutdown(const v1::ShutdownRequest& request) const;
+
+ private:
+  const Parts parts_;
+  const absl::Time started_at_ = absl::Now();
+};
+
+}  // namespace opkiln
+
+#endif  // OPKILN_SERVER_HANDLERS_H_

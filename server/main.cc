@@ -1,0 +1,87 @@
+// opkiln-server. docs/service.md describes its command line.
+
+#include <pthread.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <iostream>
+#include <thread>
+
+#include "absl/log/globals.h"
+#include "absl/log/initialize.h"
+#include "base/status_macros.h"
+#include "server/server.h"
+#include "server/settings.h"
+#include "server/worker/fingerprint.h"
+
+namespace opkiln {
+namespace {
+
+void DefineFlags(CLI::App& app, ServerFlags& flags) {
+  app.add_option("--listen", flags.listen, "unix:PATH or HOST:PORT; port 0 picks a free one")
+      ->type_name("ADDR")
+      ->capture_default_str();
+  app.add_option("--metrics", flags.metrics, "HOST:PORT that serves /metrics")->type_name("ADDR");
+  app.add_flag("--insecure", flags.insecure, "Allow addresses other than loopback, without TLS");
+  app.add_option("--cache-dir", flags.cache_dir, "Default: /var/tmp/opkiln-server-UID")
+      ->type_name("DIR");
+  app.add_option("--workers", flags.workers, "Worker processes. Default: the cores, at most 16")
+      ->check(CLI::Range(1, 1024));
+  app.add_option("--compile-timeout", flags.compile_timeout_seconds,
+                 "Kill a worker that takes longer over one job")
+      ->type_name("SECONDS")
+      ->capture_default_str();
+  app.add_option("--idle-timeout", flags.idle_timeout_seconds,
+                 "Leave after this long without a call")
+      ->type_name("SECONDS");
+  app.add_option("--worker-program", flags.worker_program,
+                 "Default: opkiln-worker beside this program")
+      ->type_name("PATH");
+  app.set_version_flag("--fingerprint", std::string(CompilerFingerprint()),
+                       "Print the compiler's fingerprint and exit");
+}
+
+void Announce(const Endpoints& bound) {
+  std::cout << "opkiln-server ready metrics=" << (bound.metrics ? bound.metrics->ToString() : "off")
+            << " listen=" << bound.listen.ToString() << '\n'
+            << std::flush;
+}
+
+absl::Status Serve(const ServerFlags& flags) {
+  OPKILN_ASSIGN_OR_RETURN(const ServerOptions options, ResolveFlags(flags));
+
+  std::signal(SIGPIPE, SIG_IGN);  // Whoever read the ready line may be long gone.
+  // Blocked before any thread starts, so that only the watcher receives them.
+  sigset_t endings;
+  sigemptyset(&endings);
+  sigaddset(&endings, SIGTERM);
+  sigaddset(&endings, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &endings, nullptr);
+
+  Lifetime lifetime;
+  std::jthread watcher([&] {
+    int received = 0;
+    sigwait(&endings, &received);
+    lifetime.RequestEnd();
+  });
+  absl::Status status = RunServer(options, lifetime, Announce);
+  pthread_kill(watcher.native_handle(), SIGINT);
+  return status;
+}
+
+}  // namespace
+}  // namespace opkiln
+
+int main(int argc, char** argv) {
+  CLI::App app("Compiles fused tensor operators for opkiln clients, and caches them.",
+               "opkiln-server");
+  opkiln::ServerFlags flags;
+  opkiln::DefineFlags(app, flags);
+  CLI11_PARSE(app, argc, argv);
+
+  absl::InitializeLog();
+  absl::SetStderrThreshold(absl::LogSeverityAtLeast::kWarning);
+  const absl::Status status = opkiln::Serve(flags);
+  if (!status.ok()) std::cerr << "opkiln-server: " << status.message() << '\n';
+  return status.ok() ? 0 : 1;
+}

@@ -1,0 +1,16 @@
+#ifndef OPKILN_SERVER_METERED_STORE_H_
+#define OPKILN_SERVER_METERED_STORE_H_
+
+#include <memory>
+
+#include "cache/store.h"
+#include "server/metrics.h"
+
+namespace opkiln {
+
+// Counts and logs the errors of `store`, and passes them on. `metrics` must outlive the result.
+std::unique_ptr<Store> MeterStore(std::unique_ptr<Store> store, Metrics& metrics);
+
+}  // namespace opkiln
+
+#endif  // OPKILN_SERVER_METERED_STORE_H_

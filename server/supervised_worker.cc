@@ -1,0 +1,129 @@
+#include "server/supervised_worker.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+#include "absl/log/log.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/status_macros.h"
+
+namespace opkiln {
+namespace {
+
+constexpr int kAttempts = 2;
+// Loading LLVM from a cold network file system can take many seconds.
+constexpr absl::Duration kStartTimeout = absl::Seconds(60);
+// Keeps a program that dies right after starting from being restarted in a tight loop.
+constexpr absl::Duration kIdleRestartInterval = absl::Seconds(1);
+
+absl::Status Stopping() { return absl::UnavailableError("the server is shutting down"); }
+
+}  // namespace
+
+absl::Status SupervisedWorker::EnsureStarted() {
+  if (stopped()) return Stopping();
+  if (process_ != nullptr) return absl::OkStatus();
+  const auto failure = [this](std::string_view cause) {
+    return absl::UnavailableError(
+        absl::StrCat("cannot start the worker ", program_.string(), ": ", cause));
+  };
+  started_at_ = absl::Now();
+  absl::StatusOr<std::unique_ptr<WorkerProcess>> process = WorkerProcess::Spawn(program_);
+  if (!process.ok()) return failure(process.status().message());
+  {
+    const absl::MutexLock lock(mutex_);
+    if (stopped_) return Stopping();
+    process_ = *std::move(process);
+  }
+  const absl::Status ready = process_->channel().Receive(started_at_ + kStartTimeout).status();
+  if (ready.ok()) return ready;
+  const std::string end = Reap();
+  return failure(absl::IsDeadlineExceeded(ready) ? ready.message() : "it ended with " + end);
+}
+
+absl::StatusOr<v1::JobResult> SupervisedWorker::Run(const v1::Job& job, absl::Duration timeout) {
+  const std::string message = job.SerializeAsString();
+  for (int attempt = 1;; ++attempt) {
+    OPKILN_RETURN_IF_ERROR(EnsureStarted());
+    absl::StatusOr<v1::JobResult> result = Exchange(message, absl::Now() + timeout);
+    if (result.ok()) return result;
+    const absl::Status error = Retire(result.status());
+    if (attempt == kAttempts) return error;
+  }
+}
+
+void SupervisedWorker::Idle(int wake_fd) {
+  while (true) {
+    if (process_ == nullptr) {
+      if (AwaitDescriptor(wake_fd, POLLIN, started_at_ + kIdleRestartInterval).ok()) return;
+      if (const absl::Status started = EnsureStarted(); !started.ok()) {
+        if (stopped()) return;
+        LOG_EVERY_N_SEC(ERROR, 60) << started.message();
+      }
+      continue;
+    }
+    // An idle worker says nothing, so any event on its channel is its end.
+    std::array<pollfd, 2> watched = {
+        {{.fd = process_->channel().fd(), .events = POLLIN}, {.fd = wake_fd, .events = POLLIN}}};
+    TEMP_FAILURE_RETRY(poll(watched.data(), watched.size(), -1));
+    if (watched[0].revents == 0) return;
+    Retire(absl::UnavailableError("the channel is closed")).IgnoreError();
+  }
+}
+
+void SupervisedWorker::Stop() {
+  const absl::MutexLock lock(mutex_);
+  stopped_ = true;
+  if (process_ != nullptr) process_->Kill();
+}
+
+std::optional<int> SupervisedWorker::pid() const {
+  const absl::MutexLock lock(mutex_);
+  return process_ == nullptr ? std::nullopt : std::optional(process_->pid());
+}
+
+absl::StatusOr<v1::JobResult> SupervisedWorker::Exchange(const std::string& job,
+                                                         absl::Time deadline) {
+  OPKILN_RETURN_IF_ERROR(process_->channel().Send(job, deadline));
+  OPKILN_ASSIGN_OR_RETURN(const std::string reply, process_->channel().Receive(deadline));
+  v1::JobResult result;
+  if (!result.ParseFromString(reply)) return absl::UnavailableError("its reply is malformed");
+  return result;
+}
+
+absl::Status SupervisedWorker::Retire(const absl::Status& failure) {
+  const int pid = process_->pid();
+  const std::string end = Reap();
+  if (stopped()) return Stopping();
+  if (absl::IsDeadlineExceeded(failure)) {
+    LOG(WARNING) << "killed worker " << pid << ", which overran the compile timeout";
+    metrics_.CountWorkerRestart(WorkerFault::kTimeout);
+    return absl::DeadlineExceededError(
+        "the compile overran the server's --compile-timeout, and again on a fresh worker");
+  }
+  LOG(WARNING) << "lost worker " << pid << " (" << end << "): " << failure.message();
+  metrics_.CountWorkerRestart(WorkerFault::kCrash);
+  return absl::InternalError(
+      absl::StrCat("the compiler crashed on this graph, and again on a fresh worker (", end, ")"));
+}
+
+std::string SupervisedWorker::Reap() {
+  std::unique_ptr<WorkerProcess> process;
+  {
+    // Once reaped, its pid may be anyone's, so `Stop` must no longer see it.
+    const absl::MutexLock lock(mutex_);
+    process = std::move(process_);
+  }
+  return process->Reap();
+}
+
+bool SupervisedWorker::stopped() const {
+  const absl::MutexLock lock(mutex_);
+  return stopped_;
+}
+
+}  // namespace opkiln

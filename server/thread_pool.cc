@@ -1,0 +1,33 @@
+#include "server/thread_pool.h"
+
+#include <utility>
+
+namespace opkiln {
+
+ThreadPool::ThreadPool(int threads) {
+  for (int i = 0; i < threads; ++i) {
+    threads_.emplace_back([this] {
+      while (absl::AnyInvocable<void()> work = Take()) work();
+    });
+  }
+}
+
+ThreadPool::~ThreadPool() {
+  const absl::MutexLock lock(mutex_);
+  closed_ = true;
+}
+
+void ThreadPool::Post(absl::AnyInvocable<void()> work) {
+  const absl::MutexLock lock(mutex_);
+  queue_.push_back(std::move(work));
+}
+
+absl::AnyInvocable<void()> ThreadPool::Take() {
+  const absl::MutexLock lock(mutex_, absl::Condition(this, &ThreadPool::HasWorkOrClosed));
+  if (queue_.empty()) return nullptr;
+  absl::AnyInvocable<void()> work = std::move(queue_.front());
+  queue_.pop_front();
+  return work;
+}
+
+}  // namespace opkiln

@@ -1,0 +1,30 @@
+// An executor over long-lived local processes.
+
+#ifndef OPKILN_SERVER_WORKER_POOL_H_
+#define OPKILN_SERVER_WORKER_POOL_H_
+
+#include <filesystem>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "server/executor.h"
+#include "server/metrics.h"
+
+namespace opkiln {
+
+struct WorkerPoolOptions {
+  std::filesystem::path program;
+  int size = 1;
+  absl::Duration job_timeout = absl::Seconds(60);
+};
+
+// Returns when every worker is ready. Jobs run in the order in which they came. A worker that dies
+// or overruns the timeout is replaced, and its job is tried once more; a second failure ends the
+// job as INTERNAL or DEADLINE_EXCEEDED. `metrics` must outlive the pool.
+absl::StatusOr<std::unique_ptr<Executor>> StartWorkerPool(WorkerPoolOptions options,
+                                                          Metrics& metrics);
+
+}  // namespace opkiln
+
+#endif  // OPKILN_SERVER_WORKER_POOL_H_

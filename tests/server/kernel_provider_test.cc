@@ -1,0 +1,176 @@
+#include "server/kernel_provider.h"
+
+#include <gtest/gtest.h>
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "server/metered_store.h"
+
+namespace opkiln {
+namespace {
+
+// Its hooks each run once, and put another request exactly where a race would.
+struct MemoryStore final : Store {
+  absl::StatusOr<Blob> Get(std::string_view key) override {
+    if (!failure.ok()) return failure;
+    if (const auto found = blobs.find(key); found != blobs.end()) return found->second;
+    if (after_miss) std::exchange(after_miss, nullptr)();
+    return absl::NotFoundError("absent");
+  }
+  absl::StatusOr<Blob> GetByDigest(std::string_view digest) override {
+    for (const auto& [key, blob] : blobs) {
+      if (blob.digest == digest) return blob;
+    }
+    return absl::NotFoundError("absent");
+  }
+  absl::Status Put(std::string_view key, const Blob& blob) override {
+    if (before_put) std::exchange(before_put, nullptr)();
+    if (failure.ok()) blobs.emplace(key, blob);
+    return failure;
+  }
+  StoreUsage Usage() override { return {.keys = blobs.size()}; }
+
+  std::map<std::string, Blob, std::less<>> blobs;
+  absl::Status failure;
+  std::function<void()> after_miss;
+  std::function<void()> before_put;
+};
+
+// Holds tasks until the test ends them.
+struct ManualExecutor final : Executor {
+  void Submit(Task task) override { tasks.push_back(std::move(task)); }
+  ExecutorLoad Load() const override { return {.queued = static_cast<int>(tasks.size())}; }
+  void Stop() override {
+    while (!tasks.empty()) End(absl::UnavailableError("stopped"));
+  }
+  void End(absl::StatusOr<v1::JobResult> result) {
+    Task task = std::move(tasks.at(0));
+    tasks.pop_front();
+    task.done(std::move(result));
+  }
+
+  std::deque<Task> tasks;
+};
+
+v1::JobResult Compiled(const std::string& fingerprint = "ours") {
+  v1::JobResult result;
+  result.set_fingerprint(fingerprint);
+  result.set_artifact("code");
+  return result;
+}
+
+class KernelProviderTest : public testing::Test {
+ protected:
+  using Answers = std::vector<std::string>;
+
+  Waiter NewWaiter(bool has_left = false) {
+    return {.has_left = [has_left] { return has_left; },
+            .done =
+                [this](const absl::StatusOr<Kernel>& kernel, bool merged) {
+                  if (!kernel.ok()) {
+                    answers_.push_back(absl::StatusCodeToString(kernel.status().code()));
+                    return;
+                  }
+                  EXPECT_EQ(kernel->artifact.bytes, "code");
+                  const char* compiled = merged ? "merged" : "miss";
+                  answers_.emplace_back(kernel->cache_hit ? "hit" : compiled);
+                }};
+  }
+
+  void Ask(const std::string& key = "key", bool has_left = false) {
+    provider_.Get(key, {}, NewWaiter(has_left));
+  }
+
+  Metrics metrics_;
+  std::unique_ptr<MemoryStore> unwrapped_ = std::make_unique<MemoryStore>();
+  MemoryStore& store_ = *unwrapped_;
+  std::unique_ptr<Store> metered_ = MeterStore(std::move(unwrapped_), metrics_);
+  ManualExecutor executor_;
+  KernelProvider provider_{"ours", *metered_, executor_, metrics_};
+  Answers answers_;
+};
+
+TEST_F(KernelProviderTest, EqualKeysShareAJobAndOthersDoNot) {
+  Ask();
+  Ask();
+  Ask("other");
+  ASSERT_EQ(executor_.tasks.size(), 2);
+  executor_.End(Compiled());
+  Ask();
+  EXPECT_EQ(answers_, (Answers{"miss", "merged", "hit"}));
+  EXPECT_EQ(metrics_.compiles(), 1);
+}
+
+TEST_F(KernelProviderTest, ARequestDuringTheCacheWriteJoinsTheJob) {
+  Ask();
+  store_.before_put = [&] { Ask(); };
+  executor_.End(Compiled());
+  EXPECT_TRUE(executor_.tasks.empty());
+  EXPECT_EQ(answers_, (Answers{"miss", "merged"}));
+}
+
+TEST_F(KernelProviderTest, AJobThatEndsRightAfterAMissIsNotRepeated) {
+  Ask();
+  store_.after_miss = [&] { executor_.End(Compiled()); };
+  Ask();
+  EXPECT_TRUE(executor_.tasks.empty());
+  EXPECT_EQ(answers_, (Answers{"miss", "hit"}));
+}
+
+TEST_F(KernelProviderTest, ABrokenStoreCostsOnlyACompile) {
+  store_.failure = absl::UnavailableError("disk full");
+  Ask();
+  executor_.End(Compiled());
+  EXPECT_EQ(answers_, Answers{"miss"});
+  EXPECT_EQ(metrics_.cache_errors(), 3);  // Two reads and a write.
+}
+
+TEST_F(KernelProviderTest, FailuresReachEveryWaiterAndAreNotRemembered) {
+  v1::JobResult refusal = Compiled();
+  refusal.mutable_error()->set_code(static_cast<int>(absl::StatusCode::kUnimplemented));
+  const std::vector<std::pair<absl::StatusOr<v1::JobResult>, std::string>> failures = {
+      {absl::InternalError("crashed"), "INTERNAL"},
+      {refusal, "UNIMPLEMENTED"},
+      {Compiled("theirs"), "FAILED_PRECONDITION"}};
+  for (const auto& [result, code] : failures) {
+    answers_.clear();
+    Ask();
+    Ask();
+    executor_.End(result);
+    EXPECT_EQ(answers_, (Answers{code, code}));
+  }
+  EXPECT_TRUE(store_.blobs.empty());
+}
+
+TEST_F(KernelProviderTest, AJobIsWantedWhileAnyWaiterStays) {
+  Ask("key", /*has_left=*/true);
+  Ask();
+  EXPECT_TRUE(executor_.tasks.at(0).still_wanted());
+}
+
+TEST_F(KernelProviderTest, NewcomersAreNotCancelledWithAnAbandonedJob) {
+  Ask("key", /*has_left=*/true);
+  ASSERT_FALSE(executor_.tasks.at(0).still_wanted());
+  Ask();
+  executor_.End(absl::CancelledError());
+  Ask();
+  executor_.End(Compiled());
+  EXPECT_EQ(answers_, (Answers{"CANCELLED", "miss", "merged"}));
+}
+
+TEST_F(KernelProviderTest, AFreshCompileIsNeitherSharedNorStored) {
+  provider_.CompileAfresh({}, NewWaiter());
+  provider_.CompileAfresh({}, NewWaiter());
+  executor_.End(Compiled());
+  executor_.End(Compiled());
+  EXPECT_EQ(answers_, (Answers{"miss", "miss"}));
+  EXPECT_TRUE(store_.blobs.empty());
+}
+
+}  // namespace
+}  // namespace opkiln
