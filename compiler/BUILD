@@ -1,5 +1,6 @@
 cc_library(
     name = "compile",
+    srcs = ["compile.cc"],
     hdrs = ["compile.h"],
     visibility = [
         "//server/worker:__pkg__",
@@ -7,7 +8,14 @@ cc_library(
     ],
     deps = [
         "//abi:artifact",
+        "//base:status_macros",
+        "//compiler/cpu",
+        "//compiler/fusion:fuse",
         "//compiler/graph",
+        "//compiler/graph:text",
+        "//compiler/llvm",
+        "//compiler/passes",
+        "//compiler/plan",
         "//compiler/target",
         "@conda//:absl",
     ],

@@ -1,0 +1,102 @@
+#include "compiler/compile.h"
+
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/status_macros.h"
+#include "compiler/cpu/backend.h"
+#include "compiler/fusion/fuse.h"
+#include "compiler/graph/text.h"
+#include "compiler/llvm/codegen.h"
+#include "compiler/llvm/link.h"
+#include "compiler/passes/decompose.h"
+#include "compiler/passes/simplify.h"
+#include "compiler/passes/widen.h"
+#include "compiler/plan/launch_plan.h"
+
+namespace opkiln {
+namespace {
+
+// Times the stages and prints what they made, so that they need do neither.
+class Reporter {
+ public:
+  explicit Reporter(Explain explain) : explain_(explain) {}
+
+  void Ended(std::string name, absl::FunctionRef<std::string()> describe) {
+    const absl::Duration time = absl::Now() - start_;
+    reports_.push_back({std::move(name), time, explain_ == Explain::kYes ? describe() : ""});
+    start_ = absl::Now();
+  }
+
+  std::vector<StageReport> Take() && { return std::move(reports_); }
+
+ private:
+  Explain explain_;
+  absl::Time start_ = absl::Now();
+  std::vector<StageReport> reports_;
+};
+
+std::vector<abi::Argument> ArgumentsOf(const Graph& graph) {
+  std::vector<bool> is_assigned(graph.nodes.size(), false);
+  for (const Assignment& assignment : graph.assignments) is_assigned[assignment.input] = true;
+  std::vector<abi::Argument> arguments;
+  const auto add = [&](NodeId id, abi::Access access) {
+    arguments.push_back({graph.nodes[id].type.dtype, graph.nodes[id].type.shape, access});
+  };
+  for (const NodeId id : graph.inputs)
+    add(id, is_assigned[id] ? abi::Access::kReadWrite : abi::Access::kRead);
+  for (const Output& output : graph.outputs) add(output.value, abi::Access::kWrite);
+  return arguments;
+}
+
+std::string PrintSchedules(std::span<const LoweredStep> steps) {
+  std::string out;
+  for (const LoweredStep& step : steps) out += step.schedule;
+  return out;
+}
+
+std::string PrintFunctions(std::span<const NamedFunction> functions) {
+  std::string out;
+  for (const auto& [symbol, function] : functions)
+    absl::StrAppend(&out, symbol, ":\n", loop::Print(*function));
+  return out;
+}
+
+}  // namespace
+
+absl::StatusOr<Compilation> Compile(const Graph& graph, const Target& target, Explain explain) {
+  Reporter reporter(explain);
+  abi::Artifact artifact = {
+      .target = target.name, .required_features = target.features, .arguments = ArgumentsOf(graph)};
+
+  Graph lowered = Decompose(graph);
+  reporter.Ended("decompose", [&] { return PrintGraph(lowered); });
+  // Before simplifying, which must see every rounding to a half type as a cast that it may not
+  // drop.
+  lowered = Widen(lowered);
+  reporter.Ended("widen", [&] { return PrintGraph(lowered); });
+  lowered = Simplify(lowered);
+  reporter.Ended("simplify", [&] { return PrintGraph(lowered); });
+
+  Program program = Fuse(lowered, cpu::PolicyFor(target));
+  reporter.Ended("fuse", [&] { return PrintProgram(program); });
+  const std::vector<LoweredStep> steps = cpu::LowerProgram(program, target);
+  reporter.Ended("tile", [&] { return PrintSchedules(steps); });
+  const std::vector<NamedFunction> functions = PlanLaunch(program, steps, artifact);
+  reporter.Ended("plan", [&] { return PrintLaunchPlan(artifact) + PrintFunctions(functions); });
+
+  if (!functions.empty()) {
+    OPKILN_ASSIGN_OR_RETURN(const std::string object,
+                            GenerateCode(functions, target, CodeForm::kObject));
+    reporter.Ended("codegen", [&] {
+      return GenerateCode(functions, target, CodeForm::kAssembly).value_or("");
+    });
+    OPKILN_ASSIGN_OR_RETURN(artifact.code, LinkSharedObject(object));
+    reporter.Ended("link", [&] { return absl::StrCat(artifact.code.size(), " bytes\n"); });
+  }
+  return Compilation{std::move(artifact), std::move(reporter).Take()};
+}
+
+}  // namespace opkiln
