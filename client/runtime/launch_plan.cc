@@ -1,7 +1,5 @@
 #include "client/runtime/launch_plan.h"
 
-#include <xmmintrin.h>
-
 #include <algorithm>
 #include <atomic>
 #include <optional>
@@ -28,8 +26,9 @@ bool Reserve(Buffer& buffer, size_t size) {
   if (buffer.size() >= size) return true;
   buffer = Buffer();
   Result<Buffer> larger = Buffer::Allocate(size);
-  if (larger.ok()) buffer = *std::move(larger);
-  return larger.ok();
+  if (!larger.ok()) return false;
+  buffer = *std::move(larger);
+  return true;
 }
 
 Status NoScratch(size_t size) {
@@ -64,21 +63,23 @@ class LaunchMemory {
 class DefaultFloatMode {
  public:
   DefaultFloatMode() {
-    if (differs()) _mm_setcsr(kDefault);
+    if (differs()) __builtin_ia32_ldmxcsr(kDefault);
   }
   ~DefaultFloatMode() {
-    if (differs()) _mm_setcsr(saved_);
+    if (differs()) __builtin_ia32_ldmxcsr(saved_);
   }
 
   DefaultFloatMode(const DefaultFloatMode&) = delete;
   DefaultFloatMode& operator=(const DefaultFloatMode&) = delete;
 
  private:
-  static constexpr unsigned kDefault = _MM_MASK_MASK;
+  // Bits of the MXCSR register.
+  static constexpr unsigned kDefault = 0x1f80;
+  static constexpr unsigned kStickyFlags = 0x3f;
 
-  bool differs() const { return (saved_ & ~unsigned{_MM_EXCEPT_MASK}) != kDefault; }
+  bool differs() const { return (saved_ & ~kStickyFlags) != kDefault; }
 
-  unsigned saved_ = _mm_getcsr();
+  unsigned saved_ = __builtin_ia32_stmxcsr();
 };
 
 }  // namespace

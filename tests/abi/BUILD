@@ -1,0 +1,9 @@
+cc_test(
+    name = "abi_test",
+    size = "small",
+    srcs = ["artifact_codec_test.cc"],
+    deps = [
+        "//abi:artifact_codec",
+        "@conda//:gtest_main",
+    ],
+)
