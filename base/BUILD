@@ -22,3 +22,8 @@ cc_library(
     name = "arithmetic",
     hdrs = ["arithmetic.h"],
 )
+
+cc_library(
+    name = "file_descriptor",
+    hdrs = ["file_descriptor.h"],
+)

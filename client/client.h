@@ -1,0 +1,102 @@
+// The C++ client of the compile service. docs/client.md has an example.
+
+#ifndef OPKILN_CLIENT_CLIENT_H_
+#define OPKILN_CLIENT_CLIENT_H_
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "absl/types/span.h"
+#include "client/graph_source.h"
+#include "client/kernel.h"
+
+namespace opkiln::v1 {
+class GetStatusResponse;  // In "opkiln/v1/service.pb.h".
+}  // namespace opkiln::v1
+
+namespace opkiln::client {
+
+struct ClientOptions {
+  // "HOST:PORT" or "unix:PATH". Empty stands for $OPKILN_SERVER, or else the per-user server.
+  std::string address;
+  // For each call, starting a server included.
+  absl::Duration timeout = absl::Minutes(5);
+
+  // The per-user server's folder. Empty stands for $OPKILN_HOME, or else /var/tmp/opkiln-UID.
+  std::string home;
+  // Empty stands for the opkiln-server beside the running executable, or else on PATH.
+  std::string server_program;
+  // After how long without a call a server that this client starts leaves.
+  absl::Duration idle_timeout = absl::Minutes(10);
+};
+
+struct CompileOptions {
+  std::string target = "host";
+  bool bypass_cache = false;   // Compiles in any case, and stores nothing.
+  bool omit_artifact = false;  // For callers that only fill the cache.
+};
+
+struct Stage {
+  std::string name;
+  absl::Duration time;
+  std::string text;
+};
+
+struct Explanation {
+  std::string key;
+  std::string target;
+  std::vector<Stage> stages;
+};
+
+// Connects on first use, and starts the per-user server whenever it is needed and not there.
+//
+// Errors have the server's code and message. Besides, UNAVAILABLE means that no server answers, and
+// DATA_LOSS that an artifact does not match its digest. Thread-safe.
+class Client {
+ public:
+  using BatchCallback = absl::FunctionRef<void(size_t index, absl::StatusOr<CompiledKernel>)>;
+
+  explicit Client(ClientOptions options = {});
+  Client(Client&&) noexcept;
+  Client& operator=(Client&&) noexcept;
+  ~Client();
+
+  absl::StatusOr<CompiledKernel> Compile(const GraphSource& source,
+                                         const CompileOptions& options = {}) const;
+
+  // Compiles for this CPU and loads the result.
+  absl::StatusOr<Kernel> Load(const GraphSource& source) const;
+
+  // Calls `callback` on this thread as results arrive, in any order. A bad source fails alone. If
+  // the batch as a whole returns OK, each source has had one call; if not, at most one. Any number
+  // of sources will do: they are sent in parts, each with its own timeout.
+  absl::Status CompileBatch(absl::Span<const GraphSource> sources, const CompileOptions& options,
+                            BatchCallback callback) const;
+
+  // A stored artifact, or NOT_FOUND.
+  absl::StatusOr<std::string> Fetch(std::string_view digest) const;
+
+  absl::StatusOr<Explanation> Explain(const GraphSource& source,
+                                      std::string_view target = "host") const;
+
+  absl::StatusOr<v1::GetStatusResponse> GetStatus() const;
+
+  // Makes the per-user server leave, if one runs. A shared server refuses.
+  absl::Status StopServer() const;
+
+ private:
+  class Link;
+
+  std::unique_ptr<Link> link_;
+};
+
+}  // namespace opkiln::client
+
+#endif  // OPKILN_CLIENT_CLIENT_H_

@@ -1,0 +1,45 @@
+// Reading and writing files. Errors name the path and the system's reason.
+
+#ifndef OPKILN_CLIENT_FILE_H_
+#define OPKILN_CLIENT_FILE_H_
+
+#include <cstddef>
+#include <initializer_list>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/file_descriptor.h"
+
+namespace opkiln::client {
+
+// Reads a file or a pipe from start to end.
+class FileReader {
+ public:
+  static absl::StatusOr<FileReader> Open(const std::string& path);
+
+  // Each reads less than it was asked for only at the end of the file.
+  absl::StatusOr<size_t> ReadInto(std::span<std::byte> destination);
+  absl::StatusOr<std::string> Read(size_t max_bytes);
+
+ private:
+  FileReader(std::string path, FileDescriptor file)
+      : path_(std::move(path)), file_(std::move(file)) {}
+
+  std::string path_;
+  FileDescriptor file_;
+};
+
+// The first `max_bytes` of a file, or all of it.
+absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes);
+
+// Writes `parts` one after another. A plain file is replaced at once or not at all; a device, a
+// pipe or a link is written through.
+absl::Status WriteFile(const std::string& path, std::initializer_list<std::string_view> parts);
+
+}  // namespace opkiln::client
+
+#endif  // OPKILN_CLIENT_FILE_H_

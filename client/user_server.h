@@ -1,0 +1,24 @@
+// The per-user server, which clients start on demand. docs/client.md describes its life.
+//
+// Any number of threads and processes may call these at once.
+
+#ifndef OPKILN_CLIENT_USER_SERVER_H_
+#define OPKILN_CLIENT_USER_SERVER_H_
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "client/client.h"
+#include "client/connection.h"
+
+namespace opkiln::client {
+
+// Starts the server if none runs, and replaces one that is not the compiler it would start.
+absl::StatusOr<Connection> ConnectToUserServer(const ClientOptions& options, absl::Time deadline);
+
+// Returns when no server is left in the folder.
+absl::Status StopUserServer(const ClientOptions& options, absl::Time deadline);
+
+}  // namespace opkiln::client
+
+#endif  // OPKILN_CLIENT_USER_SERVER_H_

@@ -1,0 +1,9 @@
+cc_binary(
+    name = "first_kernel",
+    srcs = ["first_kernel.cc"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//client",
+        "//client/runtime",
+    ],
+)
