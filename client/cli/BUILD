@@ -1,0 +1,93 @@
+package(default_visibility = ["//tests:__subpackages__"])
+
+cc_binary(
+    name = "opkiln",
+    srcs = ["main.cc"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":commands",
+        "//client",
+        "@conda//:absl",
+        "@conda//:cli11",
+    ],
+)
+
+cc_library(
+    name = "commands",
+    srcs = [
+        "bench.cc",
+        "compile.cc",
+        "explain.cc",
+        "report.cc",
+        "report.h",
+        "run.cc",
+        "status.cc",
+        "warm.cc",
+    ],
+    hdrs = ["commands.h"],
+    deps = [
+        ":execution",
+        ":host_tensor",
+        ":npy",
+        ":reference",
+        "//base:status_macros",
+        "//client",
+        "//client:file",
+        "//proto:service",
+        "@conda//:absl",
+        "@conda//:json",
+    ],
+)
+
+cc_library(
+    name = "execution",
+    srcs = ["execution.cc"],
+    hdrs = ["execution.h"],
+    deps = [
+        ":host_tensor",
+        "//base:status_macros",
+        "//client",
+        "//client/runtime",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "host_tensor",
+    srcs = ["host_tensor.cc"],
+    hdrs = ["host_tensor.h"],
+    deps = [
+        "//abi:artifact",
+        "//client",
+        "//client/runtime",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "npy",
+    srcs = ["npy.cc"],
+    hdrs = ["npy.h"],
+    deps = [
+        "//abi:dtype",
+        "//base:status_macros",
+        "//client:file",
+        "//client/runtime",
+        "@conda//:absl",
+    ],
+)
+
+# The only part of a client that reads graphs.
+cc_library(
+    name = "reference",
+    srcs = ["reference.cc"],
+    hdrs = ["reference.h"],
+    deps = [
+        ":host_tensor",
+        "//base:status_macros",
+        "//compiler/graph",
+        "//compiler/import",
+        "//compiler/interpreter",
+        "@conda//:absl",
+    ],
+)

@@ -1,0 +1,39 @@
+// The commands of `opkiln`, as docs/cli.md describes them. Each prints its result on stdout and
+// leaves it to the caller to print its error.
+
+#ifndef OPKILN_CLIENT_CLI_COMMANDS_H_
+#define OPKILN_CLIENT_CLI_COMMANDS_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "client/client.h"
+
+namespace opkiln::cli {
+
+// The command line. Each command reads the fields of its own flags.
+struct Flags {
+  std::string file;
+  std::vector<std::string> paths;
+  std::string target = "host";
+  bool json = false;
+  std::string artifact_path;
+  std::string inputs_folder;
+  std::string outputs_folder;
+  bool check = false;
+  uint64_t seed = 0;
+  int threads = 0;  // All cores.
+};
+
+absl::Status BenchCommand(const client::Client& client, const Flags& flags);
+absl::Status CompileCommand(const client::Client& client, const Flags& flags);
+absl::Status ExplainCommand(const client::Client& client, const Flags& flags);
+absl::Status RunCommand(const client::Client& client, const Flags& flags);
+absl::Status StatusCommand(const client::Client& client, const Flags& flags);
+absl::Status WarmCommand(const client::Client& client, const Flags& flags);
+
+}  // namespace opkiln::cli
+
+#endif  // OPKILN_CLIENT_CLI_COMMANDS_H_

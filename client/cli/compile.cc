@@ -1,0 +1,23 @@
+#include "base/status_macros.h"
+#include "client/cli/commands.h"
+#include "client/cli/report.h"
+#include "client/file.h"
+
+namespace opkiln::cli {
+
+absl::Status CompileCommand(const client::Client& client, const Flags& flags) {
+  OPKILN_ASSIGN_OR_RETURN(const auto source, client::GraphSource::FromFile(flags.file));
+  const bool saves = !flags.artifact_path.empty();
+  OPKILN_ASSIGN_OR_RETURN(
+      const client::CompiledKernel kernel,
+      client.Compile(source, {.target = flags.target, .omit_artifact = !saves}));
+  if (saves) OPKILN_RETURN_IF_ERROR(client::WriteFile(flags.artifact_path, {kernel.artifact}));
+  PrintReport({{"key", kernel.key},
+               {"digest", kernel.digest},
+               {"cache_hit", kernel.cache_hit},
+               {"bytes", kernel.artifact_size}},
+              flags.json);
+  return absl::OkStatus();
+}
+
+}  // namespace opkiln::cli

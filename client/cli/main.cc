@@ -1,0 +1,153 @@
+// The `opkiln` program: its command line, its error messages and its exit codes.
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <exception>
+#include <map>
+#include <new>
+#include <string>
+
+#include "absl/log/initialize.h"
+#include "absl/strings/str_format.h"
+#include "client/cli/commands.h"
+#include "client/client.h"
+
+namespace opkiln::cli {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kBadUsage = 2;
+
+using Command = absl::Status (*)(const client::Client&, const Flags&);
+
+absl::Status StopCommand(const client::Client& client, const Flags& /*flags*/) {
+  return client.StopServer();
+}
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.require_subcommand(0, 1);
+    AddConnectionFlags(app_);
+
+    CLI::App& compile = AddForFile("compile", "Compile a graph", CompileCommand);
+    compile.add_option("-o,--output", flags_.artifact_path, "Save the artifact")->type_name("OUT");
+    AddJsonFlag(compile);
+
+    CLI::App& run = AddForFile("run", "Compile a graph and run it once", RunCommand);
+    run.add_option("--inputs", flags_.inputs_folder, "Holds one NAME.npy per input")
+        ->type_name("DIR");
+    run.add_option("--outputs", flags_.outputs_folder, "Gets the outputs and assigned inputs")
+        ->type_name("DIR");
+    run.add_flag("--check", flags_.check,
+                 "Compare with the reference interpreter, on random inputs unless given");
+    AddLaunchFlags(run);
+    run.callback([this] {
+      if (!flags_.check && flags_.outputs_folder.empty()) {
+        throw CLI::RequiredError("--outputs DIR or --check");
+      }
+    });
+
+    CLI::App& bench = AddForFile("bench", "Time a graph's compile and its kernel", BenchCommand);
+    AddLaunchFlags(bench);
+    AddJsonFlag(bench);
+
+    CLI::App& warm = Add("warm", "Fill the cache from files and folders", WarmCommand);
+    warm.add_option("PATH", flags_.paths, "Graph files, or folders of them")->required();
+    AddTargetFlag(warm);
+    AddJsonFlag(warm);
+
+    AddForFile("explain", "Show what each stage of the compiler makes of a graph", ExplainCommand);
+    AddJsonFlag(Add("status", "Describe the server and its cache", StatusCommand));
+    Add("stop", "Stop the per-user server", StopCommand);
+  }
+
+  int Run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? 0 : kBadUsage;
+    }
+    if (app_.get_subcommands().empty()) {
+      std::fputs(app_.help().c_str(), stderr);
+      return kBadUsage;
+    }
+    const client::Client client({.address = address_, .timeout = absl::Seconds(timeout_seconds_)});
+    const absl::Status status = commands_.at(app_.get_subcommands().front())(client, flags_);
+    const bool printed = std::fflush(stdout) == 0 && std::ferror(stdout) == 0;
+    if (!status.ok()) return Fail(status);
+    return printed ? 0 : Fail(absl::DataLossError("cannot write to standard output"));
+  }
+
+ private:
+  CLI::App& Add(const std::string& name, const std::string& description, Command command) {
+    CLI::App* subcommand = app_.add_subcommand(name, description);
+    commands_[subcommand] = command;
+    AddConnectionFlags(*subcommand);
+    return *subcommand;
+  }
+
+  CLI::App& AddForFile(const std::string& name, const std::string& description, Command command) {
+    CLI::App& subcommand = Add(name, description, command);
+    subcommand
+        .add_option("FILE", flags_.file,
+                    "The text form, a Graph message as JSON or binary, or graph-kernel JSON")
+        ->required();
+    AddTargetFlag(subcommand);
+    return subcommand;
+  }
+
+  void AddConnectionFlags(CLI::App& app) {
+    app.add_option("--server", address_,
+                   "HOST:PORT or unix:PATH; by default $OPKILN_SERVER, or a per-user server")
+        ->type_name("ADDR");
+    app.add_option("--timeout", timeout_seconds_, "How long to wait for each call to the server")
+        ->type_name("SECONDS")
+        ->check(CLI::Range(0.001, 1e6).description(""))
+        ->capture_default_str();
+  }
+
+  void AddTargetFlag(CLI::App& app) {
+    app.add_option("--target", flags_.target, "host, or a target that `opkiln status` lists")
+        ->type_name("NAME")
+        ->capture_default_str();
+  }
+
+  void AddLaunchFlags(CLI::App& app) {
+    app.add_option("--seed", flags_.seed, "Selects the random inputs")->type_name("N");
+    app.add_option("--threads", flags_.threads, "By default, one for each usable core")
+        ->type_name("N")
+        ->check(CLI::Range(1, 1024).description(""));
+  }
+
+  void AddJsonFlag(CLI::App& app) { app.add_flag("--json", flags_.json, "Print one JSON object"); }
+
+  int Fail(const absl::Status& status) const {
+    // The server knows the contents of a graph that it refuses, but not the file's name.
+    const bool about_file = absl::IsInvalidArgument(status) && !flags_.file.empty();
+    absl::FPrintF(stderr, "opkiln: %s%s\n", about_file ? flags_.file + ": " : "", status.message());
+    return kFailed;
+  }
+
+  CLI::App app_{"Compiles fused tensor operators to native kernels, through a caching server.",
+                "opkiln"};
+  std::map<const CLI::App*, Command> commands_;
+  Flags flags_;
+  std::string address_;
+  double timeout_seconds_ = absl::ToDoubleSeconds(client::ClientOptions().timeout);
+};
+
+}  // namespace
+}  // namespace opkiln::cli
+
+int main(int argc, char** argv) {
+  absl::InitializeLog();
+  try {
+    return opkiln::cli::CommandLine().Run(argc, argv);
+  } catch (const std::bad_alloc&) {
+    std::fputs("opkiln: out of memory\n", stderr);
+  } catch (const std::exception& error) {
+    absl::FPrintF(stderr, "opkiln: %s\n", error.what());
+  }
+  return opkiln::cli::kFailed;
+}

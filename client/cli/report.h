@@ -1,0 +1,25 @@
+// What commands print.
+
+#ifndef OPKILN_CLIENT_CLI_REPORT_H_
+#define OPKILN_CLIENT_CLI_REPORT_H_
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace opkiln::cli {
+
+struct Field {
+  std::string_view name;
+  std::variant<bool, uint64_t, double, std::string, std::vector<std::string>> value;
+};
+
+// Prints one JSON object on one line, or else one aligned line per field.
+void PrintReport(std::initializer_list<Field> fields, bool json);
+
+}  // namespace opkiln::cli
+
+#endif  // OPKILN_CLIENT_CLI_REPORT_H_
