@@ -1,1 +1,16 @@
-# The root package. The programs are in //server and //client/cli.
+# The programs in one folder, as they are installed: each finds the next one beside itself.
+genrule(
+    name = "programs",
+    srcs = [
+        "//client/cli:opkiln",
+        "//server:opkiln-server",
+        "//server/worker:opkiln-worker",
+    ],
+    outs = [
+        "bin/opkiln",
+        "bin/opkiln-server",
+        "bin/opkiln-worker",
+    ],
+    cmd = "cp $(SRCS) $(RULEDIR)/bin",
+    visibility = ["//visibility:public"],
+)
