@@ -26,6 +26,5 @@ done <<<"$libraries"
 
 for program in "$@"; do
   place "$program" "$prefix/bin/${program##*/}" "\$ORIGIN/../lib/opkiln"
-  "$prefix/bin/${program##*/}" --help >/dev/null
   echo "installed $prefix/bin/${program##*/}"
 done

@@ -1,0 +1,167 @@
+#include "client/client.h"
+
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server_builder.h>
+#include <gtest/gtest.h>
+
+#include <array>
+#include <filesystem>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "client/home.h"
+#include "opkiln/v1/service.grpc.pb.h"
+#include "tests/support/eventually.h"
+#include "tests/support/scratch_directory.h"
+
+namespace opkiln::client {
+namespace {
+
+using testing::IsSubstring;
+using Triple = std::array<float, 3>;
+
+constexpr std::array<int64_t, 1> kShape = {3};
+
+TensorRef Ref(Triple& values) { return {values.data(), DType::kF32, kShape}; }
+
+GraphSource Scale(int factor) {
+  return GraphSource(absl::StrCat("input x: f32[3]\noutput y = x * ", factor));
+}
+
+class ClientTest : public testing::Test {
+ protected:
+  void TearDown() override { EXPECT_EQ(client.StopServer(), absl::OkStatus()); }
+
+  ScratchDirectory home;
+  ClientOptions options = {
+      .timeout = kTestPatience, .home = home.path(), .server_program = "bin/opkiln-server"};
+  Client client{options};
+};
+
+TEST_F(ClientTest, CallsAKernelInEachRequestsOwnTerms) {
+  const GraphSource first("input a, b: f32[3]\noutput d = a - b\noutput p = a * b");
+  const GraphSource second("input v, u: f32[3]\noutput product = u * v\noutput rest = u - v");
+  ASSERT_EQ(client.Compile(first).status(), absl::OkStatus());
+  EXPECT_TRUE(client.Compile(second)->cache_hit);
+
+  Triple a = {5, 7, 9};
+  Triple b = {1, 2, 3};
+  const auto expect_right = [](const auto& launch) {
+    Triple difference{};
+    Triple product{};
+    ASSERT_EQ(launch(Ref(difference), Ref(product)), absl::OkStatus());
+    EXPECT_EQ(difference, (Triple{4, 5, 6}));
+    EXPECT_EQ(product, (Triple{5, 14, 27}));
+  };
+  const Kernel one = *client.Load(first);
+  const Kernel two = *client.Load(second);
+  expect_right([&](TensorRef d, TensorRef p) { return one.Launch({Ref(a), Ref(b), d, p}); });
+  expect_right([&](TensorRef d, TensorRef p) { return two.Launch({Ref(b), Ref(a), p, d}); });
+  expect_right([&](TensorRef d, TensorRef p) {
+    return two.LaunchByName({{"rest", d}, {"u", Ref(a)}, {"product", p}, {"v", Ref(b)}});
+  });
+}
+
+TEST_F(ClientTest, NamesTheTensorThatDoesNotFit) {
+  const Kernel kernel = *client.Load(Scale(2));
+  Triple x{};
+  Triple y{};
+  const auto expect = [](const absl::Status& status, const char* message) {
+    EXPECT_TRUE(absl::IsInvalidArgument(status));
+    EXPECT_PRED_FORMAT2(IsSubstring, message, status.ToString());
+  };
+  expect(kernel.Launch({Ref(x)}), "takes 2 tensors");
+  expect(kernel.Launch({Ref(x), {y.data(), DType::kI32, kShape}}), "'y' is i32[3]");
+  expect(kernel.Launch({Ref(x), Ref(x)}), "'x' overlaps argument 'y'");
+  expect(kernel.LaunchByName({{"x", Ref(x)}, {"z", Ref(y)}}), "'y' is missing");
+  expect(kernel.LaunchByName({{"x", Ref(x)}, {"y", Ref(y)}, {"z", Ref(y)}}), "unknown or repeated");
+}
+
+TEST_F(ClientTest, CompilesAGraphMessageAndFetchesItsArtifact) {
+  v1::Graph graph;
+  v1::Graph::Input& input = *graph.add_inputs();
+  input.set_name("x");
+  input.mutable_type()->set_dtype("f32");
+  v1::Graph::Node& node = *graph.add_nodes();
+  node.set_name("y");
+  node.set_op("neg");
+  node.add_operands("x");
+  graph.add_outputs()->set_name("y");
+
+  const auto compiled = client.Compile(GraphSource(graph));
+  ASSERT_EQ(compiled.status(), absl::OkStatus());
+  const GraphSource text("input x: f32\noutput y = -x");
+  EXPECT_EQ(client.Explain(text)->key, compiled->key);
+  EXPECT_EQ(*client.Fetch(compiled->digest), compiled->artifact);
+  EXPECT_TRUE(absl::IsNotFound(client.Fetch(std::string(64, '0')).status()));
+}
+
+TEST_F(ClientTest, AnswersEachItemOfABatchLargerThanAMessage) {
+  std::vector<GraphSource> sources(600, Scale(2));
+  const GraphSource padded(Scale(3).contents() + "\n#" + std::string(kMaxMessageBytes / 2, '.'));
+  sources[1] = sources[2] = padded;
+  sources[300] = GraphSource("output y = nothing");
+  sources[599] = GraphSource(std::string(kMaxMessageBytes, ' '));
+
+  std::multimap<size_t, absl::StatusCode> answers;
+  ASSERT_EQ(client.CompileBatch(sources, {},
+                                [&](size_t index, const absl::StatusOr<CompiledKernel>& kernel) {
+                                  answers.emplace(index, kernel.status().code());
+                                }),
+            absl::OkStatus());
+  std::multimap<size_t, absl::StatusCode> expected;
+  for (size_t i = 0; i < sources.size(); ++i) expected.emplace(i, absl::StatusCode::kOk);
+  expected.find(300)->second = absl::StatusCode::kInvalidArgument;
+  expected.find(599)->second = absl::StatusCode::kResourceExhausted;
+  EXPECT_EQ(answers, expected);
+  EXPECT_EQ(client.GetStatus()->compiles(), 2U);
+}
+
+TEST_F(ClientTest, StartsAnotherServerAfterTheIdleOneHasLeft) {
+  options.idle_timeout = absl::Seconds(1);
+  const Client brief(options);
+  ASSERT_EQ(brief.Compile(Scale(2)).status(), absl::OkStatus());
+  ASSERT_EQ(
+      FileLock::Acquire(home.path() / "server.sock.owner", absl::Now() + kTestPatience).status(),
+      absl::OkStatus());
+  const auto again = brief.Compile(Scale(2));
+  ASSERT_EQ(again.status(), absl::OkStatus());
+  EXPECT_TRUE(again->cache_hit);
+}
+
+// Sends artifacts that do not match their digests, and never answers Explain.
+class FaultyService : public v1::Compiler::Service {
+  grpc::Status Compile(grpc::ServerContext* /*context*/, const v1::CompileRequest* /*request*/,
+                       v1::CompileResponse* response) override {
+    response->set_digest(std::string(64, '0'));
+    response->set_artifact("damaged");
+    return grpc::Status::OK;
+  }
+  grpc::Status Fetch(grpc::ServerContext* /*context*/, const v1::FetchRequest* /*request*/,
+                     v1::FetchResponse* response) override {
+    response->set_artifact("damaged");
+    return grpc::Status::OK;
+  }
+  grpc::Status Explain(grpc::ServerContext* context, const v1::ExplainRequest* /*request*/,
+                       v1::ExplainResponse* /*response*/) override {
+    Eventually([&] { return context->IsCancelled(); });
+    return grpc::Status::OK;
+  }
+};
+
+TEST_F(ClientTest, TrustsNeitherTheBytesNorThePaceOfAServer) {
+  const std::string address = "unix:" + (home.path() / "faulty.sock").string();
+  FaultyService service;
+  const auto server = grpc::ServerBuilder()
+                          .AddListeningPort(address, grpc::InsecureServerCredentials())
+                          .RegisterService(&service)
+                          .BuildAndStart();
+  const Client patient({.address = address, .timeout = kTestPatience});
+  EXPECT_TRUE(absl::IsDataLoss(patient.Compile(Scale(2)).status()));
+  EXPECT_TRUE(absl::IsDataLoss(patient.Fetch(std::string(64, '0')).status()));
+  const Client hasty({.address = address, .timeout = absl::Milliseconds(100)});
+  EXPECT_TRUE(absl::IsDeadlineExceeded(hasty.Explain(Scale(2)).status()));
+}
+
+}  // namespace
+}  // namespace opkiln::client
