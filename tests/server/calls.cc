@@ -36,7 +36,7 @@ std::string NumberedGraph(int n) {
 }
 
 struct Calls::Stubs {
-  v1::Compiler::Stub compiler;
+  std::unique_ptr<v1::Compiler::Stub> compiler;
   grpc::GenericStub generic;
 };
 
@@ -46,7 +46,7 @@ Calls::Calls(const std::string& address) {
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   const auto channel =
       grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
-  stubs_ = std::make_unique<Stubs>(v1::Compiler::Stub(channel), grpc::GenericStub(channel));
+  stubs_ = std::make_unique<Stubs>(v1::Compiler::NewStub(channel), grpc::GenericStub(channel));
 }
 
 Calls::~Calls() = default;
@@ -68,10 +68,10 @@ std::future<Calls::Compiled> Calls::StartCompile(const v1::CompileRequest& reque
   };
   const auto call = std::make_shared<Call>(timeout, request);
   std::future<Compiled> outcome = call->outcome.get_future();
-  stubs_->compiler.async()->Compile(&call->context, &call->request, &call->response,
-                                    [call](const grpc::Status& status) {
-                                      call->outcome.set_value(Outcome(status, call->response));
-                                    });
+  stubs_->compiler->async()->Compile(&call->context, &call->request, &call->response,
+                                     [call](const grpc::Status& status) {
+                                       call->outcome.set_value(Outcome(status, call->response));
+                                     });
   return outcome;
 }
 
@@ -80,7 +80,7 @@ absl::StatusOr<std::vector<v1::CompileBatchResponse>> Calls::CompileBatch(
   v1::CompileBatchRequest batch;
   batch.mutable_requests()->Assign(requests.begin(), requests.end());
   Context context(timeout);
-  const auto stream = stubs_->compiler.CompileBatch(&context, batch);
+  const auto stream = stubs_->compiler->CompileBatch(&context, batch);
   std::vector<v1::CompileBatchResponse> replies;
   for (v1::CompileBatchResponse reply; stream->Read(&reply);) replies.push_back(reply);
   return Outcome(stream->Finish(), replies);
@@ -91,7 +91,7 @@ absl::StatusOr<v1::FetchResponse> Calls::Fetch(const std::string& digest) const 
   request.set_digest(digest);
   Context context;
   v1::FetchResponse response;
-  return Outcome(stubs_->compiler.Fetch(&context, request, &response), response);
+  return Outcome(stubs_->compiler->Fetch(&context, request, &response), response);
 }
 
 absl::StatusOr<v1::ExplainResponse> Calls::Explain(std::string_view file) const {
@@ -101,13 +101,13 @@ absl::StatusOr<v1::ExplainResponse> Calls::Explain(std::string_view file) const 
   *request.mutable_target() = source.target();
   Context context;
   v1::ExplainResponse response;
-  return Outcome(stubs_->compiler.Explain(&context, request, &response), response);
+  return Outcome(stubs_->compiler->Explain(&context, request, &response), response);
 }
 
 v1::GetStatusResponse Calls::Status() const {
   Context context;
   v1::GetStatusResponse response;
-  return Outcome(stubs_->compiler.GetStatus(&context, {}, &response), response).value();
+  return Outcome(stubs_->compiler->GetStatus(&context, {}, &response), response).value();
 }
 
 absl::Status Calls::Shutdown(const std::string& fingerprint) const {
@@ -115,7 +115,7 @@ absl::Status Calls::Shutdown(const std::string& fingerprint) const {
   request.set_fingerprint(fingerprint);
   Context context;
   v1::ShutdownResponse response;
-  return Outcome(stubs_->compiler.Shutdown(&context, request, &response), response).status();
+  return Outcome(stubs_->compiler->Shutdown(&context, request, &response), response).status();
 }
 
 absl::StatusOr<std::string> Calls::Raw(const std::string& method,

@@ -74,10 +74,11 @@ std::string Scrape(int port) {
 }  // namespace
 
 TestServer::TestServer(std::vector<std::string> flags) {
-  const std::array<std::pair<std::string, std::string>, 4> defaults = {
+  const std::array<std::pair<std::string, std::string>, 5> defaults = {
       {{"--listen", "127.0.0.1:0"},
        {"--metrics", "127.0.0.1:0"},
        {"--workers", "1"},
+       {"--idle-timeout", "300"},  // Should the test itself crash.
        {"--cache-dir", scratch_.path() / "cache"}}};
   for (const auto& [flag, value] : defaults) {
     if (std::ranges::count(flags, flag) == 0) flags.insert(flags.end(), {flag, value});
