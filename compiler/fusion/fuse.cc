@@ -36,8 +36,8 @@ void HouseLeaves(const Inlining& inlining, std::span<const Group> groups, Progra
         if (producer[id] == nullptr || producer[id] == &group) continue;
         Homes& home = homes[id];
         if (home.destinations.empty()) {
-          home.destinations.push_back(program.AddBuffer(BufferFor(
-              graph.nodes[id], absl::StrCat("scratch", program.buffers.size()))));
+          home.destinations.push_back(program.AddBuffer(
+              BufferFor(graph.nodes[id], absl::StrCat("scratch", program.buffers.size()))));
         }
         home.source = home.destinations.front();
       }

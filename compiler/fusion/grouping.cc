@@ -65,7 +65,7 @@ class Grouper {
 
   int64_t DomainSize(NodeId id) const {
     const Node& node = graph_.nodes[id];
-    return Size(CombinerOf(node.op) ? node.operands[0] : id);
+    return Size(ReductionCombiner(node.op) ? node.operands[0] : id);
   }
 
  private:
@@ -85,14 +85,14 @@ class Grouper {
   // The better way first.
   std::vector<Member> WaysToCompute(NodeId id) const {
     const Node& node = graph_.nodes[id];
-    if (!CombinerOf(node.op)) return {{id, Role::kValue, IndexMap::Identity(Size(id))}};
+    if (!ReductionCombiner(node.op)) return {{id, Role::kValue, IndexMap::Identity(Size(id))}};
     const IndexMap map = ReductionMap(graph_, node);
     const int64_t rows = Size(id);
     const int64_t length = DomainSize(id) / rows;
     const bool is_strided = map.digits().front().stride != 0;
-    const int64_t limit = is_strided                  ? policy_.max_strided_row
+    const int64_t limit = is_strided                 ? policy_.max_strided_row
                           : rows < policy_.many_rows ? policy_.max_lone_row
-                                                      : policy_.max_row;
+                                                     : policy_.max_row;
     if (length > limit) return {{id, Role::kCombination, map}};
     return {{id, Role::kRowReduction, map}, {id, Role::kCombination, map}};
   }
@@ -103,7 +103,8 @@ class Grouper {
     for (const auto& [leaf, map] : cone) {
       if (producer_[leaf] != kNoGroup) candidates.insert(producer_[leaf]);
       if (Size(leaf) < DomainSize(id)) continue;
-      for (const int reader : std::views::reverse(readers_[leaf]) | std::views::take(kRecentReaders)) {
+      for (const int reader :
+           std::views::reverse(readers_[leaf]) | std::views::take(kRecentReaders)) {
         candidates.insert(reader);
       }
     }
@@ -206,9 +207,8 @@ std::vector<Group> FormGroups(const Inlining& inlining, std::span<const NodeId> 
   // A node can join only a group that comes after all it reads, so small preparations go first.
   Grouper grouper(inlining, policy);
   std::vector<NodeId> order(roots.begin(), roots.end());
-  std::ranges::stable_sort(order, {}, [&](NodeId id) {
-    return std::pair(leaves_below[id], grouper.DomainSize(id));
-  });
+  std::ranges::stable_sort(
+      order, {}, [&](NodeId id) { return std::pair(leaves_below[id], grouper.DomainSize(id)); });
   for (const NodeId id : order) grouper.Place(id);
   return grouper.TakeGroups();
 }

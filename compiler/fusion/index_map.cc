@@ -77,7 +77,8 @@ IndexMap IndexMap::Then(const IndexMap& next) const {
   IndexMap composed;
   for (const auto [extent, stride] : digits_) {
     if (stride == 0) composed.AppendOuter({extent, 0});
-    // This digit spans [stride, stride * extent) of the next map's domain: cut it at that map's seams.
+    // This digit spans [stride, stride * extent) of the next map's domain: cut it at that map's
+    // seams.
     int64_t inside = 1;
     for (const Digit& digit : next.digits_) {
       const int64_t low = std::max(stride, inside);

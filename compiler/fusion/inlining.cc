@@ -31,7 +31,7 @@ bool IsSlow(Op op) {
 
 // From the positions of the domain in which `node` is computed to those of its operand.
 IndexMap OperandMap(const Node& node, const Shape& operand) {
-  if (node.op == Op::kReshape || CombinerOf(node.op)) {
+  if (node.op == Op::kReshape || ReductionCombiner(node.op)) {
     return IndexMap::Identity(ElementCount(operand));
   }
   const Shape& shape = node.type.shape;
@@ -74,7 +74,7 @@ Inlining::Inlining(const Graph& graph, const FusionPolicy& policy)
 
 bool Inlining::IsLeaf(NodeId id) const {
   const Op op = graph_.nodes[id].op;
-  return op == Op::kInput || CombinerOf(op) || !WhyStored(id).empty();
+  return op == Op::kInput || ReductionCombiner(op) || !WhyStored(id).empty();
 }
 
 NodeUse Inlining::OperandOf(const NodeUse& use, size_t position) const {
@@ -101,7 +101,7 @@ std::vector<NodeUse> Inlining::Cone(const NodeUse& top) const {
 void Inlining::StoreRepeatedOperands(NodeId id) {
   const Node& node = graph_.nodes[id];
   const int64_t count = ElementCount(node.type.shape);
-  if (count < kMinRepeatedElements || CombinerOf(node.op)) return;
+  if (count < kMinRepeatedElements || ReductionCombiner(node.op)) return;
   for (size_t position = 0; position < node.operands.size(); ++position) {
     const NodeId operand = node.operands[position];
     const int64_t distinct = ElementCount(graph_.nodes[operand].type.shape);
@@ -115,14 +115,15 @@ void Inlining::StoreRepeatedOperands(NodeId id) {
       if (IsLeaf(inner) || IsView(op) || op == Op::kConstant) continue;
       ops += IsSlow(op) ? kMinRepeatedOps : 1;
     }
-    if (ops >= kMinRepeatedOps) nodes_[operand].why_stored = "every row would compute an operand again";
+    if (ops >= kMinRepeatedOps)
+      nodes_[operand].why_stored = "every row would compute an operand again";
   }
 }
 
 void Inlining::FindSeams(NodeId id) {
   const Node& node = graph_.nodes[id];
   NodeFacts& facts = nodes_[id];
-  if (CombinerOf(node.op)) facts.seams = ReductionMap(graph_, node).seams();
+  if (ReductionCombiner(node.op)) facts.seams = ReductionMap(graph_, node).seams();
   // These all lie between the axes of one shape, so they cannot clash.
   for (const IndexMap& map : facts.operand_maps) {
     facts.seams = MergeSeams(facts.seams, map.seams()).value();

@@ -47,7 +47,7 @@ class KernelBuilder {
       return;
     }
     const Term operand = Read({node.operands[0], IndexMap::Identity(elements)});
-    const Combiner combiner = CombinerOf(node.op).value();
+    const Combiner combiner = ReductionCombiner(node.op).value();
     if (member.role == Member::Role::kCombination) {
       AddStores(member, operand, combiner);
       return;

@@ -8,28 +8,57 @@
 namespace opkiln::coefficients {
 
 // Absolute error below 2^-26.
-inline constexpr std::array<double, 6> kExpF32 = {0x1p0, 0x1p-1, 0x1.5554acp-3, 0x1.5554e4p-5, 0x1.1229f8p-7, 0x1.6d51c6p-10};
+inline constexpr std::array<double, 6> kExpF32 = {0x1p0,         0x1p-1,        0x1.5554acp-3,
+                                                  0x1.5554e4p-5, 0x1.1229f8p-7, 0x1.6d51c6p-10};
 
 // Absolute error below 2^-55.
-inline constexpr std::array<double, 11> kExpF64 = {0x1p0, 0x1.0000000000005p-1, 0x1.555555555555bp-3, 0x1.55555555520f9p-5, 0x1.111111110ec2ap-7, 0x1.6c16c17f3590bp-10, 0x1.a01a01b405d3ap-13, 0x1.a019a68c669ccp-16, 0x1.71ddee198802ap-19, 0x1.28a2a46892905p-22, 0x1.af703a3ca1178p-26};
+inline constexpr std::array<double, 11> kExpF64 = {0x1p0,
+                                                   0x1.0000000000005p-1,
+                                                   0x1.555555555555bp-3,
+                                                   0x1.55555555520f9p-5,
+                                                   0x1.111111110ec2ap-7,
+                                                   0x1.6c16c17f3590bp-10,
+                                                   0x1.a01a01b405d3ap-13,
+                                                   0x1.a019a68c669ccp-16,
+                                                   0x1.71ddee198802ap-19,
+                                                   0x1.28a2a46892905p-22,
+                                                   0x1.af703a3ca1178p-26};
 
 // Absolute error below 2^-23.
-inline constexpr std::array<double, 5> kExpm1F32 = {0x1p-1, 0x1.5554dcp-3, 0x1.5554e8p-5, 0x1.120c06p-7, 0x1.6d4e72p-10};
+inline constexpr std::array<double, 5> kExpm1F32 = {0x1p-1, 0x1.5554dcp-3, 0x1.5554e8p-5,
+                                                    0x1.120c06p-7, 0x1.6d4e72p-10};
 
 // Absolute error below 2^-59.
-inline constexpr std::array<double, 11> kExpm1F64 = {0x1p-1, 0x1.5555555555557p-3, 0x1.5555555555557p-5, 0x1.1111111110051p-7, 0x1.6c16c16c1569dp-10, 0x1.a01a01ac1dcf2p-13, 0x1.a01a01ab9e1dfp-16, 0x1.71de01ad8e5c1p-19, 0x1.27e4cf9bd27d1p-22, 0x1.af4ec90618662p-26, 0x1.1f8719f9564d3p-29};
+inline constexpr std::array<double, 11> kExpm1F64 = {0x1p-1,
+                                                     0x1.5555555555557p-3,
+                                                     0x1.5555555555557p-5,
+                                                     0x1.1111111110051p-7,
+                                                     0x1.6c16c16c1569dp-10,
+                                                     0x1.a01a01ac1dcf2p-13,
+                                                     0x1.a01a01ab9e1dfp-16,
+                                                     0x1.71de01ad8e5c1p-19,
+                                                     0x1.27e4cf9bd27d1p-22,
+                                                     0x1.af4ec90618662p-26,
+                                                     0x1.1f8719f9564d3p-29};
 
 // Absolute error below 2^-22.
 inline constexpr std::array<double, 3> kLogF32 = {0x1.55555cp-1, 0x1.997b92p-2, 0x1.2ef818p-2};
 
 // Absolute error below 2^-54.
-inline constexpr std::array<double, 8> kLogF64 = {0x1.5555555555555p-1, 0x1.9999999999d58p-2, 0x1.249249242f0ap-2, 0x1.c71c725c1a96ap-3, 0x1.745cdb8fdb0adp-3, 0x1.3b2153e79b5f1p-3, 0x1.0f4a99b0ab004p-3, 0x1.101ea913b3cfep-3};
+inline constexpr std::array<double, 8> kLogF64 = {
+    0x1.5555555555555p-1, 0x1.9999999999d58p-2, 0x1.249249242f0ap-2,  0x1.c71c725c1a96ap-3,
+    0x1.745cdb8fdb0adp-3, 0x1.3b2153e79b5f1p-3, 0x1.0f4a99b0ab004p-3, 0x1.101ea913b3cfep-3};
 
 // Absolute error below 2^-23.
-inline constexpr std::array<double, 5> kAsinF32 = {0x1.55555ep-3, 0x1.332638p-4, 0x1.70ce26p-5, 0x1.b1164ap-6, 0x1.39fbbcp-5};
+inline constexpr std::array<double, 5> kAsinF32 = {0x1.55555ep-3, 0x1.332638p-4, 0x1.70ce26p-5,
+                                                   0x1.b1164ap-6, 0x1.39fbbcp-5};
 
 // Absolute error below 2^-55.
-inline constexpr std::array<double, 13> kAsinF64 = {0x1.5555555555556p-3, 0x1.3333333332da2p-4, 0x1.6db6db6e48603p-5, 0x1.f1c71c11deeap-6, 0x1.6e8bb37521acap-6, 0x1.1c4d112ced722p-6, 0x1.c9d30ac3ce59bp-7, 0x1.78010220135eap-7, 0x1.532a9148f185fp-7, 0x1.5e2915e074c7dp-8, 0x1.220541f36f9ap-6, -0x1.f58c57c0bb66bp-7, 0x1.dc181d63e5323p-6};
+inline constexpr std::array<double, 13> kAsinF64 = {
+    0x1.5555555555556p-3, 0x1.3333333332da2p-4, 0x1.6db6db6e48603p-5, 0x1.f1c71c11deeap-6,
+    0x1.6e8bb37521acap-6, 0x1.1c4d112ced722p-6, 0x1.c9d30ac3ce59bp-7, 0x1.78010220135eap-7,
+    0x1.532a9148f185fp-7, 0x1.5e2915e074c7dp-8, 0x1.220541f36f9ap-6,  -0x1.f58c57c0bb66bp-7,
+    0x1.dc181d63e5323p-6};
 
 }  // namespace opkiln::coefficients
 

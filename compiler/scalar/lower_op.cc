@@ -54,41 +54,68 @@ Term DivideIntegers(Term a, Term b) {
 Term LowerUnary(const Node& node, Term x) {
   const bool is_float = IsFloat(x.dtype());
   switch (node.op) {
-    case Op::kNeg: return -x;
-    case Op::kAbs: return IsUnsigned(x.dtype()) ? x : Abs(x);
-    case Op::kExp: return Exp(x);
-    case Op::kLog: return Log(x);
-    case Op::kTanh: return Tanh(x);
-    case Op::kAcos: return Acos(x);
-    case Op::kSqrt: return Apply(ScalarOp::kSqrt, x);
-    case Op::kIsNan: return IsNan(x);
+    case Op::kNeg:
+      return -x;
+    case Op::kAbs:
+      return IsUnsigned(x.dtype()) ? x : Abs(x);
+    case Op::kExp:
+      return Exp(x);
+    case Op::kLog:
+      return Log(x);
+    case Op::kTanh:
+      return Tanh(x);
+    case Op::kAcos:
+      return Acos(x);
+    case Op::kSqrt:
+      return Apply(ScalarOp::kSqrt, x);
+    case Op::kIsNan:
+      return IsNan(x);
     case Op::kIsInf:
       return is_float ? Equal(Abs(x), x.Number(std::numeric_limits<double>::infinity()))
                       : Constant(x.pool(), DType::kBool, 0);
-    case Op::kLogicalNot: return Not(Cast(x, DType::kBool));
-    case Op::kCast: return Cast(x, node.type.dtype);
-    default: LOG(FATAL) << "not a unary primitive: " << node.name;
+    case Op::kLogicalNot:
+      return Not(Cast(x, DType::kBool));
+    case Op::kCast:
+      return Cast(x, node.type.dtype);
+    default:
+      LOG(FATAL) << "not a unary primitive: " << node.name;
   }
 }
 
 Term LowerBinary(const Node& node, Term a, Term b) {
   switch (node.op) {
-    case Op::kAdd: return a + b;
-    case Op::kSub: return a - b;
-    case Op::kMul: return a * b;
-    case Op::kDiv: return IsFloat(a.dtype()) ? a / b : DivideIntegers(a, b);
-    case Op::kPow: return Pow(a, b);
-    case Op::kMaximum: return Apply(ScalarOp::kMax, a, b);
-    case Op::kMinimum: return Apply(ScalarOp::kMin, a, b);
-    case Op::kEqual: return Equal(a, b);
-    case Op::kNotEqual: return NotEqual(a, b);
-    case Op::kLess: return Less(a, b);
-    case Op::kLessEqual: return LessEqual(a, b);
-    case Op::kGreater: return Less(b, a);
-    case Op::kGreaterEqual: return LessEqual(b, a);
-    case Op::kLogicalAnd: return Cast(a, DType::kBool) & Cast(b, DType::kBool);
-    case Op::kLogicalOr: return Cast(a, DType::kBool) | Cast(b, DType::kBool);
-    default: LOG(FATAL) << "not a binary primitive: " << node.name;
+    case Op::kAdd:
+      return a + b;
+    case Op::kSub:
+      return a - b;
+    case Op::kMul:
+      return a * b;
+    case Op::kDiv:
+      return IsFloat(a.dtype()) ? a / b : DivideIntegers(a, b);
+    case Op::kPow:
+      return Pow(a, b);
+    case Op::kMaximum:
+      return Apply(ScalarOp::kMax, a, b);
+    case Op::kMinimum:
+      return Apply(ScalarOp::kMin, a, b);
+    case Op::kEqual:
+      return Equal(a, b);
+    case Op::kNotEqual:
+      return NotEqual(a, b);
+    case Op::kLess:
+      return Less(a, b);
+    case Op::kLessEqual:
+      return LessEqual(a, b);
+    case Op::kGreater:
+      return Less(b, a);
+    case Op::kGreaterEqual:
+      return LessEqual(b, a);
+    case Op::kLogicalAnd:
+      return Cast(a, DType::kBool) & Cast(b, DType::kBool);
+    case Op::kLogicalOr:
+      return Cast(a, DType::kBool) | Cast(b, DType::kBool);
+    default:
+      LOG(FATAL) << "not a binary primitive: " << node.name;
   }
 }
 
@@ -112,20 +139,29 @@ Term Cast(Term x, DType to) {
 
 Term LowerElementwise(ExprPool& pool, const Node& node, std::span<const Term> operands) {
   switch (operands.size()) {
-    case 0: return LowerConstant(pool, node.type.dtype, node.attributes.value);
-    case 1: return LowerUnary(node, operands[0]);
-    case 2: return LowerBinary(node, operands[0], operands[1]);
-    default: return Select(operands[0], operands[1], operands[2]);
+    case 0:
+      return LowerConstant(pool, node.type.dtype, node.attributes.value);
+    case 1:
+      return LowerUnary(node, operands[0]);
+    case 2:
+      return LowerBinary(node, operands[0], operands[1]);
+    default:
+      return Select(operands[0], operands[1], operands[2]);
   }
 }
 
-std::optional<Combiner> CombinerOf(Op op) {
+std::optional<Combiner> ReductionCombiner(Op op) {
   switch (op) {
-    case Op::kReduceSum: return Combiner::kSum;
-    case Op::kReduceProd: return Combiner::kProduct;
-    case Op::kReduceMax: return Combiner::kMax;
-    case Op::kReduceMin: return Combiner::kMin;
-    default: return std::nullopt;
+    case Op::kReduceSum:
+      return Combiner::kSum;
+    case Op::kReduceProd:
+      return Combiner::kProduct;
+    case Op::kReduceMax:
+      return Combiner::kMax;
+    case Op::kReduceMin:
+      return Combiner::kMin;
+    default:
+      return std::nullopt;
   }
 }
 

@@ -15,7 +15,7 @@ namespace opkiln {
 Term LowerElementwise(ExprPool& pool, const Node& node, std::span<const Term> operands);
 
 // Nothing, unless `op` is a primitive reduction.
-std::optional<Combiner> CombinerOf(Op op);
+std::optional<Combiner> ReductionCombiner(Op op);
 
 // A bool is one bit in a register and one byte in memory.
 constexpr DType StorageType(DType dtype) { return dtype == DType::kBool ? DType::kU8 : dtype; }
