@@ -35,24 +35,114 @@ str_format_internal strings strings_internal symbolize synchronization throw_del
         deps = deps + [":prefix"],
     )
     for name, libraries, deps, visibility in [
-        ("absl", ["absl_" + part for part in ABSEIL], [], None),
+        (
+            "absl",
+            ["absl_" + part for part in ABSEIL],
+            [],
+            None,
+        ),
         ("cli11", [], [], None),
-        ("crypto", ["crypto"], [], None),
+        (
+            "crypto",
+            ["crypto"],
+            [],
+            None,
+        ),
         ("json", [], [], None),
-        ("protobuf", ["protobuf", "utf8_validity"], [":absl"], None),
-        ("utf8", ["utf8_validity"], [], None),
-        ("gtest", ["gmock", "gtest"], [], ["@//tests:__subpackages__"]),
-        ("gtest_main", ["gmock_main"], [":gtest"], ["@//tests:__subpackages__"]),
+        (
+            "protobuf",
+            [
+                "protobuf",
+                "utf8_validity",
+            ],
+            [":absl"],
+            None,
+        ),
+        (
+            "utf8",
+            ["utf8_validity"],
+            [],
+            None,
+        ),
+        (
+            "gtest",
+            [
+                "gmock",
+                "gtest",
+            ],
+            [],
+            ["@//tests:__subpackages__"],
+        ),
+        (
+            "gtest_main",
+            ["gmock_main"],
+            [":gtest"],
+            ["@//tests:__subpackages__"],
+        ),
         (
             "grpc",
-            ["grpc++", "grpc", "gpr"],
+            [
+                "grpc++",
+                "grpc",
+                "gpr",
+            ],
             [":protobuf"],
-            ["@//%s:__subpackages__" % folder for folder in ["client", "proto", "server", "tests"]],
+            ["@//%s:__subpackages__" % folder for folder in [
+                "client",
+                "proto",
+                "server",
+                "tests",
+            ]],
         ),
-        ("grpc_reflection", ["grpc++_reflection"], [":grpc"], ["@//server:__subpackages__", "@//tests:__subpackages__"]),
-        ("prometheus", ["prometheus-cpp-pull", "prometheus-cpp-core"], [], ["@//server:__subpackages__", "@//tests:__subpackages__"]),
-        ("rocksdb", ["rocksdb"], [], ["@//cache:__subpackages__", "@//tests:__subpackages__"]),
-        ("llvm", ["LLVM"], [], ["@//compiler/llvm:__pkg__", "@//tests:__subpackages__"]),
-        ("lld", ["lldELF", "lldCommon", "z", "zstd"], [":llvm"], ["@//compiler/llvm:__pkg__"]),
+        (
+            "grpc_reflection",
+            ["grpc++_reflection"],
+            [":grpc"],
+            [
+                "@//server:__subpackages__",
+                "@//tests:__subpackages__",
+            ],
+        ),
+        (
+            "prometheus",
+            [
+                "prometheus-cpp-pull",
+                "prometheus-cpp-core",
+            ],
+            [],
+            [
+                "@//server:__subpackages__",
+                "@//tests:__subpackages__",
+            ],
+        ),
+        (
+            "rocksdb",
+            ["rocksdb"],
+            [],
+            [
+                "@//cache:__subpackages__",
+                "@//tests:__subpackages__",
+            ],
+        ),
+        (
+            "llvm",
+            ["LLVM"],
+            [],
+            [
+                "@//compiler/llvm:__pkg__",
+                "@//tests:__subpackages__",
+            ],
+        ),
+        (
+            "lld",
+            [
+                "lldELF",
+                "lldCommon",
+                "z",
+                "zstd",
+            ],
+            [":llvm"],
+            ["@//compiler/llvm:__pkg__"],
+        ),
     ]
 ]

@@ -24,7 +24,8 @@ int64_t Nanoseconds(const Program& program, const Kernel& kernel, const Schedule
 }  // namespace
 
 FusionPolicy PolicyFor(const Target& target) {
-  // A row of f32 may spill from L2 into the last level, which still beats a second pass over memory.
+  // A row of f32 may spill from L2 into the last level, which still beats a second pass over
+  // memory.
   return {.max_row = target.l2_bytes,
           .many_rows = 16,
           .max_lone_row = target.l1_bytes,

@@ -85,7 +85,8 @@ class Lowering {
   }
 
   loop::Memory KeptMemory(size_t copy) const {
-    return {.offset = static_cast<int64_t>(copy) * schedule_.lanes, .active_lanes = schedule_.lanes};
+    return {.offset = static_cast<int64_t>(copy) * schedule_.lanes,
+            .active_lanes = schedule_.lanes};
   }
 
   // Tasks count through the tiles in the order of the loops.
@@ -197,8 +198,10 @@ class Lowering {
     const int axis = schedule_.order[level];
     const auto inner = [&](const Point& inside) { EmitSweepLoops(level + 1, inside, sweep); };
     int64_t trips_inside = 1;
-    for (const int other : schedule_.order | std::views::drop(level + 1)) trips_inside *= Trips(other);
-    const bool is_block_level = trips_inside <= kBlockTrips && trips_inside * Trips(axis) > kBlockTrips;
+    for (const int other : schedule_.order | std::views::drop(level + 1))
+      trips_inside *= Trips(other);
+    const bool is_block_level =
+        trips_inside <= kBlockTrips && trips_inside * Trips(axis) > kBlockTrips;
     if (!is_block_level || std::ranges::none_of(sweep.accumulators, &Accumulator::wants_blocks)) {
       EmitLoop(axis, point, inner);
       return;
@@ -239,9 +242,11 @@ class Lowering {
     const auto active_mask = [this, &point](size_t copy) {
       const int lanes = schedule_.lanes;
       const int active = point.ActiveLanes(copy);
-      return active == lanes ? builder_.Constant({DType::kBool}, 1) : builder_.LaneMask(active, lanes);
+      return active == lanes ? builder_.Constant({DType::kBool}, 1)
+                             : builder_.LaneMask(active, lanes);
     };
-    return {builder_, kernel_.exprs,
+    return {builder_,
+            kernel_.exprs,
             {.lookup = [this, &point](ExprId id) { return LookUp(point, id); },
              .active_mask = active_mask,
              .copies = point.copies()}};
@@ -274,7 +279,8 @@ class Lowering {
     std::optional<Value> is_first;
     for (const int axis : schedule_.order | std::views::take(sweep_level_)) {
       if (!Contains(combined, axis) || schedule_.tile[axis] == 1) continue;
-      const Value at_start = builder_.Binary(ScalarOp::kEqual, point.index(axis), tile_begin_[axis]);
+      const Value at_start =
+          builder_.Binary(ScalarOp::kEqual, point.index(axis), tile_begin_[axis]);
       is_first = is_first ? builder_.Binary(ScalarOp::kAnd, *is_first, at_start) : at_start;
     }
     if (is_first) {
@@ -284,7 +290,8 @@ class Lowering {
       const int lanes = strides[schedule_.vector_axis] == 0 ? 1 : schedule_.lanes;
       values.resize(point.copies(), values.front());
       for (size_t copy = 0; copy < values.size(); ++copy) {
-        const Value old = builder_.Load(point.Locate(base, strides), lanes, point.MemoryOf(strides, copy));
+        const Value old =
+            builder_.Load(point.Locate(base, strides), lanes, point.MemoryOf(strides, copy));
         values[copy] = builder_.Binary(CombiningOp(combiner), values[copy],
                                        builder_.Select(*is_first, identity, old));
       }
@@ -305,7 +312,8 @@ class Lowering {
   }
 
   // All values first: a store may overwrite an input that another value reads.
-  void EmitStores(const Point& point, loop::Evaluator& evaluator, std::span<const Store* const> stores) {
+  void EmitStores(const Point& point, loop::Evaluator& evaluator,
+                  std::span<const Store* const> stores) {
     for (const Store* store : stores) evaluator.Evaluate(store->value);
     std::vector<const Store*> streamed;
     Value is_aligned = 0;

@@ -86,7 +86,8 @@ Copies Point::Load(Value base, std::span<const int64_t> strides) const {
   return values;
 }
 
-void Point::Store(Value base, std::span<const int64_t> strides, const Copies& values, bool is_streaming) const {
+void Point::Store(Value base, std::span<const int64_t> strides, const Copies& values,
+                  bool is_streaming) const {
   const Value pointer = Locate(base, strides);
   const int lanes = strides[schedule_->vector_axis] == 0 ? 1 : schedule_->lanes;
   const auto vector_of = [&](size_t copy) {

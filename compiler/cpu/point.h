@@ -32,7 +32,8 @@ class Point {
 
   // From memory that the step has not written. What is the same in all lanes is a scalar.
   loop::Copies Load(loop::Value base, std::span<const int64_t> strides) const;
-  void Store(loop::Value base, std::span<const int64_t> strides, const loop::Copies& values, bool is_streaming = false) const;
+  void Store(loop::Value base, std::span<const int64_t> strides, const loop::Copies& values,
+             bool is_streaming = false) const;
 
  private:
   // Whether the copies, not the lanes, are what is contiguous.

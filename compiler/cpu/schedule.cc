@@ -112,7 +112,8 @@ class Scheduler {
     schedule_.lanes = LanesAlong(inner_);
     const int64_t vectors = CeilDiv(kernel_.extents[inner_], schedule_.lanes);
     const int64_t affordable = std::clamp<int64_t>(kUnrollBudget / work_, 1, kMaxUnroll);
-    schedule_.unroll = static_cast<int>(std::min<uint64_t>(vectors, std::bit_floor<uint64_t>(affordable)));
+    schedule_.unroll =
+        static_cast<int>(std::min<uint64_t>(vectors, std::bit_floor<uint64_t>(affordable)));
 
     if (kernel_.row != 0) {
       schedule_.sweep = kernel_.row;
@@ -149,7 +150,8 @@ class Scheduler {
     const AxisSet in_memory = combined_ & ~schedule_.sweep;
     const int64_t chain_total = kernel_.ElementsIn(in_memory);
     const bool is_small = kernel_.ElementsIn(kernel_.all_axes()) <= target_.l2_bytes;
-    int64_t chain_left = is_small ? kMaxChain : std::clamp(chain_total / kWantedTasks, kMinChain, kMaxChain);
+    int64_t chain_left =
+        is_small ? kMaxChain : std::clamp(chain_total / kWantedTasks, kMinChain, kMaxChain);
     const bool is_transpose = schedule_.unroll_axis != inner_;
     const bool sweeps_across = schedule_.sweep != 0 && !Contains(schedule_.sweep, inner_);
 
@@ -166,7 +168,8 @@ class Scheduler {
         elements /= schedule_.StepOf(inner_);
         tile = TileOf(axis, grain / elements);
       } else if (axis == inner_ && is_transpose) {
-        tile = TileOf(axis, std::max(kTransposeTile, grain / kernel_.extents[schedule_.unroll_axis]));
+        tile =
+            TileOf(axis, std::max(kTransposeTile, grain / kernel_.extents[schedule_.unroll_axis]));
       } else if (!Contains(kernel_.row, axis)) {
         // Sums in memory must stay in L1 beside the rows that stream past them.
         tile = TileOf(axis, (in_memory != 0 ? grain / 4 : grain) / elements);
@@ -202,7 +205,8 @@ std::string Print(const Kernel& kernel, const Schedule& schedule) {
   std::string out = absl::StrCat(TileCount(kernel, schedule, kernel.all_axes()), " tasks",
                                  schedule.streams_stores ? ", streaming stores" : "", "\n");
   for (const int axis : schedule.order) {
-    absl::StrAppend(&out, "  i", axis, ": tile ", schedule.tile[axis], " of ", kernel.extents[axis]);
+    absl::StrAppend(&out, "  i", axis, ": tile ", schedule.tile[axis], " of ",
+                    kernel.extents[axis]);
     if (axis == schedule.vector_axis) absl::StrAppend(&out, ", ", schedule.lanes, " lanes");
     if (axis == schedule.unroll_axis) absl::StrAppend(&out, ", unroll ", schedule.unroll);
     absl::StrAppend(&out, Contains(schedule.sweep, axis) ? ", reduced in registers\n" : "\n");

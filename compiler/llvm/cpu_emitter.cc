@@ -22,7 +22,8 @@ class CpuEmitter final : public Emitter {
     llvm::Type* const index = builder().getInt64Ty();
     auto* const type =
         llvm::FunctionType::get(builder().getInt32Ty(), {pointer, pointer, index, index}, false);
-    auto* const declared = llvm::Function::Create(type, llvm::Function::ExternalLinkage, symbol, module());
+    auto* const declared =
+        llvm::Function::Create(type, llvm::Function::ExternalLinkage, symbol, module());
     // Without these, LLVM splits 512-bit vectors in two.
     const std::string bits = std::to_string(8 * target_.vector_bytes);
     declared->addFnAttr("prefer-vector-width", bits);
@@ -32,7 +33,9 @@ class CpuEmitter final : public Emitter {
   }
 
   void EmitReturn() override {
-    const auto status = [&](abi::StepStatus code) { return builder().getInt32(static_cast<uint32_t>(code)); };
+    const auto status = [&](abi::StepStatus code) {
+      return builder().getInt32(static_cast<uint32_t>(code));
+    };
     llvm::Value* result = status(abi::StepStatus::kOk);
     if (failed_ != nullptr) {
       result = builder().CreateSelect(builder().CreateLoad(builder().getInt1Ty(), failed_),
@@ -45,7 +48,9 @@ class CpuEmitter final : public Emitter {
     llvm::IRBuilder<>& b = builder();
     switch (instruction.opcode) {
       case Opcode::kBuffer:
-        return b.CreateLoad(b.getPtrTy(), b.CreateConstGEP1_64(b.getPtrTy(), function().getArg(kBuffers), instruction.number));
+        return b.CreateLoad(
+            b.getPtrTy(),
+            b.CreateConstGEP1_64(b.getPtrTy(), function().getArg(kBuffers), instruction.number));
       case Opcode::kThreadScratch:
         return b.CreatePtrAdd(function().getArg(kThreadScratch), b.getInt64(instruction.number));
       case Opcode::kTaskBegin:
@@ -61,8 +66,8 @@ class CpuEmitter final : public Emitter {
         return MaskedLoad(instruction);
       case Opcode::kStore:
         if (!WantsMask(instruction)) break;
-        return b.CreateMaskedStore(Operand(instruction, 1), AddressOf(instruction),
-                                   llvm::Align(1), MaskOf(instruction));
+        return b.CreateMaskedStore(Operand(instruction, 1), AddressOf(instruction), llvm::Align(1),
+                                   MaskOf(instruction));
       default:
         break;
     }
@@ -94,7 +99,8 @@ class CpuEmitter final : public Emitter {
     llvm::IRBuilder<>& b = builder();
     if (failed_ == nullptr) {
       failed_ = NewVariable(b.getInt1Ty());
-      llvm::IRBuilder<>(failed_->getParent(), std::next(failed_->getIterator())).CreateStore(b.getFalse(), failed_);
+      llvm::IRBuilder<>(failed_->getParent(), std::next(failed_->getIterator()))
+          .CreateStore(b.getFalse(), failed_);
     }
     llvm::Value* const any = mask->getType()->isVectorTy() ? b.CreateOrReduce(mask) : mask;
     return b.CreateStore(b.CreateOr(b.CreateLoad(b.getInt1Ty(), failed_), any), failed_);

@@ -19,7 +19,9 @@ llvm::Align AlignmentOf(const Instruction& instruction) {
   return llvm::Align(static_cast<uint64_t>(ByteWidth(instruction.type.dtype)) * lanes);
 }
 
-bool IsContiguous(const loop::Memory& memory) { return memory.stride == 1 && memory.active_lanes > 1; }
+bool IsContiguous(const loop::Memory& memory) {
+  return memory.stride == 1 && memory.active_lanes > 1;
+}
 
 }  // namespace
 
@@ -65,12 +67,14 @@ llvm::Value* Emitter::EmitInstruction(const Instruction& instruction) {
       if (instruction.type.lanes == 1) {
         return builder_.CreateExtractElement(Operand(instruction, 0), instruction.picks[0]);
       }
-      return builder_.CreateShuffleVector(Operand(instruction, 0), Operand(instruction, 1), instruction.picks);
+      return builder_.CreateShuffleVector(Operand(instruction, 0), Operand(instruction, 1),
+                                          instruction.picks);
     case Opcode::kAdvance:
       return builder_.CreateGEP(llvm::ArrayType::get(type, instruction.number),
                                 Operand(instruction, 0), Operand(instruction, 1));
     case Opcode::kIsAligned: {
-      llvm::Value* address = builder_.CreatePtrToInt(Operand(instruction, 0), builder_.getInt64Ty());
+      llvm::Value* address =
+          builder_.CreatePtrToInt(Operand(instruction, 0), builder_.getInt64Ty());
       return builder_.CreateIsNull(builder_.CreateAnd(address, instruction.number - 1));
     }
     case Opcode::kLoad:
@@ -159,8 +163,8 @@ llvm::Value* Emitter::EmitLoad(const Instruction& instruction) {
   const auto [dtype, lanes] = instruction.type;
   const int active = instruction.memory.active_lanes;
   const auto load = [&](int count, int lane) {
-    return builder_.CreateAlignedLoad(LlvmType(builder_, {dtype, count}), AddressOf(instruction, lane),
-                                      AlignmentOf(instruction));
+    return builder_.CreateAlignedLoad(LlvmType(builder_, {dtype, count}),
+                                      AddressOf(instruction, lane), AlignmentOf(instruction));
   };
   if (lanes == 1) return load(1, 0);
   if (IsContiguous(instruction.memory)) return Resize(load(active, 0), lanes);
@@ -187,7 +191,8 @@ void Emitter::EmitStore(const Instruction& instruction) {
   } else if (IsContiguous(instruction.memory)) {
     store(Resize(value, active), 0);
   } else {
-    for (int lane = 0; lane < active; ++lane) store(builder_.CreateExtractElement(value, lane), lane);
+    for (int lane = 0; lane < active; ++lane)
+      store(builder_.CreateExtractElement(value, lane), lane);
   }
 }
 

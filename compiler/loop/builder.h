@@ -34,7 +34,9 @@ class Builder {
   // Scalar operands beside vectors are splatted.
   Value Apply(ScalarOp op, DType dtype, std::span<const Value> operands);
   Value Binary(ScalarOp op, Value a, Value b);
-  Value WithNumber(ScalarOp op, Value index, int64_t number) { return Binary(op, index, Index(number)); }
+  Value WithNumber(ScalarOp op, Value index, int64_t number) {
+    return Binary(op, index, Index(number));
+  }
   Value Select(Value condition, Value a, Value b);
   Value Splat(Value value, int lanes);
   Value Shuffle(Value a, Value b, std::vector<int> picks);

@@ -115,7 +115,8 @@ std::string PrintLaunchPlan(const abi::Artifact& artifact) {
   std::string out = absl::StrCat("scratch: ", artifact.scratch_bytes, " bytes, and ",
                                  artifact.thread_scratch_bytes, " per thread\n");
   for (const abi::Step& step : artifact.steps) {
-    absl::StrAppend(&out, "wave ", step.wave, ": ", step.task_count, " tasks of ", step.symbol, " on");
+    absl::StrAppend(&out, "wave ", step.wave, ": ", step.task_count, " tasks of ", step.symbol,
+                    " on");
     for (const auto [kind, position] : step.bindings) {
       absl::StrAppend(&out, kind == abi::Binding::Kind::kArgument ? " argument" : " scratch+",
                       position);

@@ -49,6 +49,11 @@ inline constexpr std::array<double, 8> kLogF64 = {
     0x1.5555555555555p-1, 0x1.9999999999d58p-2, 0x1.249249242f0ap-2,  0x1.c71c725c1a96ap-3,
     0x1.745cdb8fdb0adp-3, 0x1.3b2153e79b5f1p-3, 0x1.0f4a99b0ab004p-3, 0x1.101ea913b3cfep-3};
 
+// Absolute error below 2^-55.
+inline constexpr std::array<double, 8> kPowF64 = {
+    0x1.999999999999ap-2, 0x1.24924924922fdp-2, 0x1.c71c71c74cc42p-3, 0x1.745d173ca3a19p-3,
+    0x1.3b13a9e564d1bp-3, 0x1.11154bd7c1a04p-3, 0x1.e01a813ddfdecp-4, 0x1.da9a9061da71p-4};
+
 // Absolute error below 2^-23.
 inline constexpr std::array<double, 5> kAsinF32 = {0x1.55555ep-3, 0x1.332638p-4, 0x1.70ce26p-5,
                                                    0x1.b1164ap-6, 0x1.39fbbcp-5};

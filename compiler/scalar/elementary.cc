@@ -110,12 +110,11 @@ Term ExpCorrected(Term x, std::optional<Term> correction) {
   return fraction * PowerOfTwo(half, x) * PowerOfTwo(exponent - half, x);
 }
 
-// For positive finite x: log x = exponent ln 2 + log(1 + f), and log(1 + f) = 2s + s tail.
+// For positive finite x: log x = exponent ln 2 + log(1 + f), and log(1 + f) = 2 atanh s.
 struct LogParts {
   Term exponent;
   Term f;
   Term s;
-  Term tail;
 };
 
 LogParts SplitLog(Term x) {
@@ -130,8 +129,7 @@ LogParts SplitLog(Term x) {
   const Term f = Bitcast(bits - (power << width), x.dtype()) - x.Number(1);
   const Term exponent = Convert(Convert(power, DType::kI32), x.dtype()) -
                         Select(is_subnormal, x.Number(width), x.Number(0));
-  const Term s = f / (f + x.Number(2));
-  return {exponent, f, s, s * s * Polynomial(s * s, format.log)};
+  return {exponent, f, f / (f + x.Number(2))};
 }
 
 Term WithLogSpecialCases(Term x, Term ordinary) {
@@ -149,17 +147,27 @@ struct Pair {
 // Exact if a is zero or at least as large as b.
 Pair OrderedSum(Term a, Term b) { return {a + b, (a - (a + b)) + b}; }
 
+Pair Product(Pair a, Term b) { return {a.high * b, Fma(a.low, b, Fma(a.high, b, -(a.high * b)))}; }
+
 // The exponential multiplies the error of y log x by up to 700, so the logarithm is a Pair.
 Term PowOfMagnitude(Term x, Term y) {
   const Format& format = FormatOf(x);
-  const auto [exponent, f, s, tail] = SplitLog(x);
+  const auto [exponent, f, s] = SplitLog(x);
   const Term two = x.Number(2);
   const Pair divisor = OrderedSum(two, f);
   const Term s_error = Fma(-s, divisor.low, Fma(-s, divisor.high, f)) / divisor.high;
-  const Pair leading = OrderedSum(exponent * x.Number(format.ln2_high), s + s);
-  const Term slope = Fma(two, s * s, two);
-  const Term small = Fma(exponent, x.Number(format.ln2_low), Fma(s_error, slope, leading.low));
-  const Pair log = OrderedSum(leading.high, Fma(s, tail, small));
+  const Pair two_thirds = {x.Number(2.0 / 3), x.Number(0x1.5555555555555p-55)};
+  const Pair square = Product({s, x.Number(0)}, s);
+  const Pair cube = Product(square, s);
+  const Pair cubic = Product(two_thirds, cube.high);
+  const Pair linear = OrderedSum(exponent * x.Number(format.ln2_high), s + s);
+  const Pair leading = OrderedSum(linear.high, cubic.high);
+
+  Term rest = cube.high * square.high * Polynomial(square.high, coefficients::kPowF64);
+  rest = Fma(cube.low, two_thirds.high, rest + cubic.low);
+  rest = Fma(s_error, Fma(two, square.high, two), rest);
+  rest = Fma(exponent, x.Number(format.ln2_low), rest + linear.low + leading.low);
+  const Pair log = OrderedSum(leading.high, rest);
 
   const Term product = y * WithLogSpecialCases(x, log.high);
   const Term error = Fma(y, log.low, Fma(y, log.high, -product));
@@ -175,7 +183,8 @@ Term Exp(Term x) { return ExpCorrected(x, std::nullopt); }
 
 Term Log(Term x) {
   const Format& format = FormatOf(x);
-  const auto [exponent, f, s, tail] = SplitLog(x);
+  const auto [exponent, f, s] = SplitLog(x);
+  const Term tail = s * s * Polynomial(s * s, format.log);
   // 2s = f - s f, which leaves the rounding of s in a term that is small beside f.
   const Term small = Fma(s, tail - f, exponent * x.Number(format.ln2_low));
   return WithLogSpecialCases(x, Fma(exponent, x.Number(format.ln2_high), f + small));

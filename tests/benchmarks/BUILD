@@ -1,0 +1,11 @@
+# Programs that measure. None runs as a test.
+
+cc_binary(
+    name = "ulp_sweep",
+    testonly = True,
+    srcs = ["ulp_sweep.cc"],
+    deps = [
+        "//tests/compiler/harness:ulp",
+        "@conda//:absl",
+    ],
+)

@@ -1,0 +1,117 @@
+#include "compiler/fusion/fuse.h"
+
+#include <algorithm>
+#include <string>
+
+#include "compiler/cpu/backend.h"
+#include "compiler/cpu/schedule.h"
+#include "compiler/fusion/stages.h"
+#include "compiler/graph/text.h"
+#include "compiler/passes/decompose.h"
+#include "compiler/passes/simplify.h"
+#include "compiler/passes/widen.h"
+#include "gtest/gtest.h"
+
+namespace opkiln {
+namespace {
+
+Program Fused(std::string_view text) {
+  return Fuse(Simplify(Widen(Decompose(ParseGraph(text).value()))),
+              cpu::PolicyFor(FindTarget("x86-64-v3").value()));
+}
+
+bool UsesScratch(const Program& program) {
+  return std::ranges::any_of(program.buffers, [](const Buffer& b) { return !b.argument; });
+}
+
+TEST(FuseTest, ViewsBecomeStrides) {
+  EXPECT_EQ(PrintProgram(Fused(R"(input x: f32[2, 3, 5]
+                                  input b: f32[2]
+                                  output y = transpose(x, axes=[1, 2, 0]) - b)")),
+            R"(kernel 0 over i0 < 15, i1 < 2: shares no data with an earlier kernel
+  %0: f32 = x[i0 + 15*i1]
+  %1: f32 = b[i1]
+  %2: f32 = sub(%0, %1)
+  y[2*i0 + i1] = %2
+)");
+}
+
+TEST(FuseTest, SoftmaxIsOneKernelThatKeepsItsExponentials) {
+  const Program program = Fused("input x: f16[8, 12, 128]\noutput y = softmax(x)");
+  ASSERT_EQ(program.kernels.size(), 1);
+  EXPECT_FALSE(UsesScratch(program));
+  const StagePlan plan = PlanStages(program, program.kernels[0]);
+  ASSERT_EQ(plan.stages.size(), 3);
+  EXPECT_EQ(plan.stages[0].kept.size(), 0);
+  EXPECT_EQ(plan.stages[1].kept.size(), 1);
+}
+
+TEST(FuseTest, LayerNormAndItsStatisticsAreOneKernel) {
+  const Program program = Fused(R"(input x: f32[512, 768]
+                                   input gamma, beta: f32[768]
+                                   output y = layer_norm(x, gamma, beta)
+                                   output mean = reduce_mean(x, axes=[1]))");
+  EXPECT_EQ(program.kernels.size(), 1);
+  EXPECT_FALSE(UsesScratch(program));
+}
+
+TEST(FuseTest, RowAndColumnReductionsShareAPass) {
+  const Program program = Fused(R"(input x: f32[4096, 512]
+                                   output y = x - reduce_sum(x, axes=[1], keep_dims=true)
+                                   output columns = reduce_sum(x, axes=[0]))");
+  ASSERT_EQ(program.kernels.size(), 1);
+  EXPECT_EQ(program.kernels[0].row, AxisBit(1));
+  EXPECT_EQ(program.kernels[0].combined_axes(), AxisBit(0));
+}
+
+TEST(FuseTest, ABoundarySaysWhyItExists) {
+  const Program program = Fused("input x: f32[4096, 512]\noutput y = x / reduce_sum(x)");
+  ASSERT_EQ(program.kernels.size(), 2);
+  EXPECT_EQ(program.kernels[1].reason,
+            "apart from kernel 0, since it needs a reduction that spans tasks");
+}
+
+TEST(FuseTest, DearColumnValuesAreComputedOnce) {
+  constexpr std::string_view kInputs = "input x: f32[4096, 64]\ninput v: f32[64]\n";
+  EXPECT_EQ(Fused(std::string(kInputs) + "output y = x * rsqrt(v)").kernels.size(), 2);
+  EXPECT_EQ(Fused(std::string(kInputs) + "output y = x * (v + 1)").kernels.size(), 1);
+}
+
+TEST(FuseTest, AssignmentsAreInPlaceUnlessAReadCouldSeeThem) {
+  EXPECT_FALSE(
+      UsesScratch(Fused("input w, m, g: f32[99]\nassign w = w - m\nassign m = m + g + w")));
+  EXPECT_TRUE(UsesScratch(Fused("input x: f32[9, 9]\nassign x = transpose(x)")));
+}
+
+TEST(FuseTest, OnlyAProductWithOneUserBecomesAnFma) {
+  const auto has_fma = [](std::string_view text) {
+    return PrintProgram(Fused(text)).find("fma") != std::string::npos;
+  };
+  EXPECT_TRUE(has_fma("input a, b: f32[9]\noutput y = a * b - a"));
+  EXPECT_FALSE(has_fma("input a, b: f32[9]\noutput p = a * b\noutput y = p - a"));
+}
+
+TEST(ScheduleTest, VectorsAndTilesFollowTheTarget) {
+  const Program program = Fused("input x: f32[64, 4096]\noutput y = softmax(x)");
+  Target target = FindTarget("x86-64-v3").value();
+  const cpu::Schedule narrow = cpu::ChooseSchedule(program, program.kernels[0], target);
+  EXPECT_EQ(narrow.lanes, 8);
+  EXPECT_EQ(narrow.tile, (std::vector<int64_t>{2, 4096}));
+
+  target = FindTarget("x86-64-v4").value();
+  target.l1_bytes *= 2;
+  const cpu::Schedule wide = cpu::ChooseSchedule(program, program.kernels[0], target);
+  EXPECT_EQ(wide.lanes, 16);
+  EXPECT_EQ(wide.tile, (std::vector<int64_t>{4, 4096}));
+}
+
+TEST(ScheduleTest, ShortRowsGoInTheLanes) {
+  const Program program = Fused("input x: f32[1000, 10]\noutput y = softmax(x)");
+  const cpu::Schedule schedule =
+      cpu::ChooseSchedule(program, program.kernels[0], FindTarget("x86-64-v3").value());
+  EXPECT_EQ(schedule.vector_axis, 0);
+  EXPECT_EQ(schedule.unroll, 10);
+}
+
+}  // namespace
+}  // namespace opkiln

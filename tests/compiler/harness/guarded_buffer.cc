@@ -1,0 +1,27 @@
+#include "tests/compiler/harness/guarded_buffer.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "absl/log/check.h"
+
+namespace opkiln::testing {
+
+GuardedBuffer::GuardedBuffer(size_t size, Guard guard) {
+  const size_t page = getpagesize();
+  const size_t usable = (size + page - 1) / page * page;
+  const size_t total = usable + 2 * page;
+  void* const start = mmap(nullptr, total, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  CHECK(start != MAP_FAILED);
+  mapping_ = {static_cast<std::byte*>(start), total};
+  const std::span<std::byte> inside = mapping_.subspan(page, usable);
+  CHECK_EQ(mprotect(inside.data(), usable, PROT_READ | PROT_WRITE), 0);
+  std::ranges::fill(inside, std::byte{0xff});
+  bytes_ = guard == Guard::kAfter ? inside.last(size) : inside.first(size);
+}
+
+GuardedBuffer::~GuardedBuffer() { munmap(mapping_.data(), mapping_.size()); }
+
+}  // namespace opkiln::testing

@@ -1,0 +1,16 @@
+#ifndef OPKILN_TESTS_COMPILER_HARNESS_RANDOM_GRAPH_H_
+#define OPKILN_TESTS_COMPILER_HARNESS_RANDOM_GRAPH_H_
+
+#include <cstdint>
+
+#include "compiler/graph/graph.h"
+
+namespace opkiln::testing {
+
+// A valid graph of all kinds of primitive and dtype, with extents around the vector widths, and
+// often with several outputs and with assignments. Equal seeds give equal graphs.
+Graph RandomGraph(uint64_t seed);
+
+}  // namespace opkiln::testing
+
+#endif  // OPKILN_TESTS_COMPILER_HARNESS_RANDOM_GRAPH_H_

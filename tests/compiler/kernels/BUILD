@@ -1,0 +1,33 @@
+# Tests that run generated code. Each back end instantiates all of them.
+
+cc_library(
+    name = "machine_tests",
+    testonly = True,
+    srcs = [
+        "elementary_test.cc",
+        "numerics_test.cc",
+        "random_graph_test.cc",
+        "shapes_test.cc",
+    ],
+    hdrs = ["machine_test.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//compiler/graph:text",
+        "//tests/compiler/harness:machine",
+        "//tests/compiler/harness:random_graph",
+        "//tests/compiler/harness:ulp",
+        "@conda//:absl",
+        "@conda//:gtest",
+    ],
+    alwayslink = True,
+)
+
+cc_test(
+    name = "cpu_test",
+    size = "large",
+    srcs = ["cpu_machines.cc"],
+    deps = [
+        ":machine_tests",
+        "@conda//:gtest_main",
+    ],
+)

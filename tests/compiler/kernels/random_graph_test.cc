@@ -1,0 +1,21 @@
+#include "tests/compiler/harness/random_graph.h"
+
+#include "tests/compiler/kernels/machine_test.h"
+
+namespace opkiln::testing {
+namespace {
+
+constexpr uint64_t kGraphs = 600;
+
+// `--gtest_random_seed=N` draws other graphs.
+TEST_P(MachineTest, RandomGraphsAgreeWithTheInterpreter) {
+  const uint64_t first = kGraphs * GTEST_FLAG_GET(random_seed);
+  for (uint64_t seed = first; seed < first + kGraphs; ++seed) {
+    const Graph graph = RandomGraph(seed);
+    const absl::Status status = GetParam().Check(graph, seed);
+    EXPECT_TRUE(status.ok()) << "seed " << seed << ": " << status << "\n" << PrintGraph(graph);
+  }
+}
+
+}  // namespace
+}  // namespace opkiln::testing
