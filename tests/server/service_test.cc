@@ -73,6 +73,9 @@ TEST_F(ServiceTest, AMissAndThenAHit) {
   EXPECT_FALSE(miss.merged());
   EXPECT_EQ(miss.digest(), Sha256Hex(miss.artifact()));
   EXPECT_EQ(miss.artifact_size(), miss.artifact().size());
+  EXPECT_TRUE(
+      std::get<abi::Artifact>(abi::DecodeArtifact(miss.artifact())).code.starts_with("\177ELF"));
+  EXPECT_TRUE(server_.Log().empty());
   ASSERT_GT(miss.stages_size(), 0);
 
   const v1::CompileResponse hit = calls_.Compile(kGraph).value();
