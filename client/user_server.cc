@@ -93,8 +93,7 @@ absl::Status Start(const std::string& program, const Home& home, absl::Duration 
                    absl::Time deadline) {
   const std::string log = home.PathOf(kLog);
   std::rename(log.c_str(), (log + ".1").c_str());  // It may say why the last server died.
-  // Relative paths fit a socket address, and keep a server whose folder was deleted out of the
-  // folder's successor.
+  // A relative path fits a socket address however long the home's own is.
   return StartDaemon({.command = {program, "--listen", absl::StrCat("unix:", kSocket),
                                   "--cache-dir", "cache", "--idle-timeout",
                                   absl::StrCat(absl::ToDoubleSeconds(idle_timeout))},
