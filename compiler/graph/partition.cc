@@ -42,7 +42,9 @@ class Partition {
     place_ = row_;
     if (size_ == 0) return;
     Enqueue(0);
-    std::ranges::copy(colours, signature_.begin());
+    // Refinement alone would not tell rings of different lengths apart.
+    const std::vector<int> sizes = ComponentSizes();
+    for (const int v : row_) signature_[v] = static_cast<uint64_t>(colours[v]) << 32 | sizes[v];
     SplitBySignature(row_);
   }
 
@@ -62,6 +64,23 @@ class Partition {
     int vertex;
     uint64_t weight;
   };
+
+  // For each vertex, how many are connected to it.
+  std::vector<int> ComponentSizes() const {
+    std::vector<int> sizes(size_);
+    for (int start = 0; start < size_; ++start) {
+      if (sizes[start] != 0) continue;
+      std::vector<int> members = {start};
+      sizes[start] = 1;
+      for (size_t i = 0; i < members.size(); ++i) {
+        for (const Neighbour& next : neighbours_[members[i]]) {
+          if (std::exchange(sizes[next.vertex], 1) == 0) members.push_back(next.vertex);
+        }
+      }
+      for (const int member : members) sizes[member] = static_cast<int>(members.size());
+    }
+    return sizes;
+  }
 
   void Enqueue(int cell) {
     if (!queued_[cell]) queue_.push_back(cell);

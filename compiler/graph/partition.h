@@ -15,8 +15,8 @@ struct LabelledEdge {
 
 // Returns a distinct rank for each vertex, given its colour. Renumbering the vertices or reordering
 // the edges gives the same ranks up to a symmetry of the graph, except in highly regular graphs
-// whose vertices look alike from everywhere and still differ, such as a ring of six beside two
-// rings of three. Takes O(E log^2 V).
+// whose vertices look alike from everywhere and still differ, such as rings of six and of three
+// that are all joined to one hub. Takes O(E log^2 V).
 std::vector<int> RankVertices(const std::vector<int>& colours,
                               const std::vector<LabelledEdge>& edges);
 

@@ -27,6 +27,7 @@ std::string Digits(double value, Format... format) {
           std::to_chars(buffer.data(), buffer.data() + buffer.size(), value, format...).ptr};
 }
 
+// A whole number up to 2^24 keeps all its digits: the f16 65504 is not written as 65500.
 std::string FormatFloat(double value, DType dtype) {
   if (std::isnan(value)) return "nan";
   if (dtype == DType::kF64) return Digits(value);

@@ -130,6 +130,7 @@ bool IsUnbounded(const ElementOp& op, const Interval& a, const Interval& b) {
     case Op::kDiv:
       return HasBothSigns(b) || (HasZero(a) && HasZero(b));
     case Op::kPow:
+      if (IsNan(a) || IsNan(b)) return true;  // pow(1, NaN) and pow(NaN, 0) are 1.
       return std::signbit(a.low.real()) && (!IsPoint(b) || (HasBothSigns(a) && b.low.real() < 0));
     default:
       return false;
