@@ -1,0 +1,35 @@
+cc_library(
+    name = "samples",
+    testonly = True,
+    srcs = ["samples.cc"],
+    hdrs = ["samples.h"],
+    visibility = ["//tests/compiler:__subpackages__"],
+    deps = [
+        "//compiler/graph",
+        "//compiler/graph:canonical",
+        "//compiler/graph:text",
+        "//compiler/interpreter",
+        "//compiler/interpreter:element",
+        "@conda//:absl",
+        "@conda//:gtest",
+    ],
+)
+
+cc_test(
+    name = "graph_test",
+    size = "small",
+    srcs = [
+        "canonical_test.cc",
+        "number_test.cc",
+        "text_test.cc",
+        "verify_test.cc",
+    ],
+    deps = [
+        ":samples",
+        "//compiler/graph",
+        "//compiler/graph:canonical",
+        "//compiler/graph:text",
+        "@conda//:absl",
+        "@conda//:gtest_main",
+    ],
+)

@@ -1,0 +1,19 @@
+cc_test(
+    name = "import_test",
+    size = "small",
+    srcs = [
+        "graph_kernel_test.cc",
+        "import_test.cc",
+    ],
+    data = ["//examples"],
+    deps = [
+        "//compiler/graph",
+        "//compiler/graph:text",
+        "//compiler/import",
+        "//compiler/import:graph_proto",
+        "//tests/compiler/graph:samples",
+        "@conda//:absl",
+        "@conda//:gtest_main",
+        "@conda//:protobuf",
+    ],
+)

@@ -1,0 +1,15 @@
+cc_test(
+    name = "interpreter_test",
+    size = "small",
+    srcs = [
+        "check_test.cc",
+        "interpreter_test.cc",
+    ],
+    deps = [
+        "//compiler/graph:text",
+        "//compiler/interpreter",
+        "//tests/compiler/graph:samples",
+        "@conda//:absl",
+        "@conda//:gtest_main",
+    ],
+)

@@ -1,0 +1,17 @@
+cc_test(
+    name = "passes_test",
+    size = "small",
+    srcs = [
+        "decompose_test.cc",
+        "simplify_test.cc",
+        "widen_test.cc",
+    ],
+    deps = [
+        "//compiler/graph",
+        "//compiler/graph:text",
+        "//compiler/passes",
+        "//tests/compiler/graph:samples",
+        "@conda//:absl",
+        "@conda//:gtest_main",
+    ],
+)
