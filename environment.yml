@@ -1,10 +1,8 @@
-# Everything that builds, tests and lints opkiln. `./dev` installs it on first use.
+# Everything that builds and tests opkiln. `./dev` installs it on first use.
 channels:
   - conda-forge
 dependencies:
   - bazel=7.7.1
-  - buildifier=8.5.1
-  - clang-tools=21.1.8
   - cli11=2.7.2
   - gtest=1.18.0
   - gxx_linux-64=16.2
@@ -19,5 +17,3 @@ dependencies:
   - prometheus-cpp=1.3.0
   - python=3.12
   - rocksdb=11.8.1
-  - ruff=0.16
-  - shellcheck=0.11

@@ -77,8 +77,9 @@ def tidy_one(source: Path, cache: Path) -> bool:
     """Runs clang-tidy, unless it has passed before on the very same inputs."""
     flags = compiler_flags()
     configs = [folder / ".clang-tidy" for folder in source.parents]
-    # environment.yml pins clang-tidy and every header from outside the project.
-    inputs = [Path("environment.yml"), *filter(Path.is_file, configs), *with_includes(source)]
+    # These pin clang-tidy and every header from outside the project.
+    pins = [Path("tools/linters.yml"), Path("environment.yml")]
+    inputs = [*pins, *filter(Path.is_file, configs), *with_includes(source)]
     contents = [(str(file), file.read_bytes()) for file in inputs]
     receipt = cache / hashlib.sha256(repr((flags, contents)).encode()).hexdigest()
     if receipt.exists():
