@@ -43,7 +43,7 @@ cc_library(
         "//tests:__subpackages__",
     ],
     deps = [
-        ":file_descriptor",
+        "//base:file_descriptor",
         "//base:status_macros",
         "@conda//:absl",
     ],
@@ -57,12 +57,6 @@ cc_library(
         "//proto:worker",
         "@conda//:absl",
     ],
-)
-
-cc_library(
-    name = "file_descriptor",
-    hdrs = ["file_descriptor.h"],
-    visibility = ["//tests:__subpackages__"],
 )
 
 cc_library(
@@ -203,7 +197,7 @@ cc_library(
     srcs = ["socket_claim.cc"],
     hdrs = ["socket_claim.h"],
     deps = [
-        ":file_descriptor",
+        "//base:file_descriptor",
         "@conda//:absl",
     ],
 )
@@ -244,8 +238,8 @@ cc_library(
     deps = [
         ":channel",
         ":executor",
-        ":file_descriptor",
         ":metrics",
+        "//base:file_descriptor",
         "//base:status_macros",
         "//proto:worker",
         "@conda//:absl",

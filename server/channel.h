@@ -10,7 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "server/file_descriptor.h"
+#include "base/file_descriptor.h"
 
 namespace opkiln {
 

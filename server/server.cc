@@ -66,7 +66,8 @@ absl::Status RunServer(const ServerOptions& options, Lifetime& lifetime,
 
   const Handlers handlers(
       {.fingerprint = fingerprint,
-       .cache_directory = options.cache_directory,
+       // Status reports it to clients, whose working directory is another.
+       .cache_directory = std::filesystem::absolute(options.cache_directory),
        .per_user = bound.listen.is_unix() && options.idle_timeout != absl::InfiniteDuration(),
        .store = *store,
        .executor = *executor,

@@ -91,10 +91,6 @@ absl::StatusOr<ServerOptions> ResolveFlags(const ServerFlags& flags) {
   if (options.cache_directory.empty()) {
     OPKILN_ASSIGN_OR_RETURN(options.cache_directory, DefaultCacheDirectory());
   }
-  // Status reports it to clients, whose working directory is another.
-  std::error_code error;
-  options.cache_directory = std::filesystem::absolute(options.cache_directory, error);
-  if (error) return absl::ErrnoToStatus(error.value(), "--cache-dir");
   return options;
 }
 

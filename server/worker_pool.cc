@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "absl/synchronization/mutex.h"
+#include "base/file_descriptor.h"
 #include "base/status_macros.h"
-#include "server/file_descriptor.h"
 #include "server/supervised_worker.h"
 
 namespace opkiln {

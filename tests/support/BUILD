@@ -24,7 +24,7 @@ cc_library(
     deps = [
         ":eventually",
         ":scratch_directory",
-        "//server:file_descriptor",
+        "//base:file_descriptor",
         "@conda//:absl",
     ],
 )

@@ -19,7 +19,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "server/file_descriptor.h"
+#include "base/file_descriptor.h"
 #include "tests/support/eventually.h"
 
 namespace opkiln {
