@@ -123,6 +123,19 @@ class KernelBuilder {
   std::optional<IndexMap> row_map_;
 };
 
+// By node: whether a divisor is computed from it with no reduction between. Near a pole, a quotient
+// magnifies the last bit of such a value without bound, so it is rounded just as the graph says.
+std::vector<bool> FindDivisorInputs(const Graph& graph) {
+  std::vector<bool> feeds(graph.nodes.size(), false);
+  for (size_t id = graph.nodes.size(); id-- > 0;) {
+    const Node& node = graph.nodes[id];
+    if (node.op == Op::kDiv) feeds[node.operands[1]] = true;
+    if (!feeds[id] || ReductionCombiner(node.op)) continue;
+    for (const NodeId operand : node.operands) feeds[operand] = true;
+  }
+  return feeds;
+}
+
 }  // namespace
 
 std::vector<bool> FindFusedProducts(const Inlining& inlining, std::span<const NodeId> results) {
@@ -132,9 +145,12 @@ std::vector<bool> FindFusedProducts(const Inlining& inlining, std::span<const No
   for (const Node& node : graph.nodes) {
     for (const NodeId operand : node.operands) ++uses[operand];
   }
+  const std::vector<bool> feeds_divisor = FindDivisorInputs(graph);
   std::vector<bool> fused(graph.nodes.size(), false);
-  for (const Node& node : graph.nodes) {
-    if ((node.op != Op::kAdd && node.op != Op::kSub) || !IsFloat(node.type.dtype)) continue;
+  for (size_t sum = 0; sum < graph.nodes.size(); ++sum) {
+    const Node& node = graph.nodes[sum];
+    if (node.op != Op::kAdd && node.op != Op::kSub) continue;
+    if (!IsFloat(node.type.dtype) || feeds_divisor[sum]) continue;
     for (const NodeId id : node.operands) {
       const Node& product = graph.nodes[id];
       // A broadcast product is cheaper to compute once, outside the loop.

@@ -17,7 +17,8 @@ struct Homes {
 };
 
 // By node: whether it is a float product with one user, a sum or difference that absorbs it as an
-// FMA. Deciding this on the graph makes a value round the same way in every kernel.
+// FMA. None does on the way to a divisor. Deciding this on the graph makes a value round the same
+// way in every kernel.
 std::vector<bool> FindFusedProducts(const Inlining& inlining, std::span<const NodeId> results);
 
 // Spells out a group as scalar expressions. `homes` is by node.

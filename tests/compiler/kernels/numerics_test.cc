@@ -81,6 +81,14 @@ TEST_P(MachineTest, IntegerDivisionFailsOnZeroAndNeverTraps) {
   EXPECT_NE(status.message().find("by zero"), std::string_view::npos) << status;
 }
 
+// An FMA would keep the product's last bit, 2^-24, and take a third off the quotient.
+TEST_P(MachineTest, DivisorsRoundAtEachStep) {
+  const auto y = Run<float, float>("input a, b: f32[1]\noutput y = 1 / ((a * a - b) * 2)",
+                                   {{1 + 0x1p-12F}, {1 + 0x1p-11F - 0x1p-23F}})
+                     .value();
+  EXPECT_EQ(y, std::vector<float>{0x1p22F});
+}
+
 // A running f32 sum of these is off by about 1%.
 TEST_P(MachineTest, LongSumsStayAccurate) {
   const std::vector<float> tenths(size_t{1} << 22, 0.1F);
