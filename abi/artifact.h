@@ -16,6 +16,10 @@ inline constexpr uint32_t kAbiVersion = 1;
 // Both kinds of scratch memory start on this boundary. They need not be zeroed.
 inline constexpr uint64_t kScratchAlignment = 64;
 
+// On a GPU, an argument starts on a multiple of the largest power of two that divides both this and
+// its size in bytes.
+inline constexpr uint64_t kGpuAlignment = 16;
+
 enum class Access : uint8_t { kRead = 0, kWrite = 1, kReadWrite = 2 };
 
 // A dense row-major buffer, aligned to its element. One that is written may overlap no other.
@@ -48,6 +52,7 @@ struct Step {
   // Steps are listed in wave order. Those of one wave may run at once; a wave starts when all
   // earlier ones have ended.
   uint32_t wave = 0;
+  uint32_t block_threads = 0;  // On a GPU, where a task is a block. Zero on a CPU.
 
   bool operator==(const Step&) const = default;
 };
@@ -60,7 +65,8 @@ struct Artifact {
   std::vector<Step> steps;
   uint64_t scratch_bytes = 0;         // One block, shared by all steps of a launch.
   uint64_t thread_scratch_bytes = 0;  // One block for each thread that runs tasks.
-  // An ELF shared object without relocations or outside symbols. Empty if there are no steps.
+  // For a CPU, an ELF shared object without relocations or outside symbols; for a GPU, PTX. Empty
+  // if there are no steps.
   std::string code;
 
   bool operator==(const Artifact&) const = default;

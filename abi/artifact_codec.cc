@@ -36,7 +36,8 @@ void Fields(auto& io, Record& record) {
     io(record.kind, record.position);
   } else {
     static_assert(std::same_as<Plain, Step>);
-    io(record.symbol, record.wave, record.task_count, record.task_cost, record.bindings);
+    io(record.symbol, record.wave, record.task_count, record.task_cost, record.block_threads,
+       record.bindings);
   }
 }
 

@@ -10,6 +10,7 @@ cc_library(
         "//abi:artifact",
         "//base:status_macros",
         "//compiler/cpu",
+        "//compiler/cuda",
         "//compiler/fusion:fuse",
         "//compiler/graph",
         "//compiler/graph:text",

@@ -7,6 +7,7 @@
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "compiler/cpu/backend.h"
+#include "compiler/cuda/backend.h"
 #include "compiler/fusion/fuse.h"
 #include "compiler/graph/text.h"
 #include "compiler/llvm/codegen.h"
@@ -80,14 +81,19 @@ absl::StatusOr<Compilation> Compile(const Graph& graph, const Target& target, Ex
   lowered = Simplify(lowered);
   reporter.Ended("simplify", [&] { return PrintGraph(lowered); });
 
-  Program program = Fuse(lowered, cpu::PolicyFor(target));
+  const bool is_gpu = target.device == Device::kCuda;
+  Program program = Fuse(lowered, is_gpu ? cuda::PolicyFor(target) : cpu::PolicyFor(target));
   reporter.Ended("fuse", [&] { return PrintProgram(program); });
-  const std::vector<LoweredStep> steps = cpu::LowerProgram(program, target);
+  const std::vector<LoweredStep> steps =
+      is_gpu ? cuda::LowerProgram(program, target) : cpu::LowerProgram(program, target);
   reporter.Ended("tile", [&] { return PrintSchedules(steps); });
   const std::vector<NamedFunction> functions = PlanLaunch(program, steps, artifact);
   reporter.Ended("plan", [&] { return PrintLaunchPlan(artifact) + PrintFunctions(functions); });
 
-  if (!functions.empty()) {
+  if (is_gpu && !functions.empty()) {
+    OPKILN_ASSIGN_OR_RETURN(artifact.code, GenerateCode(functions, target, CodeForm::kAssembly));
+    reporter.Ended("codegen", [&] { return artifact.code; });
+  } else if (!functions.empty()) {
     OPKILN_ASSIGN_OR_RETURN(const std::string object,
                             GenerateCode(functions, target, CodeForm::kObject));
     reporter.Ended("codegen", [&] {

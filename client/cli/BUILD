@@ -48,6 +48,7 @@ cc_library(
         "//base:status_macros",
         "//client",
         "//client/runtime",
+        "//client/runtime/cuda",
         "@conda//:absl",
     ],
 )

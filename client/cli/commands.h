@@ -20,6 +20,7 @@ struct Flags {
   std::string target = "host";
   bool json = false;
   std::string artifact_path;
+  bool slots = false;
   std::string inputs_folder;
   std::string outputs_folder;
   bool check = false;

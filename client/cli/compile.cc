@@ -12,11 +12,17 @@ absl::Status CompileCommand(const client::Client& client, const Flags& flags) {
       const client::CompiledKernel kernel,
       client.Compile(source, {.target = flags.target, .omit_artifact = !saves}));
   if (saves) OPKILN_RETURN_IF_ERROR(client::WriteFile(flags.artifact_path, {kernel.artifact}));
-  PrintReport({{"key", kernel.key},
-               {"digest", kernel.digest},
-               {"cache_hit", kernel.cache_hit},
-               {"bytes", kernel.artifact_size}},
-              flags.json);
+  std::vector<Field> fields = {{"key", kernel.key},
+                               {"digest", kernel.digest},
+                               {"cache_hit", kernel.cache_hit},
+                               {"bytes", kernel.artifact_size}};
+  if (flags.slots) {
+    std::vector<std::string> names(kernel.parameters.size());
+    for (const client::Parameter& parameter : kernel.parameters)
+      names.at(parameter.slot) = parameter.name;
+    fields.push_back({"slots", names});
+  }
+  PrintReport(fields, flags.json);
   return absl::OkStatus();
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/status_macros.h"
+#include "client/runtime/cuda/host_session.h"
 #include "client/runtime/thread_pool.h"
 
 namespace opkiln::cli {
@@ -32,11 +33,39 @@ class CpuExecution final : public Execution {
   std::vector<runtime::TensorRef> tensors_;
 };
 
+class GpuExecution final : public Execution {
+ public:
+  explicit GpuExecution(runtime::cuda::HostSession session) : session_(std::move(session)) {}
+
+  absl::Status Upload() override { return client::ToAbslStatus(session_.Upload()); }
+  absl::Status Download() override { return client::ToAbslStatus(session_.Download()); }
+
+  absl::StatusOr<absl::Duration> Launch() override {
+    const auto time = session_.Launch();
+    if (!time.ok()) return client::ToAbslStatus(time.status());
+    return absl::FromChrono(*time);
+  }
+
+ private:
+  runtime::cuda::HostSession session_;
+};
+
+absl::StatusOr<std::unique_ptr<Execution>> PrepareOnGpu(const client::CompiledKernel& kernel,
+                                                        std::span<const HostTensor> tensors) {
+  std::vector<runtime::TensorRef> by_slot(tensors.size());
+  for (size_t i = 0; i < tensors.size(); ++i)
+    by_slot.at(kernel.parameters[i].slot) = tensors[i].ref();
+  auto session = runtime::cuda::HostSession::Create(kernel.artifact, by_slot);
+  if (!session.ok()) return client::ToAbslStatus(session.status());
+  return std::make_unique<GpuExecution>(*std::move(session));
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Execution>> PrepareExecution(const client::CompiledKernel& kernel,
                                                             std::span<const HostTensor> tensors,
                                                             int threads) {
+  if (runtime::cuda::IsGpuTarget(kernel.target)) return PrepareOnGpu(kernel, tensors);
   OPKILN_ASSIGN_OR_RETURN(client::Kernel loaded, client::Kernel::Load(kernel));
   return std::make_unique<CpuExecution>(std::move(loaded), tensors, threads);
 }

@@ -32,6 +32,8 @@ class CommandLine {
 
     CLI::App& compile = AddForFile("compile", "Compile a graph", CompileCommand);
     compile.add_option("-o,--output", flags_.artifact_path, "Save the artifact")->type_name("OUT");
+    compile.add_flag("--slots", flags_.slots,
+                     "Also list the tensors in the order of the artifact's arguments");
     AddJsonFlag(compile);
 
     CLI::App& run = AddForFile("run", "Compile a graph and run it once", RunCommand);

@@ -10,7 +10,7 @@
 namespace opkiln::cli {
 namespace {
 
-void PrintJson(std::initializer_list<Field> fields) {
+void PrintJson(const std::vector<Field>& fields) {
   using Json = nlohmann::ordered_json;
   Json object = Json::object();
   for (const Field& field : fields) {
@@ -19,7 +19,7 @@ void PrintJson(std::initializer_list<Field> fields) {
   absl::PrintF("%s\n", object.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
-void PrintLines(std::initializer_list<Field> fields) {
+void PrintLines(const std::vector<Field>& fields) {
   const auto spell = absl::Overload(
       [](double number) { return absl::StrFormat("%.4g", number); },
       [](const std::vector<std::string>& words) { return absl::StrJoin(words, ", "); },
@@ -33,7 +33,7 @@ void PrintLines(std::initializer_list<Field> fields) {
 
 }  // namespace
 
-void PrintReport(std::initializer_list<Field> fields, bool json) {
+void PrintReport(const std::vector<Field>& fields, bool json) {
   if (json) {
     PrintJson(fields);
   } else {

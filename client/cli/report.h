@@ -4,7 +4,6 @@
 #define OPKILN_CLIENT_CLI_REPORT_H_
 
 #include <cstdint>
-#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -18,7 +17,7 @@ struct Field {
 };
 
 // Prints one JSON object on one line, or else one aligned line per field.
-void PrintReport(std::initializer_list<Field> fields, bool json);
+void PrintReport(const std::vector<Field>& fields, bool json);
 
 }  // namespace opkiln::cli
 

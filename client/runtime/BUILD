@@ -4,6 +4,7 @@
 cc_library(
     name = "runtime",
     srcs = [
+        "artifact.cc",
         "buffer.cc",
         "code_image.cc",
         "cpu_features.cc",
@@ -13,6 +14,7 @@ cc_library(
         "thread_pool.cc",
     ],
     hdrs = [
+        "artifact.h",
         "buffer.h",
         "code_image.h",
         "cpu_features.h",

@@ -1,20 +1,14 @@
 #include "client/runtime/kernel.h"
 
 #include <utility>
-#include <variant>
 
-#include "abi/artifact_codec.h"
+#include "client/runtime/artifact.h"
 #include "client/runtime/cpu_features.h"
 
 namespace opkiln::runtime {
 namespace {
 
 Status CheckSupported(const abi::Artifact& artifact) {
-  if (artifact.abi_version != abi::kAbiVersion) {
-    return {StatusCode::kUnsupported,
-            "the artifact has ABI version " + std::to_string(artifact.abi_version) +
-                ", but this runtime loads version " + std::to_string(abi::kAbiVersion)};
-  }
   std::string missing;
   for (const std::string& feature : artifact.required_features) {
     if (!CpuSupports(feature)) missing += (missing.empty() ? "" : ", ") + feature;
@@ -34,11 +28,9 @@ Kernel::Kernel(std::string target, Signature signature, CodeImage code, LaunchPl
       plan_(std::move(plan)) {}
 
 Result<Kernel> Kernel::Load(std::string_view artifact, std::vector<std::string> argument_names) {
-  auto decoded = abi::DecodeArtifact(artifact);
-  if (const auto* error = std::get_if<abi::DecodeError>(&decoded)) {
-    return Status(StatusCode::kBadArtifact, error->message);
-  }
-  auto& parts = std::get<abi::Artifact>(decoded);
+  Result<abi::Artifact> decoded = ReadArtifact(artifact);
+  if (!decoded.ok()) return decoded.status();
+  abi::Artifact& parts = *decoded;
   if (Status status = CheckSupported(parts); !status.ok()) return status;
 
   Result<CodeImage> code = parts.steps.empty() ? CodeImage() : CodeImage::Load(parts.code);

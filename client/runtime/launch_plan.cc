@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "client/runtime/artifact.h"
 #include "client/runtime/buffer.h"
 
 namespace opkiln::runtime {
@@ -112,14 +113,7 @@ class LaunchPlan::WaveWork final : public Work {
   Status status() const {
     if (out_of_memory_.load(std::memory_order_relaxed)) return NoScratch(thread_scratch_bytes_);
     const abi::StepStatus failure = failure_.load(std::memory_order_relaxed);
-    switch (failure) {
-      case abi::StepStatus::kOk:
-        return {};
-      case abi::StepStatus::kDivisionByZero:
-        return {StatusCode::kKernelFailed, "integer division by zero"};
-    }
-    return {StatusCode::kKernelFailed,
-            "the kernel failed with status " + std::to_string(static_cast<int>(failure))};
+    return failure == abi::StepStatus::kOk ? Status() : StepFailure(failure);
   }
 
  private:

@@ -40,9 +40,11 @@ class Signature {
   // no written tensor overlaps another. Never reads the data.
   Status Check(std::span<const TensorRef> tensors) const;
 
+  // An argument, as messages call it.
+  std::string Describe(size_t slot) const;
+
  private:
   Status CheckOverlap(std::span<const TensorRef> tensors) const;
-  std::string Describe(size_t slot) const;
 
   std::vector<abi::Argument> arguments_;
   std::vector<std::string> names_;

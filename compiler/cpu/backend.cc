@@ -1,8 +1,6 @@
 #include "compiler/cpu/backend.h"
 
 #include <algorithm>
-#include <optional>
-#include <utility>
 
 #include "compiler/cpu/lower.h"
 #include "compiler/cpu/schedule.h"
@@ -35,23 +33,15 @@ FusionPolicy PolicyFor(const Target& target) {
 }
 
 std::vector<LoweredStep> LowerProgram(Program& program, const Target& target) {
-  std::vector<LoweredStep> steps;
-  for (const Kernel& fused : program.kernels) {
-    for (std::optional<Kernel> next = fused; next;) {
-      Kernel kernel = *std::exchange(next, std::nullopt);
-      const Schedule schedule = ChooseSchedule(program, kernel, target);
-      const int64_t parts = TileCount(kernel, schedule, kernel.combined_axes());
-      if (parts > 1) next = SplitCombinations(program, kernel, parts);
-
-      LoweredStep step = Lower(program, kernel, schedule);
-      for (const Store& store : kernel.stores) step.written.push_back(store.access.buffer);
-      step.task_count = TileCount(kernel, schedule, kernel.all_axes());
-      step.task_cost = 1 + Nanoseconds(program, kernel, schedule) / step.task_count;
-      step.schedule = Print(kernel, schedule);
-      steps.push_back(std::move(step));
-    }
-  }
-  return steps;
+  return LowerEachKernel(program, [&](const Kernel& kernel, SplitInto split_into) {
+    const Schedule schedule = ChooseSchedule(program, kernel, target);
+    split_into(TileCount(kernel, schedule, kernel.combined_axes()));
+    LoweredStep step = Lower(program, kernel, schedule);
+    step.task_count = TileCount(kernel, schedule, kernel.all_axes());
+    step.task_cost = 1 + Nanoseconds(program, kernel, schedule) / step.task_count;
+    step.schedule = Print(kernel, schedule);
+    return step;
+  });
 }
 
 }  // namespace opkiln::cpu

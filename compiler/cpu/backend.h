@@ -14,7 +14,7 @@ namespace opkiln::cpu {
 
 FusionPolicy PolicyFor(const Target& target);
 
-// One step per kernel, and more where reductions are split, for which `program` gains buffers.
+// As LowerEachKernel. A task is a tile.
 std::vector<LoweredStep> LowerProgram(Program& program, const Target& target);
 
 }  // namespace opkiln::cpu

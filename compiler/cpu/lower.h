@@ -7,7 +7,7 @@
 
 namespace opkiln::cpu {
 
-// If the schedule tiles combined axes, SplitCombinations must have been applied to the kernel.
+// If the schedule tiles combined axes, the kernel must have been split into as many parts.
 LoweredStep Lower(const Program& program, const Kernel& kernel, const Schedule& schedule);
 
 }  // namespace opkiln::cpu

@@ -45,7 +45,8 @@ class Scheduler {
     if (HasShortRows()) {
       schedule_.sweep = kernel_.row;
       Transposed(inner_ - 1, inner_, kernel_.extents[inner_]);
-    } else if (const std::optional<int> axis = TransposedAxis()) {
+    } else if (const std::optional<int> axis = program_.TransposedAxis(kernel_);
+               axis && FullLanes() * work_ <= kTransposedBudget) {
       Transposed(inner_, *axis, std::min<int64_t>(kernel_.extents[*axis], LanesAlong(inner_)));
       MoveInside(AxisBit(*axis));
       MoveInside(AxisBit(inner_));
@@ -81,23 +82,6 @@ class Scheduler {
     const int64_t limit = kernel_.row != 0 ? kMaxShortRow : FullLanes() / 2 - 1;
     return length <= limit && length * work_ <= kTransposedBudget &&
            kernel_.extents[inner_ - 1] >= FullLanes();
-  }
-
-  // The axis along which most of the bytes that the innermost axis strides over are contiguous.
-  std::optional<int> TransposedAxis() const {
-    if ((kernel_.row | combined_) != 0 || FullLanes() * work_ > kTransposedBudget) {
-      return std::nullopt;
-    }
-    std::vector<int64_t> bytes(kernel_.rank(), 0);
-    for (const Access& load : kernel_.loads) {
-      if (load.strides[inner_] <= 1) continue;
-      for (int axis = 0; axis < inner_; ++axis) {
-        if (load.strides[axis] == 1) bytes[axis] += program_.buffers[load.buffer].bytes();
-      }
-    }
-    const auto most = std::ranges::max_element(bytes);
-    if (*most == 0) return std::nullopt;
-    return static_cast<int>(most - bytes.begin());
   }
 
   void Transposed(int vector_axis, int unroll_axis, int64_t unroll) {

@@ -1,5 +1,6 @@
 #include "compiler/fusion/kernel.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -90,6 +91,20 @@ int64_t Program::BytesMoved(const Kernel& kernel) const {
   for (const Access& load : kernel.loads) bytes += buffers[load.buffer].bytes();
   for (const Store& store : kernel.stores) bytes += buffers[store.access.buffer].bytes();
   return bytes;
+}
+
+std::optional<int> Program::TransposedAxis(const Kernel& kernel) const {
+  if ((kernel.row | kernel.combined_axes()) != 0) return std::nullopt;
+  std::vector<int64_t> bytes(kernel.rank(), 0);
+  for (const Access& load : kernel.loads) {
+    if (load.strides.back() <= 1) continue;
+    for (int axis = 0; axis < kernel.rank(); ++axis) {
+      if (load.strides[axis] == 1) bytes[axis] += buffers[load.buffer].bytes();
+    }
+  }
+  const auto most = std::ranges::max_element(bytes);
+  if (*most == 0) return std::nullopt;
+  return static_cast<int>(most - bytes.begin());
 }
 
 std::string PrintProgram(const Program& program) {

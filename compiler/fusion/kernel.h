@@ -77,6 +77,9 @@ struct Program {
   BufferId AddBuffer(Buffer buffer);
   // What a kernel's loads and stores touch, each element counted once.
   int64_t BytesMoved(const Kernel& kernel) const;
+  // For a kernel without reductions: the axis along which most of the bytes that the innermost axis
+  // strides over are contiguous.
+  std::optional<int> TransposedAxis(const Kernel& kernel) const;
 };
 
 std::string PrintProgram(const Program& program);

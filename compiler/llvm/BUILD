@@ -8,6 +8,8 @@ cc_library(
         "codegen.cc",
         "cpu_emitter.cc",
         "cpu_emitter.h",
+        "cuda_emitter.cc",
+        "cuda_emitter.h",
         "emitter.cc",
         "emitter.h",
         "link.cc",

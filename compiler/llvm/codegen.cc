@@ -6,6 +6,7 @@
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/llvm/cpu_emitter.h"
+#include "compiler/llvm/cuda_emitter.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Verifier.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -21,6 +22,10 @@ void InitializeLlvm() {
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();
   LLVMInitializeX86AsmPrinter();
+  LLVMInitializeNVPTXTargetInfo();
+  LLVMInitializeNVPTXTarget();
+  LLVMInitializeNVPTXTargetMC();
+  LLVMInitializeNVPTXAsmPrinter();
 }
 
 std::unique_ptr<llvm::TargetMachine> NewMachine(const Target& target) {
@@ -28,11 +33,13 @@ std::unique_ptr<llvm::TargetMachine> NewMachine(const Target& target) {
   std::string error;
   const llvm::Target* const registered = llvm::TargetRegistry::lookupTarget(triple, error);
   CHECK(registered != nullptr) << error;
+  // PTX 8.1, of CUDA 12.1, is the first to allow a kernel more than 512 pointers.
+  const char* const features = target.device == Device::kCuda ? "+ptx81" : "";
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
-  return std::unique_ptr<llvm::TargetMachine>(
-      registered->createTargetMachine(triple, target.processor, "", options, llvm::Reloc::PIC_,
-                                      std::nullopt, llvm::CodeGenOptLevel::Less));
+  return std::unique_ptr<llvm::TargetMachine>(registered->createTargetMachine(
+      triple, target.processor, features, options, llvm::Reloc::PIC_, std::nullopt,
+      llvm::CodeGenOptLevel::Less));
 }
 
 // Making a machine costs as much as compiling a small kernel, so each is made once.
@@ -56,7 +63,8 @@ absl::StatusOr<std::string> GenerateCode(std::span<const NamedFunction> function
   llvm::Module module("opkiln", context);
   module.setTargetTriple(machine.getTargetTriple());
   module.setDataLayout(machine.createDataLayout());
-  const std::unique_ptr<Emitter> emitter = NewCpuEmitter(module, target);
+  const std::unique_ptr<Emitter> emitter =
+      target.device == Device::kCuda ? NewCudaEmitter(module) : NewCpuEmitter(module, target);
   for (const auto& [symbol, function] : functions) emitter->Emit(*function, symbol);
 
   llvm::SmallString<0> output;

@@ -13,6 +13,7 @@
 
 namespace opkiln {
 
+// A GPU has only assembly, its PTX.
 enum class CodeForm : uint8_t { kObject, kAssembly };
 
 // Runs LLVM's code generator and none of its optimisers: the loop IR is already in final form.

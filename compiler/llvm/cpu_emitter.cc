@@ -12,7 +12,8 @@ using loop::Opcode;
 
 class CpuEmitter final : public Emitter {
  public:
-  CpuEmitter(llvm::Module& module, const Target& target) : Emitter(module), target_(target) {}
+  CpuEmitter(llvm::Module& module, const Target& target)
+      : Emitter(module, llvm::Align(target.vector_bytes)), target_(target) {}
 
  private:
   enum Parameter : uint8_t { kBuffers, kThreadScratch, kTaskBegin, kTaskEnd };

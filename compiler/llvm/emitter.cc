@@ -14,11 +14,6 @@ namespace {
 using loop::Instruction;
 using loop::Opcode;
 
-llvm::Align AlignmentOf(const Instruction& instruction) {
-  const int lanes = instruction.memory.is_aligned ? instruction.type.lanes : 1;
-  return llvm::Align(static_cast<uint64_t>(ByteWidth(instruction.type.dtype)) * lanes);
-}
-
 bool IsContiguous(const loop::Memory& memory) {
   return memory.stride == 1 && memory.active_lanes > 1;
 }
@@ -89,7 +84,7 @@ llvm::Value* Emitter::EmitInstruction(const Instruction& instruction) {
     case Opcode::kSet:
       return builder_.CreateStore(Operand(instruction, 1), Operand(instruction, 0));
     case Opcode::kIf:
-      EmitIf(instruction);
+      EmitIf(Operand(instruction, 0), [&] { EmitBody(instruction.body); });
       return nullptr;
     default:
       LOG(FATAL) << "this target has no opcode " << static_cast<int>(instruction.opcode);
@@ -130,15 +125,21 @@ void Emitter::EmitLoop(loop::Value value) {
   builder_.SetInsertPoint(after);
 }
 
-void Emitter::EmitIf(const Instruction& instruction) {
-  auto* const body = llvm::BasicBlock::Create(module_.getContext(), "", function_);
+void Emitter::EmitIf(llvm::Value* condition, llvm::function_ref<void()> body) {
+  auto* const inside = llvm::BasicBlock::Create(module_.getContext(), "", function_);
   auto* const after = llvm::BasicBlock::Create(module_.getContext());
-  builder_.CreateCondBr(Operand(instruction, 0), body, after);
-  builder_.SetInsertPoint(body);
-  EmitBody(instruction.body);
+  builder_.CreateCondBr(condition, inside, after);
+  builder_.SetInsertPoint(inside);
+  body();
   builder_.CreateBr(after);
   after->insertInto(function_);
   builder_.SetInsertPoint(after);
+}
+
+llvm::Align Emitter::AlignmentOf(const Instruction& instruction) const {
+  const int lanes = instruction.memory.is_aligned ? instruction.type.lanes : 1;
+  return std::min(llvm::Align(static_cast<uint64_t>(ByteWidth(instruction.type.dtype)) * lanes),
+                  max_alignment_);
 }
 
 llvm::Value* Emitter::AddressOf(const Instruction& instruction, int lane) {
@@ -163,8 +164,13 @@ llvm::Value* Emitter::EmitLoad(const Instruction& instruction) {
   const auto [dtype, lanes] = instruction.type;
   const int active = instruction.memory.active_lanes;
   const auto load = [&](int count, int lane) {
-    return builder_.CreateAlignedLoad(LlvmType(builder_, {dtype, count}),
-                                      AddressOf(instruction, lane), AlignmentOf(instruction));
+    llvm::LoadInst* const made = builder_.CreateAlignedLoad(
+        LlvmType(builder_, {dtype, count}), AddressOf(instruction, lane), AlignmentOf(instruction));
+    if (instruction.memory.is_read_only) {
+      made->setMetadata(llvm::LLVMContext::MD_invariant_load,
+                        llvm::MDNode::get(module_.getContext(), {}));
+    }
+    return made;
   };
   if (lanes == 1) return load(1, 0);
   if (IsContiguous(instruction.memory)) return Resize(load(active, 0), lanes);

@@ -24,7 +24,9 @@ class Emitter {
   void Emit(const loop::Function& function, const std::string& symbol);
 
  protected:
-  explicit Emitter(llvm::Module& module) : module_(module), builder_(module.getContext()) {}
+  // No aligned access promises more than `max_alignment`.
+  Emitter(llvm::Module& module, llvm::Align max_alignment)
+      : module_(module), builder_(module.getContext()), max_alignment_(max_alignment) {}
 
   virtual llvm::Function* Declare(const loop::Function& function, const std::string& symbol) = 0;
   virtual void EmitReturn() = 0;
@@ -45,17 +47,19 @@ class Emitter {
   llvm::Value* AddressOf(const loop::Instruction& instruction, int lane = 0);
   // Becomes SSA values when the function is complete.
   llvm::AllocaInst* NewVariable(llvm::Type* type);
+  void EmitIf(llvm::Value* condition, llvm::function_ref<void()> body);
 
  private:
   void EmitBody(std::span<const loop::Value> body);
   void EmitLoop(loop::Value value);
-  void EmitIf(const loop::Instruction& instruction);
+  llvm::Align AlignmentOf(const loop::Instruction& instruction) const;
   llvm::Value* EmitLoad(const loop::Instruction& instruction);
   void EmitStore(const loop::Instruction& instruction);
   llvm::Value* Resize(llvm::Value* vector, int lanes);
 
   llvm::Module& module_;
   llvm::IRBuilder<> builder_;
+  llvm::Align max_alignment_;
   const loop::Function* source_ = nullptr;
   llvm::Function* function_ = nullptr;
   std::vector<llvm::Value*> values_;

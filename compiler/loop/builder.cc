@@ -10,7 +10,8 @@ namespace {
 
 bool HasEffect(Opcode opcode) {
   return opcode == Opcode::kStore || opcode == Opcode::kStreamFence || opcode == Opcode::kSet ||
-         opcode == Opcode::kLoop || opcode == Opcode::kIf || opcode == Opcode::kReportDivision;
+         opcode == Opcode::kLoop || opcode == Opcode::kIf || opcode == Opcode::kReportDivision ||
+         opcode == Opcode::kBarrier;
 }
 
 }  // namespace

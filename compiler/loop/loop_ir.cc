@@ -11,11 +11,31 @@ namespace opkiln::loop {
 namespace {
 
 std::string_view NameOf(const Instruction& instruction) {
-  static constexpr auto kNames = std::to_array<std::string_view>(
-      {"constant", "scalar", "splat", "shuffle", "buffer", "thread_scratch", "advance",
-       "is_aligned", "load", "store", "stream_fence", "variable", "get", "set", "task_begin",
-       "task_end", "loop", "if", "report_division"});
-  static_assert(kNames.size() == static_cast<size_t>(Opcode::kReportDivision) + 1);
+  static constexpr auto kNames = std::to_array<std::string_view>({"constant",
+                                                                  "scalar",
+                                                                  "splat",
+                                                                  "shuffle",
+                                                                  "buffer",
+                                                                  "thread_scratch",
+                                                                  "advance",
+                                                                  "is_aligned",
+                                                                  "load",
+                                                                  "store",
+                                                                  "stream_fence",
+                                                                  "variable",
+                                                                  "get",
+                                                                  "set",
+                                                                  "task_begin",
+                                                                  "task_end",
+                                                                  "loop",
+                                                                  "if",
+                                                                  "report_division",
+                                                                  "thread_index",
+                                                                  "block_index",
+                                                                  "shared",
+                                                                  "barrier",
+                                                                  "warp_exchange"});
+  static_assert(kNames.size() == static_cast<size_t>(Opcode::kWarpExchange) + 1);
   return instruction.opcode == Opcode::kScalar ? ScalarOpName(instruction.op)
                                                : kNames[static_cast<size_t>(instruction.opcode)];
 }

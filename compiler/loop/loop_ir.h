@@ -49,6 +49,13 @@ enum class Opcode : uint8_t {
   kLoop,            // (begin, end): runs `body` in steps of `number`. Its value is the index.
   kIf,              // (condition): runs `body`.
   kReportDivision,  // (mask): if a lane is true, the step will return kDivisionByZero.
+
+  // GPUs only.
+  kThreadIndex,
+  kBlockIndex,
+  kShared,        // A pointer `number` bytes into the block's shared memory.
+  kBarrier,       // Waits for the block's threads, and makes their stores visible to each other.
+  kWarpExchange,  // (value): that of the thread whose index differs in the bit `number`.
 };
 
 // Lane i is at element `offset + i * stride`, for i below `active_lanes`.
@@ -58,6 +65,7 @@ struct Memory {
   int active_lanes = 1;
   bool is_aligned = false;    // To the whole vector, not only to an element.
   bool is_streaming = false;  // Past the caches. Needs alignment.
+  bool is_read_only = false;  // Nothing writes this memory while the step runs.
 
   bool operator==(const Memory&) const = default;
 };
@@ -84,6 +92,8 @@ struct Instruction {
 struct Function {
   std::vector<Instruction> instructions;  // Those that no body lists are dead.
   std::vector<Value> body;
+  int block_threads = 0;  // GPUs only, as is the next.
+  int64_t shared_bytes = 0;
 
   bool operator==(const Function&) const = default;
 

@@ -96,7 +96,8 @@ std::vector<NamedFunction> PlanLaunch(const Program& program, std::span<const Lo
     abi::Step planned = {.symbol = entry->second,
                          .task_count = step.task_count,
                          .task_cost = step.task_cost,
-                         .wave = static_cast<uint32_t>(waves[i])};
+                         .wave = static_cast<uint32_t>(waves[i]),
+                         .block_threads = static_cast<uint32_t>(step.function.block_threads)};
     for (const BufferId id : step.buffers) {
       const std::optional<int> slot = program.buffers[id].argument;
       planned.bindings.push_back(

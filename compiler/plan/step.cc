@@ -1,20 +1,15 @@
 #include "compiler/plan/step.h"
 
 #include <algorithm>
+#include <optional>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 
 namespace opkiln {
+namespace {
 
-loop::Value LoweredStep::PointerTo(loop::Builder& builder, const Program& program,
-                                   BufferId buffer) {
-  const int64_t position = std::ranges::find(buffers, buffer) - buffers.begin();
-  if (position == std::ssize(buffers)) buffers.push_back(buffer);
-  return builder.Pure({.opcode = loop::Opcode::kBuffer,
-                       .type = {program.buffers[buffer].dtype},
-                       .number = position});
-}
-
+// Returns the kernel that joins the parts.
 Kernel SplitCombinations(Program& program, Kernel& kernel, int64_t parts) {
   const int64_t results = kernel.ElementsIn(~kernel.combined_axes());
   Kernel join{.extents = {parts, results}, .reason = "joins the parts of split reductions"};
@@ -38,6 +33,33 @@ Kernel SplitCombinations(Program& program, Kernel& kernel, int64_t parts) {
     store.access.buffer = partial;
   }
   return join;
+}
+
+}  // namespace
+
+loop::Value LoweredStep::PointerTo(loop::Builder& builder, const Program& program,
+                                   BufferId buffer) {
+  const int64_t position = std::ranges::find(buffers, buffer) - buffers.begin();
+  if (position == std::ssize(buffers)) buffers.push_back(buffer);
+  return builder.Pure({.opcode = loop::Opcode::kBuffer,
+                       .type = {program.buffers[buffer].dtype},
+                       .number = position});
+}
+
+std::vector<LoweredStep> LowerEachKernel(
+    Program& program, absl::FunctionRef<LoweredStep(const Kernel&, SplitInto)> lower) {
+  std::vector<LoweredStep> steps;
+  for (const Kernel& fused : program.kernels) {
+    for (std::optional<Kernel> next = fused; next;) {
+      Kernel kernel = *std::exchange(next, std::nullopt);
+      LoweredStep step = lower(kernel, [&](int64_t parts) {
+        if (parts > 1) next = SplitCombinations(program, kernel, parts);
+      });
+      for (const Store& store : kernel.stores) step.written.push_back(store.access.buffer);
+      steps.push_back(std::move(step));
+    }
+  }
+  return steps;
 }
 
 }  // namespace opkiln

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "compiler/fusion/kernel.h"
 #include "compiler/loop/builder.h"
 #include "compiler/loop/loop_ir.h"
@@ -27,10 +28,15 @@ struct LoweredStep {
   loop::Value PointerTo(loop::Builder& builder, const Program& program, BufferId buffer);
 };
 
-// Prepares for `parts` tasks that each reduce a share of the combined axes: the kernel's combining
-// stores now write part p's results at p times the number of results in new scratch buffers.
-// Returns the kernel that joins the parts, in a fixed order, into the original buffers.
-Kernel SplitCombinations(Program& program, Kernel& kernel, int64_t parts);
+// Says that this many tasks each reduce a share of the combined axes. If they are several, the
+// kernel's combining stores change to scratch buffers, with part p's results at p times their
+// number.
+using SplitInto = absl::FunctionRef<void(int64_t parts)>;
+
+// Lowers each kernel in turn with `lower`, which must first call its SplitInto. A split kernel is
+// followed by one that joins the parts in a fixed order, and which may be split in its turn.
+std::vector<LoweredStep> LowerEachKernel(
+    Program& program, absl::FunctionRef<LoweredStep(const Kernel&, SplitInto)> lower);
 
 }  // namespace opkiln
 

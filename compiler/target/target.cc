@@ -15,7 +15,6 @@ Target Avx2() {
           .processor = "x86-64-v3",
           .features = {"avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe"},
           .vector_bytes = 32,
-          .vector_registers = 16,
           .l1_bytes = 32 * kKiB,
           .l2_bytes = 256 * kKiB,
           .last_level_bytes = 24 * kKiB * kKiB};
@@ -27,16 +26,26 @@ Target Avx512() {
   target.features.insert(target.features.end(),
                          {"avx512bw", "avx512cd", "avx512dq", "avx512f", "avx512vl"});
   target.vector_bytes = 64;
-  target.vector_registers = 32;
   target.has_mask_registers = true;
   target.l2_bytes = 1024 * kKiB;
   return target;
 }
 
+Target Gpu(const std::string& name, int processors) {
+  return {.name = name,
+          .device = Device::kCuda,
+          .triple = "nvptx64-nvidia-cuda",
+          .processor = name,
+          .features = {name},
+          .vector_bytes = 16,
+          .processors = processors};
+}
+
 }  // namespace
 
 const std::vector<Target>& AllTargets() {
-  static const auto* const targets = new std::vector<Target>{Avx2(), Avx512()};
+  static const auto* const targets =
+      new std::vector<Target>{Avx2(), Avx512(), Gpu("sm_80", 108), Gpu("sm_90", 132)};
   return *targets;
 }
 

@@ -12,21 +12,28 @@
 
 namespace opkiln {
 
+enum class Device : uint8_t { kCpu, kCuda };
+
 // Every value is fixed by the name, never read from the machine that compiles, so the name alone
 // stands for a target in a cache key.
 struct Target {
   std::string name;
+  Device device = Device::kCpu;
   std::string triple;
   std::string processor;              // LLVM's name for it.
   std::vector<std::string> features;  // What a machine needs to run the code.
   int vector_bytes = 0;
-  int vector_registers = 0;
+
+  // CPUs only.
   bool has_mask_registers = false;
   // The least that one core of this class has.
   int64_t l1_bytes = 0;
   int64_t l2_bytes = 0;
   // A kernel that moves more than this is taken to run from memory, not from the last-level cache.
   int64_t last_level_bytes = 0;
+
+  // GPUs only: the multiprocessors of the largest common chip.
+  int processors = 0;
 };
 
 const std::vector<Target>& AllTargets();

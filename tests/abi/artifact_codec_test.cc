@@ -60,7 +60,7 @@ TEST(ArtifactCodecTest, WritesTheDocumentedLayout) {
   const Artifact artifact = {.target = "t",
                              .required_features = {"f"},
                              .arguments = {{DType::kF32, {5}, Access::kWrite}},
-                             .steps = {{"s", {{Binding::Kind::kScratch, 64}}, 6, 7, 8}},
+                             .steps = {{"s", {{Binding::Kind::kScratch, 64}}, 6, 7, 8, 9}},
                              .scratch_bytes = 128,
                              .thread_scratch_bytes = 256,
                              .code = "c"};
@@ -70,7 +70,7 @@ TEST(ArtifactCodecTest, WritesTheDocumentedLayout) {
       Sealed(Section("NEED", one + one + "t" + one + one + "f") +
              Section("ARGS", one + Little(11, 1) + Little(1, 1) + one + Little(5, 8)) +
              Section("PLAN", Little(128, 8) + Little(256, 8) + one + one + "s" + Little(8, 4) +
-                                 Little(6, 8) + Little(7, 8) + one + Little(1, 1) + Little(64, 8)) +
+                                 Little(6, 8) + Little(7, 8) + Little(9, 4) + one + Little(1, 1) + Little(64, 8)) +
              Section("CODE", one + "c")));
 }
 

@@ -1,0 +1,48 @@
+// The part of the CUDA driver that opkiln uses. It is opened on first use, so nothing needs CUDA to
+// build, or to run on a CPU.
+
+#ifndef OPKILN_CLIENT_RUNTIME_CUDA_DRIVER_H_
+#define OPKILN_CLIENT_RUNTIME_CUDA_DRIVER_H_
+
+#include <cstddef>
+#include <string_view>
+
+#include "client/runtime/status.h"
+
+namespace opkiln::runtime::cuda {
+
+// A CUcontext, CUmodule, CUfunction, CUstream or CUevent.
+using Handle = void*;
+
+// Each function returns a CUresult. A CUdeviceptr is passed as a pointer, which has its size.
+struct Driver {
+  // kUnsupported without a driver or a GPU. Thread-safe; the driver stays loaded.
+  static const Result<Driver>& Get();
+
+  // Turns a CUresult into "cannot ACTION: the driver's words".
+  Status Check(int result, std::string_view action) const;
+
+  int (*init)(unsigned flags);
+  int (*get_error_string)(int result, const char** text);
+  int (*retain_primary_context)(Handle* context, int device);
+  int (*set_current_context)(Handle context);
+  int (*load_module)(Handle* module, const void* image);
+  int (*unload_module)(Handle module);
+  int (*get_function)(Handle* function, Handle module, const char* name);
+  int (*launch_kernel)(Handle function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                       unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                       Handle stream, void** parameters, void** extra);
+  int (*allocate)(void** memory, size_t bytes);
+  int (*free)(void* memory);
+  int (*copy_to_device)(void* to, const void* from, size_t bytes);
+  int (*copy_to_host)(void* to, const void* from, size_t bytes);
+  int (*create_event)(Handle* event, unsigned flags);
+  int (*destroy_event)(Handle event);
+  int (*record_event)(Handle event, Handle stream);
+  int (*await_event)(Handle event);
+  int (*time_between)(float* milliseconds, Handle start, Handle end);
+};
+
+}  // namespace opkiln::runtime::cuda
+
+#endif  // OPKILN_CLIENT_RUNTIME_CUDA_DRIVER_H_

@@ -1,0 +1,47 @@
+#ifndef OPKILN_CLIENT_RUNTIME_CUDA_HOST_SESSION_H_
+#define OPKILN_CLIENT_RUNTIME_CUDA_HOST_SESSION_H_
+
+#include <chrono>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "client/runtime/cuda/kernel.h"
+
+namespace opkiln::runtime::cuda {
+
+// Runs a GPU kernel on tensors in the CPU's memory, for programs that have no CUDA code of their
+// own. It makes the first GPU's primary context current, and is for the thread that created it.
+class HostSession {
+ public:
+  // `tensors` are by slot, and their memory must outlive the session.
+  static Result<HostSession> Create(std::string_view artifact, std::span<const TensorRef> tensors);
+
+  // Copies all tensors to the device.
+  Status Upload();
+  // Waits for the kernel, and returns the time that it took on the device.
+  Result<std::chrono::nanoseconds> Launch();
+  // Copies all tensors back.
+  Status Download();
+
+ private:
+  using Owned = std::unique_ptr<void, int (*)(void*)>;
+
+  HostSession(const Driver& driver, Kernel kernel, std::span<const TensorRef> tensors);
+
+  Status Allocate();
+
+  const Driver* driver_;
+  Kernel kernel_;
+  std::vector<TensorRef> on_host_;
+  std::vector<TensorRef> on_device_;
+  LaunchContext context_;
+  Handle start_ = nullptr;
+  Handle end_ = nullptr;
+  std::vector<Owned> owned_;
+};
+
+}  // namespace opkiln::runtime::cuda
+
+#endif  // OPKILN_CLIENT_RUNTIME_CUDA_HOST_SESSION_H_

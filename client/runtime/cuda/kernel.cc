@@ -1,0 +1,95 @@
+#include "client/runtime/cuda/kernel.h"
+
+#include <cstdint>
+#include <limits>
+#include <numeric>
+#include <utility>
+
+#include "client/runtime/artifact.h"
+
+namespace opkiln::runtime::cuda {
+namespace {
+
+bool IsAligned(const void* pointer, uint64_t alignment) {
+  return reinterpret_cast<uintptr_t>(pointer) % alignment == 0;
+}
+
+}  // namespace
+
+Kernel::Kernel(const Driver& driver, Signature signature, size_t scratch_bytes)
+    : driver_(&driver),
+      signature_(std::move(signature)),
+      scratch_bytes_(scratch_bytes),
+      module_(nullptr, driver.unload_module) {}
+
+Result<Kernel> Kernel::Load(std::string_view artifact, std::vector<std::string> argument_names) {
+  Result<abi::Artifact> parts = ReadArtifact(artifact);
+  if (!parts.ok()) return parts.status();
+  if (!IsGpuTarget(parts->target)) {
+    return Status(StatusCode::kUnsupported,
+                  "the kernel is compiled for " + parts->target + ", not for a GPU");
+  }
+  const Result<Driver>& driver = Driver::Get();
+  if (!driver.ok()) return driver.status();
+  Kernel kernel(*driver, Signature(std::move(parts->arguments), std::move(argument_names)),
+                parts->scratch_bytes);
+  if (parts->steps.empty()) return kernel;
+
+  const std::string action = "load the " + parts->target + " kernel on this GPU";
+  Handle module = nullptr;
+  Status status = driver->Check(driver->load_module(&module, parts->code.c_str()), action);
+  if (!status.ok()) return status;
+  kernel.module_.reset(module);
+  for (abi::Step& plan : parts->steps) {
+    if (plan.task_count > std::numeric_limits<int32_t>::max()) {
+      return Status(StatusCode::kUnsupported, "the kernel has more blocks than a GPU can launch");
+    }
+    Handle function = nullptr;
+    status = driver->Check(driver->get_function(&function, module, plan.symbol.c_str()), action);
+    if (!status.ok()) return status;
+    kernel.steps_.push_back({function, std::move(plan)});
+  }
+  return kernel;
+}
+
+Status Kernel::Check(std::span<const TensorRef> tensors, const LaunchContext& context) const {
+  if (Status status = signature_.Check(tensors); !status.ok()) return status;
+  for (size_t slot = 0; slot < tensors.size(); ++slot) {
+    const uint64_t alignment = std::gcd(abi::kGpuAlignment, ByteSize(arguments()[slot]));
+    if (!IsAligned(tensors[slot].data, alignment)) {
+      return {StatusCode::kBadArgument, signature_.Describe(slot) +
+                                            " must start on a multiple of " +
+                                            std::to_string(alignment) + " bytes"};
+    }
+  }
+  if (scratch_bytes_ > 0 &&
+      (context.scratch == nullptr || !IsAligned(context.scratch, abi::kScratchAlignment))) {
+    return {StatusCode::kBadArgument, "the launch needs aligned scratch memory"};
+  }
+  if (context.status == nullptr)
+    return {StatusCode::kBadArgument, "the launch needs a status word"};
+  return {};
+}
+
+Status Kernel::Launch(std::span<const TensorRef> tensors, const LaunchContext& context) const {
+  if (Status status = Check(tensors, context); !status.ok()) return status;
+  thread_local std::vector<void*> pointers;
+  thread_local std::vector<void*> parameters;
+  for (const auto& [function, plan] : steps_) {
+    pointers.clear();
+    for (const auto [kind, position] : plan.bindings) {
+      pointers.push_back(kind == abi::Binding::Kind::kArgument
+                             ? tensors[position].data
+                             : static_cast<std::byte*>(context.scratch) + position);
+    }
+    pointers.push_back(context.status);
+    parameters.clear();
+    for (void*& pointer : pointers) parameters.push_back(static_cast<void*>(&pointer));
+    const int result = driver_->launch_kernel(function, plan.task_count, 1, 1, plan.block_threads,
+                                              1, 1, 0, context.stream, parameters.data(), nullptr);
+    if (result != 0) return driver_->Check(result, "launch the kernel");
+  }
+  return {};
+}
+
+}  // namespace opkiln::runtime::cuda

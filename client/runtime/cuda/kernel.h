@@ -1,0 +1,66 @@
+// Loads and launches artifacts for NVIDIA GPUs.
+
+#ifndef OPKILN_CLIENT_RUNTIME_CUDA_KERNEL_H_
+#define OPKILN_CLIENT_RUNTIME_CUDA_KERNEL_H_
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "abi/artifact.h"
+#include "client/runtime/cuda/driver.h"
+#include "client/runtime/signature.h"
+#include "client/runtime/status.h"
+
+namespace opkiln::runtime::cuda {
+
+inline bool IsGpuTarget(std::string_view target) { return target.starts_with("sm_"); }
+
+// What a launch needs beside its tensors. All of it is the caller's, and on the device.
+struct LaunchContext {
+  Handle stream = nullptr;
+  // Kernel::scratch_bytes() bytes, aligned to abi::kScratchAlignment, that no other launch is
+  // using.
+  void* scratch = nullptr;
+  // A kernel that fails writes why here, and one that succeeds writes nothing. So one word, which
+  // starts as kOk, can serve many launches and be read when the caller synchronises anyway.
+  abi::StepStatus* status = nullptr;
+};
+
+// Movable. It belongs to the CUDA context that was current when it was loaded.
+class Kernel {
+ public:
+  // The driver assembles the PTX now, or finds it in its own cache.
+  static Result<Kernel> Load(std::string_view artifact,
+                             std::vector<std::string> argument_names = {});
+
+  const std::vector<abi::Argument>& arguments() const { return signature_.arguments(); }
+  size_t scratch_bytes() const { return scratch_bytes_; }
+
+  // Checks the tensors, which are in device memory, and queues the steps on the stream. It neither
+  // waits nor allocates device memory, so a CUDA graph can capture it. Thread-safe.
+  Status Launch(std::span<const TensorRef> tensors, const LaunchContext& context) const;
+
+ private:
+  struct Step {
+    Handle function = nullptr;
+    abi::Step plan;
+  };
+
+  Kernel(const Driver& driver, Signature signature, size_t scratch_bytes);
+
+  Status Check(std::span<const TensorRef> tensors, const LaunchContext& context) const;
+
+  const Driver* driver_;
+  Signature signature_;
+  size_t scratch_bytes_;
+  std::unique_ptr<void, int (*)(Handle)> module_;
+  std::vector<Step> steps_;
+};
+
+}  // namespace opkiln::runtime::cuda
+
+#endif  // OPKILN_CLIENT_RUNTIME_CUDA_KERNEL_H_

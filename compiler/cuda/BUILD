@@ -1,0 +1,33 @@
+# Schedules kernels for NVIDIA GPUs and lowers them to the code of one thread.
+
+cc_library(
+    name = "cuda",
+    srcs = [
+        "backend.cc",
+        "block.cc",
+        "block.h",
+        "lower.cc",
+        "point.cc",
+        "point.h",
+        "schedule.cc",
+    ],
+    hdrs = [
+        "backend.h",
+        "lower.h",
+        "schedule.h",
+    ],
+    visibility = [
+        "//compiler:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//abi:artifact",
+        "//base:arithmetic",
+        "//compiler/fusion:index_map",
+        "//compiler/fusion:kernel",
+        "//compiler/loop",
+        "//compiler/plan",
+        "//compiler/target",
+        "@conda//:absl",
+    ],
+)

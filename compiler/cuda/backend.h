@@ -1,0 +1,22 @@
+// The NVIDIA back end, up to the loop IR.
+
+#ifndef OPKILN_COMPILER_CUDA_BACKEND_H_
+#define OPKILN_COMPILER_CUDA_BACKEND_H_
+
+#include <vector>
+
+#include "compiler/fusion/kernel.h"
+#include "compiler/fusion/policy.h"
+#include "compiler/plan/step.h"
+#include "compiler/target/target.h"
+
+namespace opkiln::cuda {
+
+FusionPolicy PolicyFor(const Target& target);
+
+// As LowerEachKernel. A task is a block.
+std::vector<LoweredStep> LowerProgram(Program& program, const Target& target);
+
+}  // namespace opkiln::cuda
+
+#endif  // OPKILN_COMPILER_CUDA_BACKEND_H_

@@ -1,0 +1,262 @@
+#include "compiler/cuda/lower.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "compiler/cuda/block.h"
+#include "compiler/cuda/point.h"
+#include "compiler/fusion/stages.h"
+#include "compiler/loop/evaluator.h"
+
+namespace opkiln::cuda {
+namespace {
+
+using loop::Copies;
+using loop::Value;
+
+// 64-bit arithmetic takes two instructions and two registers.
+DType IndexType(const Schedule& schedule) {
+  const int64_t largest = std::max(schedule.along.blocks() * schedule.along.per_block(),
+                                   schedule.across.blocks() * schedule.across.per_block());
+  return largest <= std::numeric_limits<int32_t>::max() ? DType::kU32 : DType::kU64;
+}
+
+class Lowering {
+ public:
+  Lowering(const Program& program, const Kernel& kernel, const Schedule& schedule)
+      : program_(program),
+        kernel_(kernel),
+        schedule_(schedule),
+        plan_(PlanStages(program, kernel)),
+        builder_(IndexType(schedule)),
+        block_(builder_, schedule),
+        zero_(builder_.Index(0)) {}
+
+  LoweredStep Run() && {
+    // Beside a row, each copy has columns of its own.
+    const size_t sums = kernel_.row != 0 ? schedule_.copies() : 1;
+    for (const Store& store : kernel_.stores) {
+      if (!store.combiner) continue;
+      Combination& combination = combinations_.emplace_back(&store);
+      for (size_t i = 0; i < sums; ++i)
+        combination.sums.push_back(NewSum(store.value, *store.combiner));
+    }
+    builder_.Loop(zero_, builder_.Index(schedule_.across.trips), 1,
+                  [&](Value trip) { EmitRow(trip); });
+    if (!combinations_.empty()) StoreCombinations();
+
+    step_.function = std::move(builder_).Finish();
+    step_.function.block_threads = schedule_.threads();
+    step_.function.shared_bytes = block_.shared_bytes();
+    return std::move(step_);
+  }
+
+ private:
+  // A combining store, and the variables in which this thread gathers its share.
+  struct Combination {
+    const Store* store;
+    Copies sums;
+  };
+
+  Point PointAt(Value along_trip, Value across_trip) {
+    return {builder_, kernel_, schedule_, block_, along_trip, across_trip};
+  }
+
+  Value Identity(DType dtype, Combiner combiner) {
+    return builder_.Constant({dtype, schedule_.lanes}, IdentityBits(combiner, dtype));
+  }
+
+  Value NewSum(ExprId value, Combiner combiner) {
+    return builder_.Variable(Identity(kernel_.exprs[value].dtype, combiner));
+  }
+
+  // Adds the copies to one sum, or each to its own.
+  void Accumulate(const Point& point, const Copies& sums, Combiner combiner, const Copies& values) {
+    Copies inside;
+    for (size_t copy = 0; copy < point.copies(); ++copy) {
+      Value value = builder_.Splat(loop::CopyOf(values, copy), schedule_.lanes);
+      if (const Guard guard = point.Inside(copy)) {
+        value = builder_.Select(*guard, value, Identity(builder_.TypeOf(value).dtype, combiner));
+      }
+      inside.push_back(value);
+    }
+    if (sums.size() == 1) inside = {loop::CombineAll(builder_, combiner, inside)};
+    for (size_t i = 0; i < sums.size(); ++i) {
+      builder_.Set(sums[i],
+                   builder_.Binary(CombiningOp(combiner), inside[i], builder_.Get(sums[i])));
+    }
+  }
+
+  // This thread's share of a reduction along the schedule.
+  Partial ShareAlong(Value sum, Combiner combiner) {
+    const Value value = builder_.Get(sum);
+    return {
+        schedule_.along_is_innermost ? builder_.ReduceLanes(CombiningOp(combiner), value) : value,
+        combiner};
+  }
+
+  // With one trip along, the builder finds each stage the values of the earlier ones, so the row
+  // stays in registers. A longer row is read again, from the L2 cache.
+  void EmitRow(Value across_trip) {
+    if (schedule_.along.trips == 1) StartLoads(PointAt(zero_, across_trip));
+    for (const Stage& stage : plan_.stages) {
+      Copies sums;
+      for (const ExprId id : stage.reductions)
+        sums.push_back(NewSum(id, kernel_.exprs[id].combiner));
+      builder_.Loop(zero_, builder_.Index(schedule_.along.trips), 1,
+                    [&](Value trip) { EmitBody(PointAt(trip, across_trip), stage, sums); });
+
+      std::vector<Partial> partials;
+      for (size_t i = 0; i < sums.size(); ++i) {
+        partials.push_back(ShareAlong(sums[i], kernel_.exprs[stage.reductions[i]].combiner));
+      }
+      block_.AllReduce(block_.along(), partials);
+      for (size_t i = 0; i < sums.size(); ++i) finished_[stage.reductions[i]] = partials[i].value;
+    }
+    StoreRowValues(PointAt(zero_, across_trip));
+    // The next trip reuses the shared memory.
+    if (schedule_.across.trips > 1 && block_.shared_bytes() > 0) block_.Barrier();
+  }
+
+  // The assembler moves no load above a barrier or a shuffle, so what comes from memory is asked
+  // for before any stage, to wait for it once.
+  void StartLoads(const Point& point) {
+    for (const Access& load : kernel_.loads) {
+      if (load.varying_axes() == kernel_.all_axes()) Load(point, load);
+    }
+  }
+
+  void EmitBody(const Point& point, const Stage& stage, const Copies& sums) {
+    loop::Evaluator evaluator = EvaluatorAt(point);
+    for (size_t i = 0; i < sums.size(); ++i) {
+      const Expr& reduction = kernel_.exprs[stage.reductions[i]];
+      Accumulate(point, {sums[i]}, reduction.combiner, evaluator.Evaluate(reduction.operands[0]));
+    }
+    // All values first: a store may overwrite an input that another value reads.
+    std::vector<const Store*> plain_stores;
+    for (const Store* store : stage.stores) {
+      const Copies& values = evaluator.Evaluate(store->value);
+      if (store->combiner) {
+        const Combination& combination =
+            *std::ranges::find(combinations_, store, &Combination::store);
+        Accumulate(point, combination.sums, *store->combiner, values);
+      } else {
+        plain_stores.push_back(store);
+      }
+    }
+    for (size_t copy = 0; copy < point.copies() && !plain_stores.empty(); ++copy) {
+      Guarded(point.Inside(copy), [&] { EmitStores(point, evaluator, plain_stores, copy); });
+    }
+  }
+
+  void EmitStores(const Point& point, loop::Evaluator& evaluator,
+                  std::span<const Store* const> stores, size_t copy) {
+    for (const Store* store : stores) {
+      point.Store(BaseOf(store->access), store->access, copy,
+                  loop::CopyOf(evaluator.Evaluate(store->value), copy));
+    }
+  }
+
+  void StoreRowValues(const Point& point) {
+    if (plan_.row_stores.empty()) return;
+    loop::Evaluator evaluator = EvaluatorAt(point);
+    bool overwrites_input = false;
+    for (const Store* store : plan_.row_stores) {
+      evaluator.Evaluate(store->value);
+      overwrites_input |= program_.buffers[store->access.buffer].overwrites_input;
+    }
+    // The row's other threads may not have read the old value yet.
+    if (overwrites_input) block_.Barrier();
+    Guarded(Both(builder_, IsFirst(block_.along()), point.InsideAcross(0)),
+            [&] { EmitStores(point, evaluator, plan_.row_stores, 0); });
+  }
+
+  void StoreCombinations() {
+    const bool is_across = kernel_.row != 0;
+    const Place& place = is_across ? block_.across() : block_.along();
+    const Point point = PointAt(zero_, zero_);
+    const int64_t results = kernel_.ElementsIn(~kernel_.combined_axes());
+    std::vector<Partial> partials;
+    for (const auto& [store, sums] : combinations_) {
+      const Combiner combiner = store->combiner.value();
+      for (const Value sum : sums) {
+        partials.push_back(is_across ? Partial{builder_.Get(sum), combiner}
+                                     : ShareAlong(sum, combiner));
+      }
+    }
+    block_.AllReduce(place, partials);
+    auto partial = partials.begin();
+    for (const Combination& combination : combinations_) {
+      const Access& access = combination.store->access;
+      const Value base = builder_.Advance(BaseOf(access), place.block, results);
+      for (size_t copy = 0; copy < combination.sums.size(); ++copy, ++partial) {
+        const Guard is_inside = is_across ? point.InsideAlong(copy) : point.InsideAcross(copy);
+        Guarded(Both(builder_, IsFirst(place), is_inside),
+                [&] { point.Store(base, access, copy, partial->value); });
+      }
+    }
+  }
+
+  Guard IsFirst(const Place& place) {
+    if (place.dimension->threads == 1) return std::nullopt;
+    return builder_.WithNumber(ScalarOp::kEqual, place.thread, 0);
+  }
+
+  void Guarded(Guard guard, absl::FunctionRef<void()> body) {
+    if (guard) {
+      builder_.If(*guard, body);
+    } else {
+      body();
+    }
+  }
+
+  loop::Evaluator EvaluatorAt(const Point& point) {
+    const auto active_mask = [this, &point](size_t copy) {
+      return point.Inside(copy).value_or(builder_.Constant({DType::kBool}, 1));
+    };
+    return {builder_,
+            kernel_.exprs,
+            {.lookup = [this, &point](ExprId id) { return LookUp(point, id); },
+             .active_mask = active_mask,
+             .copies = point.copies()}};
+  }
+
+  std::optional<Copies> LookUp(const Point& point, ExprId id) {
+    const Expr& expr = kernel_.exprs[id];
+    if (expr.kind == Expr::Kind::kReduce) return Copies{finished_.at(id)};
+    if (expr.kind != Expr::Kind::kLoad) return std::nullopt;
+    return Load(point, kernel_.loads[expr.load]);
+  }
+
+  Copies Load(const Point& point, const Access& load) {
+    const std::optional<int> slot = program_.buffers[load.buffer].argument;
+    const bool is_written = slot && std::ranges::any_of(kernel_.stores, [&](const Store& store) {
+                              return program_.buffers[store.access.buffer].argument == slot;
+                            });
+    return point.Load(BaseOf(load), load, !is_written);
+  }
+
+  Value BaseOf(const Access& access) { return step_.PointerTo(builder_, program_, access.buffer); }
+
+  const Program& program_;
+  const Kernel& kernel_;
+  const Schedule& schedule_;
+  const StagePlan plan_;
+
+  loop::Builder builder_;
+  Block block_;
+  const Value zero_;
+  LoweredStep step_;
+  std::vector<Combination> combinations_;
+  absl::flat_hash_map<ExprId, Value> finished_;  // The current row's reductions.
+};
+
+}  // namespace
+
+LoweredStep Lower(const Program& program, const Kernel& kernel, const Schedule& schedule) {
+  return Lowering(program, kernel, schedule).Run();
+}
+
+}  // namespace opkiln::cuda

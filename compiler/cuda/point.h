@@ -1,0 +1,70 @@
+// Memory access at one point of a GPU thread's work.
+
+#ifndef OPKILN_COMPILER_CUDA_POINT_H_
+#define OPKILN_COMPILER_CUDA_POINT_H_
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "compiler/cuda/block.h"
+#include "compiler/cuda/schedule.h"
+#include "compiler/fusion/kernel.h"
+#include "compiler/loop/builder.h"
+#include "compiler/loop/evaluator.h"
+
+namespace opkiln::cuda {
+
+// A condition, or nothing if it always holds.
+using Guard = std::optional<loop::Value>;
+
+Guard Both(loop::Builder& builder, Guard a, Guard b);
+
+// The vectors that a thread's unrolled copies cover in one trip. A copy past the end reads the last
+// position instead, so loads need no branch; it stores nothing, and must be left out of reductions.
+class Point {
+ public:
+  Point(loop::Builder& builder, const Kernel& kernel, const Schedule& schedule, const Block& block,
+        loop::Value along_trip, loop::Value across_trip);
+
+  size_t copies() const { return schedule_.copies(); }
+  Guard InsideAlong(size_t copy) const { return along_[copy % along_.size()].is_inside; }
+  Guard InsideAcross(size_t copy) const { return across_[copy % across_.size()].is_inside; }
+  Guard Inside(size_t copy) const { return Both(builder_, InsideAlong(copy), InsideAcross(copy)); }
+
+  // What is the same in all lanes is a scalar. `is_read_only` holds for the whole step.
+  loop::Copies Load(loop::Value base, const Access& access, bool is_read_only) const;
+  // Of one copy. The caller guards it.
+  void Store(loop::Value base, const Access& access, size_t copy, loop::Value value) const;
+
+ private:
+  // The position is `index` plus `offset`, which can often go into an instruction's own offset.
+  struct Position {
+    loop::Value index = 0;
+    int64_t offset = 0;
+    Guard is_inside;
+  };
+
+  struct Address {
+    loop::Value pointer = 0;
+    int64_t offset = 0;
+  };
+
+  std::vector<Position> PositionsIn(const Place& place, loop::Value trip, bool adjacent) const;
+  Address Moved(Address address, const Dimension& dimension, const Position& position,
+                const Access& access) const;
+  Address AddressOf(loop::Value base, const Access& access, size_t copy) const;
+  loop::Memory MemoryAt(const Address& address, const Access& access) const;
+  bool IsTransposed(const Access& access) const;
+  loop::Copies LoadTransposed(loop::Value base, const Access& access, bool is_read_only) const;
+
+  loop::Builder& builder_;
+  const Kernel& kernel_;
+  const Schedule& schedule_;
+  std::vector<Position> along_;
+  std::vector<Position> across_;
+};
+
+}  // namespace opkiln::cuda
+
+#endif  // OPKILN_COMPILER_CUDA_POINT_H_

@@ -1,0 +1,62 @@
+// How a GPU runs a kernel: plain data, chosen by rule from the shapes and the target.
+
+#ifndef OPKILN_COMPILER_CUDA_SCHEDULE_H_
+#define OPKILN_COMPILER_CUDA_SCHEDULE_H_
+
+#include <cstdint>
+#include <string>
+
+#include "base/arithmetic.h"
+#include "compiler/fusion/kernel.h"
+#include "compiler/target/target.h"
+
+namespace opkiln::cuda {
+
+inline constexpr int kWarpSize = 32;
+
+// Some of a kernel's axes, flattened and dealt out. Position u goes to thread u % threads, then to
+// one of that thread's unrolled copies, then to a trip of its loop, then to a block.
+struct Dimension {
+  AxisSet axes = 0;
+  int64_t size = 1;  // The innermost axis counts in vectors.
+  int threads = 1;   // A power of two.
+  int copies = 1;
+  int64_t trips = 1;
+
+  int64_t per_block() const { return trips * copies * threads; }
+  int64_t blocks() const { return CeilDiv(size, per_block()); }
+  // Whether some threads have positions past the end.
+  bool is_ragged() const { return size % per_block() != 0; }
+};
+
+// Every kernel is a table: threads that differ only `along` it cooperate on one result, and those
+// that differ `across` it are independent.
+//
+//   map               nothing along; the copies go across
+//   row reduction     the row is along, in registers if there is one trip
+//   column reduction  the rows are along, split among blocks
+//   both at once      the row is along, and the trips across carry the columns' sums
+//   transpose         the operand's contiguous axis is along, and a thread turns a small square
+struct Schedule {
+  int lanes = 1;  // Adjacent elements of the innermost axis that a thread accesses at once.
+  Dimension along;
+  Dimension across;
+  // Neighbouring threads differ in the dimension with the innermost axis, so accesses coalesce.
+  bool along_is_innermost = false;
+  bool is_transpose = false;  // The copies along are adjacent, not `threads` apart.
+
+  int threads() const { return along.threads * across.threads; }
+  int64_t blocks() const { return along.blocks() * across.blocks(); }
+  int copies() const { return along.copies * across.copies; }
+};
+
+Schedule ChooseSchedule(const Program& program, const Kernel& kernel, const Target& target);
+
+// Into how many parts the schedule splits the kernel's combining stores.
+int64_t PartCount(const Kernel& kernel, const Schedule& schedule);
+
+std::string Print(const Schedule& schedule);
+
+}  // namespace opkiln::cuda
+
+#endif  // OPKILN_COMPILER_CUDA_SCHEDULE_H_

@@ -1,0 +1,109 @@
+#include "compiler/llvm/cuda_emitter.h"
+
+#include <algorithm>
+
+#include "abi/artifact.h"
+#include "compiler/llvm/arithmetic.h"
+#include "llvm/IR/IntrinsicsNVPTX.h"
+#include "llvm/Support/NVPTXAddrSpace.h"
+
+namespace opkiln {
+namespace {
+
+using loop::Instruction;
+using loop::Opcode;
+
+class CudaEmitter final : public Emitter {
+ public:
+  explicit CudaEmitter(llvm::Module& module) : Emitter(module, llvm::Align(abi::kGpuAlignment)) {}
+
+ private:
+  llvm::Function* Declare(const loop::Function& source, const std::string& symbol) override {
+    const auto buffers =
+        std::ranges::count(source.instructions, Opcode::kBuffer, &Instruction::opcode);
+    const llvm::SmallVector<llvm::Type*> parameters(
+        buffers + 1, builder().getPtrTy(llvm::NVPTXAS::ADDRESS_SPACE_GLOBAL));
+    auto* const declared =
+        llvm::Function::Create(llvm::FunctionType::get(builder().getVoidTy(), parameters, false),
+                               llvm::Function::ExternalLinkage, symbol, module());
+    declared->setCallingConv(llvm::CallingConv::PTX_Kernel);
+    declared->setConvergent();
+    // The assembler then keeps to as few registers as a block of this size may have.
+    declared->addFnAttr("nvvm.reqntid", std::to_string(source.block_threads));
+    if (source.shared_bytes > 0) {
+      auto* const type = llvm::ArrayType::get(builder().getInt8Ty(), source.shared_bytes);
+      shared_ = new llvm::GlobalVariable(
+          module(), type, /*isConstant=*/false, llvm::GlobalValue::InternalLinkage,
+          llvm::UndefValue::get(type), symbol + "_shared", nullptr,
+          llvm::GlobalValue::NotThreadLocal, llvm::NVPTXAS::ADDRESS_SPACE_SHARED);
+      shared_->setAlignment(llvm::Align(abi::kGpuAlignment));
+    }
+    return declared;
+  }
+
+  void EmitReturn() override { builder().CreateRetVoid(); }
+
+  llvm::Value* EmitInstruction(const Instruction& instruction) override {
+    llvm::IRBuilder<>& b = builder();
+    const auto read_register = [&](llvm::Intrinsic::ID id) {
+      return b.CreateZExt(b.CreateIntrinsic(id, {}), LlvmType(b, instruction.type));
+    };
+    switch (instruction.opcode) {
+      case Opcode::kBuffer:
+        return function().getArg(instruction.number);
+      case Opcode::kShared:
+        return b.CreatePtrAdd(shared_, b.getInt64(instruction.number));
+      case Opcode::kThreadIndex:
+        return read_register(llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x);
+      case Opcode::kBlockIndex:
+        return read_register(llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x);
+      case Opcode::kBarrier:
+        return b.CreateIntrinsic(llvm::Intrinsic::nvvm_barrier_cta_sync_aligned_all,
+                                 {b.getInt32(0)});
+      case Opcode::kWarpExchange:
+        return Exchange(Operand(instruction, 0), static_cast<uint32_t>(instruction.number));
+      case Opcode::kReportDivision:
+        Report(Operand(instruction, 0));
+        return nullptr;
+      default:
+        return Emitter::EmitInstruction(instruction);
+    }
+  }
+
+  // A shuffle moves one 32-bit word.
+  llvm::Value* Exchange(llvm::Value* value, uint32_t bit) {
+    llvm::IRBuilder<>& b = builder();
+    const unsigned bits = value->getType()->getPrimitiveSizeInBits();
+    const unsigned count = std::max(1U, bits / 32);
+    llvm::Type* const packed = b.getIntNTy(32 * count);
+    llvm::Value* words = b.CreateBitCast(
+        bits < 32 ? b.CreateZExt(b.CreateBitCast(value, b.getIntNTy(bits)), packed) : value,
+        llvm::FixedVectorType::get(b.getInt32Ty(), count));
+    for (unsigned i = 0; i < count; ++i) {
+      llvm::Value* const word = b.CreateIntrinsic(
+          llvm::Intrinsic::nvvm_shfl_sync_bfly_i32,
+          {b.getInt32(~0U), b.CreateExtractElement(words, i), b.getInt32(bit), b.getInt32(31)});
+      words = b.CreateInsertElement(words, word, i);
+    }
+    if (bits < 32) words = b.CreateTrunc(b.CreateBitCast(words, packed), b.getIntNTy(bits));
+    return b.CreateBitCast(words, value->getType());
+  }
+
+  void Report(llvm::Value* mask) {
+    llvm::IRBuilder<>& b = builder();
+    EmitIf(mask->getType()->isVectorTy() ? b.CreateOrReduce(mask) : mask, [&] {
+      b.CreateStore(b.getInt32(static_cast<uint32_t>(abi::StepStatus::kDivisionByZero)),
+                    function().getArg(function().arg_size() - 1));
+    });
+  }
+
+  llvm::GlobalVariable* shared_ = nullptr;  // The module owns it.
+};
+
+}  // namespace
+
+std::unique_ptr<Emitter> NewCudaEmitter(llvm::Module& module) {
+  return std::make_unique<CudaEmitter>(module);
+}
+
+}  // namespace opkiln

@@ -1,0 +1,108 @@
+// The GPU back end without a GPU.
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "compiler/compile.h"
+#include "compiler/cuda/backend.h"
+#include "compiler/fusion/fuse.h"
+#include "compiler/passes/decompose.h"
+#include "compiler/passes/simplify.h"
+#include "compiler/passes/widen.h"
+#include "compiler/plan/launch_plan.h"
+#include "tests/compiler/cuda/emulator.h"
+#include "tests/compiler/kernels/machine_test.h"
+
+namespace opkiln::testing {
+namespace {
+
+using Sabotage = std::function<void(loop::Function&)>;
+
+// Follows the artifact's own launch plan, so its order and its reuse of scratch are tested too.
+absl::Status RunPlan(const abi::Artifact& artifact, const Program& program,
+                     std::span<const LoweredStep> steps, std::span<Tensor> arguments) {
+  abi::Artifact plan;
+  const std::vector<NamedFunction> functions = PlanLaunch(program, steps, plan);
+  if (plan.steps != artifact.steps) return absl::InternalError("Compile planned other steps");
+  std::vector scratch(plan.scratch_bytes, std::byte{0xff});
+  for (const abi::Step& step : plan.steps) {
+    std::vector<std::span<std::byte>> buffers;
+    for (const auto [kind, position] : step.bindings) {
+      buffers.push_back(kind == abi::Binding::Kind::kArgument
+                            ? arguments[position].bytes
+                            : std::span(scratch).subspan(position));
+    }
+    const auto named = std::ranges::find(functions, step.symbol, &NamedFunction::symbol);
+    OPKILN_RETURN_IF_ERROR(Emulate(*named->function, step.task_count, buffers));
+  }
+  return absl::OkStatus();
+}
+
+Machine EmulatedGpu(const Sabotage& sabotage = nullptr) {
+  return {"Sm90", [=](const Graph& graph) -> absl::StatusOr<Runner> {
+            const Target target = FindTarget("sm_90").value();
+            OPKILN_ASSIGN_OR_RETURN(const Compilation compiled, Compile(graph, target));
+            Program program = Fuse(Simplify(Widen(Decompose(graph))), cuda::PolicyFor(target));
+            std::vector<LoweredStep> steps = cuda::LowerProgram(program, target);
+            if (sabotage) sabotage(steps.front().function);
+            return [=](std::span<const Tensor> inputs) -> absl::StatusOr<std::vector<Tensor>> {
+              std::vector<Tensor> arguments = ArgumentsFor(graph, inputs);
+              OPKILN_RETURN_IF_ERROR(RunPlan(compiled.artifact, program, steps, arguments));
+              return ResultsAmong(graph, inputs, std::move(arguments));
+            };
+          }};
+}
+
+INSTANTIATE_TEST_SUITE_P(Emulated, MachineTest, ::testing::Values(EmulatedGpu()),
+                         ::testing::PrintToStringParamName());
+
+TEST(EmulatorTest, FindsEachMissingBarrier) {
+  // One barrier within a row's reduction, and one between rows.
+  const Graph graph = ParseGraph(R"(input x: f32[1100, 2048]
+                                    output y = x - reduce_sum(x, axes=[1], keep_dims=true)
+                                    output columns = reduce_sum(x, axes=[0]))")
+                          .value();
+  for (const int which : {0, 1}) {
+    const auto remove_barrier = [which](loop::Function& function) {
+      int seen = 0;
+      for (loop::Instruction& instruction : function.instructions) {
+        if (instruction.opcode == loop::Opcode::kBarrier && seen++ == which)
+          instruction.opcode = loop::Opcode::kVariable;
+      }
+    };
+    EXPECT_EQ(EmulatedGpu(remove_barrier).Check(graph).message(), "a race on shared memory")
+        << which;
+  }
+}
+
+TEST(EmulatorTest, FindsAnAccessPastTheEnd) {
+  const auto shift_loads = [](loop::Function& function) {
+    for (loop::Instruction& instruction : function.instructions) {
+      if (instruction.opcode == loop::Opcode::kLoad) ++instruction.memory.offset;
+    }
+  };
+  const Graph graph = ParseGraph("input x: f32[33]\noutput y = -x").value();
+  EXPECT_EQ(EmulatedGpu(shift_loads).Check(graph).message(), "an access out of bounds");
+}
+
+TEST(PtxTest, RowsUseWideAccessesAndShufflesAndNothingApproximate) {
+  const Graph graph = ParseGraph("input x: f32[4096, 1024]\noutput y = softmax(x)").value();
+  for (const char* name : {"sm_80", "sm_90"}) {
+    const std::string ptx = Compile(graph, FindTarget(name).value()).value().artifact.code;
+    for (const std::string& wanted : std::vector<std::string>{
+             absl::StrCat(".target ", name), "ld.global.nc.v2.b64", "st.global.v4", "shfl.sync.bfly"}) {
+      EXPECT_TRUE(absl::StrContains(ptx, wanted)) << wanted;
+    }
+    // Without a rounding mode, the assembler would be free to contract.
+    for (const char* unwanted : {".approx", ".ftz", ".local", "add.f32", "mul.f32"}) {
+      EXPECT_FALSE(absl::StrContains(ptx, unwanted)) << unwanted;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace opkiln::testing
