@@ -106,7 +106,7 @@ std::optional<std::string> FindProgram(std::string_view name) {
   folders.insert(folders.begin(), fs::read_symlink("/proc/self/exe", error).parent_path());
   for (const std::string& folder : folders) {
     if (folder.empty()) continue;
-    const fs::path path = fs::absolute(fs::path(folder) / name, error);
+    fs::path path = fs::absolute(fs::path(folder) / name, error);
     if (fs::is_regular_file(path, error) && access(path.c_str(), X_OK) == 0) return path;
   }
   return std::nullopt;

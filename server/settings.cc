@@ -18,7 +18,7 @@ namespace {
 constexpr int kMaxDefaultWorkers = 16;
 
 absl::StatusOr<Address> ResolveAddress(std::string_view text, bool insecure) {
-  OPKILN_ASSIGN_OR_RETURN(const Address address, ParseAddress(text));
+  OPKILN_ASSIGN_OR_RETURN(Address address, ParseAddress(text));
   if (address.IsLocal() || insecure) return address;
   return absl::InvalidArgumentError(
       absl::StrCat(text,
@@ -37,15 +37,16 @@ absl::StatusOr<Endpoints> ResolveEndpoints(const ServerFlags& flags) {
 
 // Anyone can create a folder of this name, and whoever writes the cache chooses what clients run.
 absl::StatusOr<std::filesystem::path> DefaultCacheDirectory() {
-  const std::string path = absl::StrCat("/var/tmp/opkiln-server-", geteuid());
+  std::filesystem::path path = absl::StrCat("/var/tmp/opkiln-server-", geteuid());
   struct stat info{};
   if ((mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) || lstat(path.c_str(), &info) != 0) {
-    return absl::ErrnoToStatus(errno, absl::StrCat("cannot create ", path, " (see --cache-dir)"));
+    return absl::ErrnoToStatus(errno,
+                               absl::StrCat("cannot create ", path.string(), " (see --cache-dir)"));
   }
   if (!S_ISDIR(info.st_mode) || info.st_uid != geteuid() ||
       (info.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
-    return absl::PermissionDeniedError(
-        absl::StrCat(path, " is not a directory that only you can write; pass --cache-dir"));
+    return absl::PermissionDeniedError(absl::StrCat(
+        path.string(), " is not a directory that only you can write; pass --cache-dir"));
   }
   return path;
 }

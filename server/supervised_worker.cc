@@ -39,7 +39,7 @@ absl::Status SupervisedWorker::EnsureStarted() {
     if (stopped_) return Stopping();
     process_ = *std::move(process);
   }
-  const absl::Status ready = process_->channel().Receive(started_at_ + kStartTimeout).status();
+  absl::Status ready = process_->channel().Receive(started_at_ + kStartTimeout).status();
   if (ready.ok()) return ready;
   const std::string end = Reap();
   return failure(absl::IsDeadlineExceeded(ready) ? ready.message() : "it ended with " + end);
@@ -51,7 +51,7 @@ absl::StatusOr<v1::JobResult> SupervisedWorker::Run(const v1::Job& job, absl::Du
     OPKILN_RETURN_IF_ERROR(EnsureStarted());
     absl::StatusOr<v1::JobResult> result = Exchange(message, absl::Now() + timeout);
     if (result.ok()) return result;
-    const absl::Status error = Retire(result.status());
+    absl::Status error = Retire(result.status());
     if (attempt == kAttempts) return error;
   }
 }

@@ -4,6 +4,6 @@ channels:
   - conda-forge
 dependencies:
   - buildifier=8.5.1
-  - clang-tools=22.1.8
+  - clang-tools=22.1.0
   - ruff=0.16
   - shellcheck=0.11

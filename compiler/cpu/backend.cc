@@ -29,7 +29,7 @@ FusionPolicy PolicyFor(const Target& target) {
           .max_lone_row = target.l1_bytes,
           .max_strided_row = 64,
           .max_row_with_columns = target.l1_bytes / 2,
-          .precompute_columns = true};
+          .min_domain_to_precompute = 1 << 14};
 }
 
 std::vector<LoweredStep> LowerProgram(Program& program, const Target& target) {

@@ -12,7 +12,7 @@ FusionPolicy PolicyFor(const Target& target) {
           .max_lone_row = 1 << 15,
           .max_strided_row = 256,
           .max_row_with_columns = 8192,
-          .precompute_columns = false};
+          .min_domain_to_precompute = 1 << 21};
 }
 
 std::vector<LoweredStep> LowerProgram(Program& program, const Target& target) {

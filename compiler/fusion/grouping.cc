@@ -5,6 +5,7 @@
 #include <ranges>
 #include <set>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
@@ -195,21 +196,32 @@ class Grouper {
 std::vector<Group> FormGroups(const Inlining& inlining, std::span<const NodeId> results,
                               const FusionPolicy& policy) {
   const Graph& graph = inlining.graph();
-  std::set<NodeId> roots(results.begin(), results.end());
+  const auto is_computed_leaf = [&](NodeId id) {
+    return inlining.IsLeaf(id) && graph.nodes[id].op != Op::kInput;
+  };
+  Grouper grouper(inlining, policy);
+
+  // A node can join only a group that comes after all it reads, so small preparations go first.
+  std::set<std::tuple<int, int64_t, NodeId>> leaves;
   std::vector<int> leaves_below(graph.nodes.size(), 0);
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
-    if (inlining.IsLeaf(id) && graph.nodes[id].op != Op::kInput) roots.insert(id);
     for (const NodeId operand : graph.nodes[id].operands) {
-      const bool is_computed = inlining.IsLeaf(operand) && graph.nodes[operand].op != Op::kInput;
-      leaves_below[id] = std::max(leaves_below[id], leaves_below[operand] + (is_computed ? 1 : 0));
+      leaves_below[id] =
+          std::max(leaves_below[id], leaves_below[operand] + (is_computed_leaf(operand) ? 1 : 0));
     }
+    if (is_computed_leaf(id)) leaves.emplace(leaves_below[id], grouper.DomainSize(id), id);
   }
-  // A node can join only a group that comes after all it reads, so small preparations go first.
-  Grouper grouper(inlining, policy);
-  std::vector<NodeId> order(roots.begin(), roots.end());
-  std::ranges::stable_sort(
-      order, {}, [&](NodeId id) { return std::pair(leaves_below[id], grouper.DomainSize(id)); });
-  for (const NodeId id : order) grouper.Place(id);
+  for (const auto& [depth, size, id] : leaves) grouper.Place(id);
+
+  // Nothing waits for the other results. The widest go first, so that the rest find their operands
+  // in a group already.
+  std::set<std::pair<int64_t, NodeId>> others;
+  for (const NodeId id : results) {
+    if (is_computed_leaf(id)) continue;
+    others.emplace(-std::ssize(inlining.Cone({id, IndexMap::Identity(grouper.DomainSize(id))})),
+                   id);
+  }
+  for (const auto& [width, id] : others) grouper.Place(id);
   return grouper.TakeGroups();
 }
 

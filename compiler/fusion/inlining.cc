@@ -13,7 +13,6 @@ constexpr int64_t kMaxConeSize = 160;
 
 // Precomputing per-column values pays from about here.
 constexpr int64_t kMinRepeats = 16;
-constexpr int64_t kMinRepeatedElements = 16384;
 constexpr int64_t kMinRepeatedOps = 4;
 
 std::vector<int64_t> DenseStrides(const Shape& shape) {
@@ -66,7 +65,7 @@ Inlining::Inlining(const Graph& graph, const FusionPolicy& policy)
     for (const NodeId operand : node.operands) {
       nodes_[id].operand_maps.push_back(OperandMap(node, graph.nodes[operand].type.shape));
     }
-    if (policy.precompute_columns) StoreRepeatedOperands(id);
+    if (ElementCount(node.type.shape) >= policy.min_domain_to_precompute) StoreRepeatedOperands(id);
     FindSeams(id);
     BoundCone(id);
   }
@@ -101,7 +100,7 @@ std::vector<NodeUse> Inlining::Cone(const NodeUse& top) const {
 void Inlining::StoreRepeatedOperands(NodeId id) {
   const Node& node = graph_.nodes[id];
   const int64_t count = ElementCount(node.type.shape);
-  if (count < kMinRepeatedElements || ReductionCombiner(node.op)) return;
+  if (ReductionCombiner(node.op)) return;
   for (size_t position = 0; position < node.operands.size(); ++position) {
     const NodeId operand = node.operands[position];
     const int64_t distinct = ElementCount(graph_.nodes[operand].type.shape);

@@ -16,8 +16,8 @@ struct FusionPolicy {
   int64_t max_strided_row = 0;
   // The longest row of a kernel that also reduces its columns.
   int64_t max_row_with_columns = 0;
-  // Whether an extra small kernel is cheaper than redoing per-column arithmetic in every row.
-  bool precompute_columns = false;
+  // From here on, an extra small kernel is cheaper than redoing per-column arithmetic in every row.
+  int64_t min_domain_to_precompute = 0;
 };
 
 }  // namespace opkiln

@@ -12,7 +12,9 @@ int Cost(const Expr& expr) {
   if (expr.kind == Expr::Kind::kConstant) return 0;
   if (expr.kind != Expr::Kind::kScalar) return 1;
   if (expr.op == ScalarOp::kBitcast) return 0;
-  return expr.op == ScalarOp::kDiv || expr.op == ScalarOp::kSqrt ? 6 : 1;
+  const bool is_slow =
+      expr.op == ScalarOp::kDiv || expr.op == ScalarOp::kDivBounded || expr.op == ScalarOp::kSqrt;
+  return is_slow ? 6 : 1;
 }
 
 // Walks each stage's expressions in turn, and keeps the dear ones that come up a second time.

@@ -59,6 +59,7 @@ Value* FloatOp(Builder& b, ScalarOp op, llvm::ArrayRef<Value*> operands) {
     case ScalarOp::kMul:
       return b.CreateFMul(x, y);
     case ScalarOp::kDiv:
+    case ScalarOp::kDivBounded:
       return b.CreateFDiv(x, y);
     case ScalarOp::kFma:
       return intrinsic(llvm::Intrinsic::fma);
@@ -71,8 +72,10 @@ Value* FloatOp(Builder& b, ScalarOp op, llvm::ArrayRef<Value*> operands) {
     case ScalarOp::kRoundEven:
       return intrinsic(llvm::Intrinsic::roundeven);
     case ScalarOp::kMax:
+    case ScalarOp::kGreatest:
       return Extreme(b, llvm::CmpInst::FCMP_OGT, x, y);
     case ScalarOp::kMin:
+    case ScalarOp::kLeast:
       return Extreme(b, llvm::CmpInst::FCMP_OLT, x, y);
     case ScalarOp::kEqual:
       return b.CreateFCmpOEQ(x, y);
@@ -107,8 +110,10 @@ Value* IntegerOp(Builder& b, ScalarOp op, bool is_signed, llvm::ArrayRef<Value*>
     case ScalarOp::kAbs:
       return b.CreateBinaryIntrinsic(intrinsic::abs, x, b.getFalse());
     case ScalarOp::kMax:
+    case ScalarOp::kGreatest:
       return b.CreateBinaryIntrinsic(is_signed ? intrinsic::smax : intrinsic::umax, x, y);
     case ScalarOp::kMin:
+    case ScalarOp::kLeast:
       return b.CreateBinaryIntrinsic(is_signed ? intrinsic::smin : intrinsic::umin, x, y);
     case ScalarOp::kAnd:
       return b.CreateAnd(x, y);

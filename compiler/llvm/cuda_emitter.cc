@@ -65,9 +65,64 @@ class CudaEmitter final : public Emitter {
       case Opcode::kReportDivision:
         Report(Operand(instruction, 0));
         return nullptr;
+      case Opcode::kScalar:
+        if (llvm::Value* const special = EmitF32Op(instruction)) return special;
+        break;
       default:
-        return Emitter::EmitInstruction(instruction);
+        break;
     }
+    return Emitter::EmitInstruction(instruction);
+  }
+
+  // Null where the portable form serves.
+  llvm::Value* EmitF32Op(const Instruction& instruction) {
+    if (OperandDType(instruction, 0) != DType::kF32) return nullptr;
+    llvm::IRBuilder<>& b = builder();
+    switch (instruction.op) {
+      case ScalarOp::kGreatest:
+        return b.CreateMaximum(Operand(instruction, 0), Operand(instruction, 1));
+      case ScalarOp::kLeast:
+        return b.CreateMinimum(Operand(instruction, 0), Operand(instruction, 1));
+      case ScalarOp::kDivBounded:
+        return ByLane(instruction,
+                      [&](llvm::ArrayRef<llvm::Value*> x) { return DivideBounded(x[0], x[1]); });
+      case ScalarOp::kConvert:
+        // LLVM 21 folds the rounding of a pair into its store, and then stores the low bits.
+        if (instruction.type != loop::Type{DType::kF16, 2}) return nullptr;
+        return ByLane(instruction, [&](llvm::ArrayRef<llvm::Value*> x) {
+          return b.CreateBitCast(b.CreateFPTrunc(x[0], b.getHalfTy()), b.getInt16Ty());
+        });
+      default:
+        return nullptr;
+    }
+  }
+
+  llvm::Value* ByLane(const Instruction& instruction,
+                      llvm::function_ref<llvm::Value*(llvm::ArrayRef<llvm::Value*>)> emit) {
+    llvm::IRBuilder<>& b = builder();
+    const int lanes = instruction.type.lanes;
+    llvm::Value* result = llvm::PoisonValue::get(LlvmType(b, instruction.type));
+    for (int lane = 0; lane < lanes; ++lane) {
+      llvm::SmallVector<llvm::Value*, 2> operands;
+      for (size_t i = 0; i < instruction.operands.size(); ++i) {
+        llvm::Value* const operand = Operand(instruction, i);
+        operands.push_back(lanes == 1 ? operand : b.CreateExtractElement(operand, lane));
+      }
+      result = lanes == 1 ? emit(operands) : b.CreateInsertElement(result, emit(operands), lane);
+    }
+    return result;
+  }
+
+  // A full division branches to a slow path for extreme operands, and takes three times as long.
+  llvm::Value* DivideBounded(llvm::Value* dividend, llvm::Value* divisor) {
+    llvm::IRBuilder<>& b = builder();
+    const auto fma = [&](llvm::Value* x, llvm::Value* y, llvm::Value* z) {
+      return b.CreateIntrinsic(llvm::Intrinsic::fma, {x->getType()}, {x, y, z});
+    };
+    llvm::Value* const inverse =
+        b.CreateIntrinsic(llvm::Intrinsic::nvvm_rcp_approx_ftz_f, {divisor});
+    llvm::Value* const rough = b.CreateFMul(dividend, inverse);
+    return fma(fma(b.CreateFNeg(divisor), rough, dividend), inverse, rough);
   }
 
   // A shuffle moves one 32-bit word.

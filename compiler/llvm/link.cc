@@ -55,7 +55,7 @@ absl::StatusOr<std::string> LinkSharedObject(std::string_view object) {
   std::future<std::error_code> reading = std::async(std::launch::async, [&] {
     return llvm::errorToErrorCode(llvm::sys::fs::readNativeFileToEOF(output[0], linked));
   });
-  const absl::Status status = RunLinker(input, output[1]);
+  absl::Status status = RunLinker(input, output[1]);
   close(output[1]);
   if (const std::error_code error = reading.get()) {
     return absl::ErrnoToStatus(error.value(), "cannot read the linker's output");

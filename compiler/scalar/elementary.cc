@@ -69,8 +69,8 @@ Term Polynomial(Term x, std::span<const double> coefficients) {
 }
 
 // These pass NaN through, in the operand order that is one instruction on x86.
-Term AtMost(Term x, double limit) { return Select(Less(x.Number(limit), x), x.Number(limit), x); }
-Term AtLeast(Term x, double limit) { return Select(Less(x, x.Number(limit)), x.Number(limit), x); }
+Term AtMost(Term x, double limit) { return Apply(ScalarOp::kLeast, x.Number(limit), x); }
+Term AtLeast(Term x, double limit) { return Apply(ScalarOp::kGreatest, x.Number(limit), x); }
 
 Term WithSignOf(Term source, Term non_negative) {
   const DType bits = FormatOf(source).unsigned_bits;
@@ -129,7 +129,7 @@ LogParts SplitLog(Term x) {
   const Term f = Bitcast(bits - (power << width), x.dtype()) - x.Number(1);
   const Term exponent = Convert(Convert(power, DType::kI32), x.dtype()) -
                         Select(is_subnormal, x.Number(width), x.Number(0));
-  return {exponent, f, f / (f + x.Number(2))};
+  return {exponent, f, Apply(ScalarOp::kDivBounded, f, f + x.Number(2))};
 }
 
 Term WithLogSpecialCases(Term x, Term ordinary) {
@@ -197,7 +197,7 @@ Term Tanh(Term x) {
   const auto [r, exponent] = ReduceByLn2(a + a, format.bias);
   const Term scale = PowerOfTwo(exponent, x);
   const Term e = Fma(Fma(r * r, Polynomial(r, format.expm1), r), scale, scale - x.Number(1));
-  return WithSignOf(x, e / (e + x.Number(2)));
+  return WithSignOf(x, Apply(ScalarOp::kDivBounded, e, e + x.Number(2)));
 }
 
 // Near zero, acos x = pi/2 - asin x. Elsewhere, acos |x| = 2 asin sqrt((1 - |x|) / 2).

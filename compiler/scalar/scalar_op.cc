@@ -9,16 +9,16 @@ namespace opkiln {
 
 std::string_view ScalarOpName(ScalarOp op) {
   static constexpr auto kNames = std::to_array<std::string_view>(
-      {"add",  "sub",   "mul", "div", "rem", "fma",    "neg",     "abs",
-       "sqrt", "round", "max", "min", "and", "or",     "xor",     "shl",
-       "shr",  "eq",    "ne",  "lt",  "le",  "select", "convert", "bitcast"});
+      {"add",  "sub",   "mul", "div", "rem",      "div_bounded", "fma",    "neg",     "abs",
+       "sqrt", "round", "max", "min", "greatest", "least",       "and",    "or",      "xor",
+       "shl",  "shr",   "eq",  "ne",  "lt",       "le",          "select", "convert", "bitcast"});
   static_assert(kNames.size() == static_cast<size_t>(ScalarOp::kBitcast) + 1);
   return kNames[static_cast<size_t>(op)];
 }
 
 ScalarOp CombiningOp(Combiner combiner) {
-  static constexpr std::array kOps = {ScalarOp::kAdd, ScalarOp::kMul, ScalarOp::kMax,
-                                      ScalarOp::kMin};
+  static constexpr std::array kOps = {ScalarOp::kAdd, ScalarOp::kMul, ScalarOp::kGreatest,
+                                      ScalarOp::kLeast};
   return kOps[static_cast<size_t>(combiner)];
 }
 

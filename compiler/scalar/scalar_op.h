@@ -19,6 +19,8 @@ enum class ScalarOp : uint8_t {
   kMul,
   kDiv,  // An integer quotient must exist: the caller rules out zero and overflow.
   kRem,  // Integers, likewise.
+  // Floats, within 1 ULP. The divisor is in [1, 2^60] and the dividend finite, unless one is NaN.
+  kDivBounded,
   kFma,
   kNeg,
   kAbs,
@@ -26,6 +28,8 @@ enum class ScalarOp : uint8_t {
   kRoundEven,
   kMax,  // NaN if either operand is; a tie gives the second.
   kMin,
+  kGreatest,  // As kMax, but a tie gives either. That is one instruction on more machines.
+  kLeast,
   kAnd,  // Integers and bools.
   kOr,
   kXor,

@@ -65,13 +65,13 @@ TEST(ArtifactCodecTest, WritesTheDocumentedLayout) {
                              .thread_scratch_bytes = 256,
                              .code = "c"};
   const std::string one = Little(1, 4);
-  EXPECT_EQ(
-      EncodeArtifact(artifact),
-      Sealed(Section("NEED", one + one + "t" + one + one + "f") +
-             Section("ARGS", one + Little(11, 1) + Little(1, 1) + one + Little(5, 8)) +
-             Section("PLAN", Little(128, 8) + Little(256, 8) + one + one + "s" + Little(8, 4) +
-                                 Little(6, 8) + Little(7, 8) + Little(9, 4) + one + Little(1, 1) + Little(64, 8)) +
-             Section("CODE", one + "c")));
+  EXPECT_EQ(EncodeArtifact(artifact),
+            Sealed(Section("NEED", one + one + "t" + one + one + "f") +
+                   Section("ARGS", one + Little(11, 1) + Little(1, 1) + one + Little(5, 8)) +
+                   Section("PLAN", Little(128, 8) + Little(256, 8) + one + one + "s" +
+                                       Little(8, 4) + Little(6, 8) + Little(7, 8) + Little(9, 4) +
+                                       one + Little(1, 1) + Little(64, 8)) +
+                   Section("CODE", one + "c")));
 }
 
 TEST(ArtifactCodecTest, RefusesEveryTruncation) {

@@ -18,6 +18,7 @@ Outcome CliTest::Shell(const std::string& command) const {
       "export OPKILN_HOME=\"$PWD/home\"; { %s\n} 2>.stderr",
       folder_.path().string(), command);
   Outcome outcome;
+  // NOLINTNEXTLINE(bugprone-command-processor): these tests use the programs as a shell does.
   FILE* pipe = popen(script.c_str(), "r");
   for (int byte = 0; (byte = std::fgetc(pipe)) != EOF;) outcome.out += static_cast<char>(byte);
   const int status = pclose(pipe);

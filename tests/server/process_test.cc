@@ -103,7 +103,7 @@ TEST(WorkerFaultTest, HitsAreServedWhileEveryWorkerIsStuck) {
   const Calls calls(server.address());
   ASSERT_TRUE(calls.Compile(NumberedGraph(0)).ok());
   PauseWorker(calls);
-  const auto stuck = calls.StartCompile(RequestFor(NumberedGraph(1)));
+  [[maybe_unused]] const auto stuck = calls.StartCompile(RequestFor(NumberedGraph(1)));
   ASSERT_TRUE(AwaitBusyWorker(calls));
   EXPECT_TRUE(calls.Compile(NumberedGraph(0)).value().cache_hit());
 }

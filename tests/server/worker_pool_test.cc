@@ -29,10 +29,11 @@ class WorkerPoolTest : public testing::Test {
     std::future<Outcome> future = promise.get_future();
     v1::Job job;
     job.set_graph(order);
-    pool_->Submit({.job = job,
-                   .still_wanted = [wanted] { return wanted; },
-                   .done = [promise = std::move(promise)](
-                               Outcome outcome) mutable { promise.set_value(outcome); }});
+    pool_->Submit(
+        {.job = job,
+         .still_wanted = [wanted] { return wanted; },
+         .done = [promise = std::move(promise)](
+                     Outcome outcome) mutable { promise.set_value(std::move(outcome)); }});
     return future;
   }
 
@@ -91,7 +92,7 @@ TEST_F(WorkerPoolTest, GivesUpOnAJobAfterTwoHangs) {
 
 TEST_F(WorkerPoolTest, OtherWorkersGoOnWhileOneHangs) {
   Start(2);
-  const std::future<Outcome> stuck = Submit("hang");
+  [[maybe_unused]] const std::future<Outcome> stuck = Submit("hang");
   EXPECT_EQ(Artifact("next"), "next");
 }
 

@@ -4,7 +4,6 @@ cc_binary(
     name = "liblauncher.so",
     testonly = True,
     srcs = ["launcher.cc"],
-    linkopts = ["-static-libstdc++"],
     linkshared = True,
     deps = [
         "//abi:artifact",

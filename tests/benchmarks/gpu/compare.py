@@ -182,7 +182,9 @@ def measure(case, args):
     source = torch.rand(size // 8, device="cuda")
     target = torch.empty_like(source)
     row = {"MB": size / 1e6, "opkiln us": microseconds(case.launch)}
-    row["copy us"] = microseconds(lambda: target.copy_(source))
+    # In a CUDA graph, the driver's own copy can be slower than a kernel that does the same.
+    copies = (lambda: target.copy_(source), lambda: torch.neg(source, out=target))
+    row["copy us"] = min(map(microseconds, copies))
     row["load ms"] = case.load_ms
     if args.peer != "none":
         row["inductor ms"], row["inductor us"] = inductor(case, {})

@@ -23,7 +23,8 @@ void UnloadKernel(const Kernel* kernel) { delete kernel; }
 size_t ScratchBytes(const Kernel* kernel) { return kernel->scratch_bytes(); }
 
 // `buffers` has one pointer per slot.
-bool Launch(const Kernel* kernel, void* const* buffers, void* stream, void* scratch, opkiln::abi::StepStatus* status) {
+bool Launch(const Kernel* kernel, void* const* buffers, void* stream, void* scratch,
+            opkiln::abi::StepStatus* status) {
   std::vector<opkiln::runtime::TensorRef> tensors;
   for (const opkiln::abi::Argument& argument : kernel->arguments()) {
     tensors.push_back({buffers[tensors.size()], argument.dtype, argument.shape});

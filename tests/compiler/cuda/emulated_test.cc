@@ -89,12 +89,19 @@ TEST(EmulatorTest, FindsAnAccessPastTheEnd) {
   EXPECT_EQ(EmulatedGpu(shift_loads).Check(graph).message(), "an access out of bounds");
 }
 
+TEST(PtxTest, APairOfHalvesIsRoundedBeforeItIsStored) {
+  const Graph graph = ParseGraph("input x: f16[256, 6]\ninput b: f16[6]\noutput y = x + b").value();
+  const std::string ptx = Compile(graph, FindTarget("sm_90").value()).value().artifact.code;
+  EXPECT_TRUE(absl::StrContains(ptx, "cvt.rn.f16")) << ptx;
+}
+
 TEST(PtxTest, RowsUseWideAccessesAndShufflesAndNothingApproximate) {
   const Graph graph = ParseGraph("input x: f32[4096, 1024]\noutput y = softmax(x)").value();
   for (const char* name : {"sm_80", "sm_90"}) {
     const std::string ptx = Compile(graph, FindTarget(name).value()).value().artifact.code;
-    for (const std::string& wanted : std::vector<std::string>{
-             absl::StrCat(".target ", name), "ld.global.nc.v2.b64", "st.global.v4", "shfl.sync.bfly"}) {
+    for (const std::string& wanted :
+         std::vector<std::string>{absl::StrCat(".target ", name), "ld.global.nc.v2.b64",
+                                  "st.global.v4", "shfl.sync.bfly"}) {
       EXPECT_TRUE(absl::StrContains(ptx, wanted)) << wanted;
     }
     // Without a rounding mode, the assembler would be free to contract.

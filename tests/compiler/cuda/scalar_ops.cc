@@ -58,6 +58,7 @@ uint64_t FloatOp(ScalarOp op, uint64_t a_bits, uint64_t b_bits, uint64_t c_bits)
     case ScalarOp::kMul:
       return bits(a * b);
     case ScalarOp::kDiv:
+    case ScalarOp::kDivBounded:
       return bits(a / b);
     case ScalarOp::kFma:
       return bits(std::fma(a, b, number(c_bits)));
@@ -70,8 +71,10 @@ uint64_t FloatOp(ScalarOp op, uint64_t a_bits, uint64_t b_bits, uint64_t c_bits)
     case ScalarOp::kRoundEven:
       return bits(std::nearbyint(a));
     case ScalarOp::kMax:
+    case ScalarOp::kGreatest:
       return bits(std::isnan(a) || a > b ? a : b);
     case ScalarOp::kMin:
+    case ScalarOp::kLeast:
       return bits(std::isnan(a) || a < b ? a : b);
     case ScalarOp::kEqual:
       return a == b;
@@ -107,8 +110,10 @@ uint64_t IntegerOp(ScalarOp op, T a, T b) {
     case ScalarOp::kAbs:
       return a > 0 ? x : -x;
     case ScalarOp::kMax:
+    case ScalarOp::kGreatest:
       return std::max(a, b);
     case ScalarOp::kMin:
+    case ScalarOp::kLeast:
       return std::min(a, b);
     case ScalarOp::kAnd:
       return x & y;

@@ -64,6 +64,13 @@ TEST(FuseTest, RowAndColumnReductionsShareAPass) {
   EXPECT_EQ(program.kernels[0].combined_axes(), AxisBit(0));
 }
 
+TEST(FuseTest, ResultsWithNoInputInCommonJoinOneThatReadsBoth) {
+  for (const char* last : {"reduce_sum(p * q, axes=[1])", "p * q"}) {
+    const std::string text = "input a, b: f32[64, 64]\noutput p = -a\noutput q = -b\noutput r = ";
+    EXPECT_EQ(Fused(text + last).kernels.size(), 1) << last;
+  }
+}
+
 TEST(FuseTest, ABoundarySaysWhyItExists) {
   const Program program = Fused("input x: f32[4096, 512]\noutput y = x / reduce_sum(x)");
   ASSERT_EQ(program.kernels.size(), 2);

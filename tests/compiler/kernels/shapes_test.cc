@@ -19,6 +19,15 @@ TEST_P(MachineTest, MapsOfEveryTailLength) {
   }
 }
 
+TEST_P(MachineTest, NarrowingStoresOfEveryVectorWidth) {
+  for (const int width : {3, 6, 12, 24}) {
+    for (const char* dtype : {"f16", "bf16", "f32", "i16", "i8"}) {
+      Check(Substitute("input x: $0[256, $1]\ninput b: f32[$1]\noutput y = $0(f32(x) + b)", dtype,
+                       width));
+    }
+  }
+}
+
 TEST_P(MachineTest, SoftmaxOverRowsOfAnyLength) {
   for (const char* shape : {"37, 2", "37, 10", "5, 16", "70, 17", "3, 128", "17, 4099", "1, 70001",
                             "16, 50257", "2, 300000"}) {
