@@ -17,7 +17,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array<std::string_view, 4> kGraphExtensions = {".okg", ".json", ".pb", ".binpb"};
+constexpr std::array<std::string_view, 5> kGraphExtensions = {".okg", ".json", ".info", ".pb",
+                                                              ".binpb"};
 
 // `path` itself, or the graph files anywhere below it, in order.
 absl::StatusOr<std::vector<std::string>> GraphFiles(const std::string& path) {

@@ -65,7 +65,8 @@ Inlining::Inlining(const Graph& graph, const FusionPolicy& policy)
     for (const NodeId operand : node.operands) {
       nodes_[id].operand_maps.push_back(OperandMap(node, graph.nodes[operand].type.shape));
     }
-    if (ElementCount(node.type.shape) >= policy.min_domain_to_precompute) StoreRepeatedOperands(id);
+    if (ElementCount(node.type.shape) >= policy.min_domain_to_precompute)
+      StoreRepeatedOperands(id, policy);
     FindSeams(id);
     BoundCone(id);
   }
@@ -97,7 +98,7 @@ std::vector<NodeUse> Inlining::Cone(const NodeUse& top) const {
 
 // A value that is the same along the innermost axis leaves the inner loop by itself. One that
 // varies along it and repeats outside would be computed again in every row.
-void Inlining::StoreRepeatedOperands(NodeId id) {
+void Inlining::StoreRepeatedOperands(NodeId id, const FusionPolicy& policy) {
   const Node& node = graph_.nodes[id];
   const int64_t count = ElementCount(node.type.shape);
   if (ReductionCombiner(node.op)) return;
@@ -109,12 +110,17 @@ void Inlining::StoreRepeatedOperands(NodeId id) {
       continue;
     }
     int64_t ops = 0;
+    // Such a value leaves the sweep of its own row, and storing it would cut that kernel in two.
+    bool follows_row = false;
     for (const auto& [inner, map] : Cone({operand, IndexMap::Identity(distinct)})) {
       const Op op = graph_.nodes[inner].op;
+      follows_row |=
+          ReductionCombiner(op) && count / distinct <= policy.max_strided_row &&
+          ElementCount(graph_.nodes[graph_.nodes[inner].operands[0]].type.shape) == count;
       if (IsLeaf(inner) || IsView(op) || op == Op::kConstant) continue;
       ops += IsSlow(op) ? kMinRepeatedOps : 1;
     }
-    if (ops >= kMinRepeatedOps)
+    if (ops >= kMinRepeatedOps && !follows_row)
       nodes_[operand].why_stored = "every row would compute an operand again";
   }
 }

@@ -54,7 +54,7 @@ class Inlining {
 
   void FindSeams(NodeId id);
   void BoundCone(NodeId id);
-  void StoreRepeatedOperands(NodeId id);
+  void StoreRepeatedOperands(NodeId id, const FusionPolicy& policy);
 
   const Graph& graph_;
   std::vector<NodeFacts> nodes_;

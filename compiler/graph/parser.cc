@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/numeric/int128.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "base/status_macros.h"
 #include "compiler/graph/builder.h"
@@ -57,7 +59,13 @@ std::string Negated(std::string_view literal) {
 
 absl::StatusOr<double> ParseReal(std::string_view literal) {
   OPKILN_ASSIGN_OR_RETURN(const Scalar value, ParseScalar(literal, DType::kF64));
-  return std::get<double>(value);
+  const double real = std::get<double>(value);
+  absl::int128 whole = 0;
+  if (std::abs(real) <= 0x1p64 && absl::SimpleAtoi(literal, &whole) &&
+      whole != absl::int128(real)) {
+    return Invalid("arithmetic between literals runs in f64, which cannot hold ", Quoted(literal));
+  }
+  return real;
 }
 
 // Arithmetic between literals runs in f64 and gives a literal, so that 1 / 3 is rounded once.

@@ -47,6 +47,16 @@ absl::StatusOr<Json> ParseJson(std::string_view text) {
   }
 }
 
+// Protobuf's parser reads such a null as zero, so an unknown extent would make an empty tensor.
+absl::Status RefuseNullItems(const Json& json, std::string_view key) {
+  if (!json.is_structured()) return absl::OkStatus();
+  for (const auto& [name, item] : json.items()) {
+    if (json.is_array() && item.is_null()) return Invalid("the list ", Quoted(key), " holds null");
+    OPKILN_RETURN_IF_ERROR(RefuseNullItems(item, json.is_array() ? key : name));
+  }
+  return absl::OkStatus();
+}
+
 // An absent member is null.
 const Json& Member(const Json& object, std::string_view key) {
   static const Json kNull;
@@ -179,6 +189,7 @@ absl::StatusOr<std::optional<Request>> ReadRequest(std::string_view text) {
   OPKILN_ASSIGN_OR_RETURN(const Json json, ParseJson(text));
   if (!json.is_object()) return Invalid("a request must be a JSON object, not ", json.type_name());
   if (!json.contains("op_desc") && !json.contains("input_desc") && !json.contains("output_desc")) {
+    OPKILN_RETURN_IF_ERROR(RefuseNullItems(json, ""));
     return std::nullopt;
   }
   if (const Json& version = Member(json, "version");

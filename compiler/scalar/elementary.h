@@ -1,5 +1,5 @@
 // Elementary functions of f32 and f64, without branches, tables or calls, for every target.
-// docs/performance.md lists their measured errors.
+// docs/performance.md gives their errors.
 
 #ifndef OPKILN_COMPILER_SCALAR_ELEMENTARY_H_
 #define OPKILN_COMPILER_SCALAR_ELEMENTARY_H_

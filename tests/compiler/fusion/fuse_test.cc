@@ -55,6 +55,12 @@ TEST(FuseTest, LayerNormAndItsStatisticsAreOneKernel) {
   EXPECT_FALSE(UsesScratch(program));
 }
 
+TEST(FuseTest, LayerNormOverAShortOuterAxisIsOneKernel) {
+  EXPECT_EQ(
+      Fused("input x: f32[8, 64, 56, 56]\noutput y = layer_norm(x, 1, 0, axes=[1])").kernels.size(),
+      1);
+}
+
 TEST(FuseTest, RowAndColumnReductionsShareAPass) {
   const Program program = Fused(R"(input x: f32[4096, 512]
                                    output y = x - reduce_sum(x, axes=[1], keep_dims=true)

@@ -70,6 +70,7 @@ TEST(Import, RefusesWhatIsNoGraph) {
        "ELF\2\1",
        "not a Graph message (read as binary"},
       {"{\"inputs\": [,]}", "malformed JSON: parse error at line 1, column 13"},
+      {R"({"inputs": [{"type": {"shape": [null, 4]}}]})", "the list 'shape' holds null"},
       {"[]", "must be a JSON object, not array"},
       {"{\"nodez\": []}", "nodez"},
       {"{\"op_desc\": " + std::string(64, '['), "limit of 64 levels"},
