@@ -5,6 +5,7 @@ dependencies:
   - bazel=7.7.1
   - cli11=2.7.2
   - gtest=1.18.0
+  - gxx_impl_linux-aarch64=15.2
   - gxx_linux-64=16.2
   - libgrpc=1.78.1
   - lld=21.1.8
@@ -16,4 +17,5 @@ dependencies:
   - patchelf=0.19
   - prometheus-cpp=1.3.0
   - python=3.12
+  - qemu-execve-aarch64=10.2
   - rocksdb=11.8.1
