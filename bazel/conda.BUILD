@@ -3,8 +3,10 @@
 package(default_visibility = ["//visibility:public"])
 
 exports_files([
+    "bin/aarch64-conda-linux-gnu-g++",
     "bin/grpc_cpp_plugin",
     "bin/protoc",
+    "bin/qemu-execve-aarch64",
     "llvm-config.h",
 ])
 

@@ -1,34 +1,6 @@
 """Derives the compiler's fingerprint from everything that it is built from."""
 
-_IngredientsInfo = provider(
-    "What a C++ target and its dependencies are built from.",
-    fields = {"files": "depset of sources", "flags": "depset of strings"},
-)
-
-def _without_warnings(flags):
-    return [flag for flag in flags if not flag.startswith("-W")]
-
-def _ingredients_impl(target, ctx):
-    files = []
-    for attribute in ["srcs", "hdrs", "textual_hdrs"]:
-        files += getattr(ctx.rule.files, attribute, [])
-
-    # Link options are left out: they hold the path of the environment, which differs by machine.
-    flags = []
-    for attribute in ["copts", "defines", "local_defines"]:
-        for flag in _without_warnings(getattr(ctx.rule.attr, attribute, [])):
-            flags.append("%s %s" % (target.label, flag))
-
-    deps = getattr(ctx.rule.attr, "deps", []) + getattr(ctx.rule.attr, "implementation_deps", [])
-    return _IngredientsInfo(
-        files = depset(files, transitive = [dep[_IngredientsInfo].files for dep in deps]),
-        flags = depset(flags, transitive = [dep[_IngredientsInfo].flags for dep in deps]),
-    )
-
-_ingredients = aspect(
-    implementation = _ingredients_impl,
-    attr_aspects = ["deps", "implementation_deps"],
-)
+load(":ingredients.bzl", "IngredientsInfo", "ingredients", "without_warnings")
 
 _COMMAND = """
 set -euo pipefail
@@ -39,10 +11,10 @@ echo "\\"$sum\\"" > "$output"
 """
 
 def _fingerprint_impl(ctx):
-    infos = [dep[_IngredientsInfo] for dep in ctx.attr.deps]
+    infos = [dep[IngredientsInfo] for dep in ctx.attr.deps]
     files = depset(ctx.files.srcs, transitive = [info.files for info in infos]).to_list()
     files = sorted(files, key = lambda file: file.short_path)
-    flags = _without_warnings(ctx.fragments.cpp.copts + ctx.fragments.cpp.cxxopts)
+    flags = without_warnings(ctx.fragments.cpp.copts + ctx.fragments.cpp.cxxopts)
     flags += sorted(depset(transitive = [info.flags for info in infos]).to_list())
 
     manifest = ctx.actions.declare_file(ctx.label.name + ".manifest")
@@ -62,7 +34,7 @@ fingerprint = rule(
     attrs = {
         "deps": attr.label_list(
             doc = "C++ libraries, which count with all that they depend on.",
-            aspects = [_ingredients],
+            aspects = [ingredients],
         ),
         "out": attr.output(mandatory = True),
         "srcs": attr.label_list(doc = "Further files that count.", allow_files = True),

@@ -8,6 +8,8 @@ cc_library(
         "buffer.cc",
         "code_image.cc",
         "cpu_features.cc",
+        "float_mode.cc",
+        "float_mode.h",
         "kernel.cc",
         "launch_plan.cc",
         "signature.cc",

@@ -18,6 +18,8 @@ namespace {
 
 #ifdef __x86_64__
 constexpr Elf64_Half kHostMachine = EM_X86_64;
+#elif defined(__aarch64__)
+constexpr Elf64_Half kHostMachine = EM_AARCH64;
 #else
 #error "The kernel runtime does not know this architecture."
 #endif
@@ -155,6 +157,11 @@ Result<CodeImage> CodeImage::Load(std::string_view elf) {
   for (const Elf64_Phdr& segment : *segments) {
     std::byte* start = image.mapping_.get() + segment.p_vaddr;
     std::memcpy(start, elf.data() + segment.p_offset, segment.p_filesz);
+    if ((segment.p_flags & PF_X) != 0) {
+      // On AArch64, instruction fetches do not see stores until told to.
+      char* const text = reinterpret_cast<char*>(start);
+      __builtin___clear_cache(text, text + segment.p_filesz);
+    }
     const int protection = PROT_READ | ((segment.p_flags & PF_W) != 0 ? PROT_WRITE : 0) |
                            ((segment.p_flags & PF_X) != 0 ? PROT_EXEC : 0);
     const size_t lead = segment.p_vaddr % page;

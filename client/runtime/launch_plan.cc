@@ -8,6 +8,7 @@
 
 #include "client/runtime/artifact.h"
 #include "client/runtime/buffer.h"
+#include "client/runtime/float_mode.h"
 
 namespace opkiln::runtime {
 namespace {
@@ -57,30 +58,6 @@ class LaunchMemory {
 
   Buffer& home_;
   Buffer buffer_;
-};
-
-// Rounding to nearest, with denormals and without traps. A host may have set another mode on some
-// of its threads, and results must not depend on which thread ran a task.
-class DefaultFloatMode {
- public:
-  DefaultFloatMode() {
-    if (differs()) __builtin_ia32_ldmxcsr(kDefault);
-  }
-  ~DefaultFloatMode() {
-    if (differs()) __builtin_ia32_ldmxcsr(saved_);
-  }
-
-  DefaultFloatMode(const DefaultFloatMode&) = delete;
-  DefaultFloatMode& operator=(const DefaultFloatMode&) = delete;
-
- private:
-  // Bits of the MXCSR register.
-  static constexpr unsigned kDefault = 0x1f80;
-  static constexpr unsigned kStickyFlags = 0x3f;
-
-  bool differs() const { return (saved_ & ~kStickyFlags) != kDefault; }
-
-  unsigned saved_ = __builtin_ia32_stmxcsr();
 };
 
 }  // namespace

@@ -22,6 +22,8 @@ constexpr int64_t kMaxUnits = int64_t{1} << 30;
 void Pause() {
 #ifdef __x86_64__
   __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("isb");  // YIELD does nothing on a core without hardware threads.
 #endif
 }
 

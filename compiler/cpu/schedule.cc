@@ -54,7 +54,8 @@ class Scheduler {
       AlongInnermost();
     }
     ChooseTiles();
-    schedule_.streams_stores = program_.BytesMoved(kernel_) > target_.last_level_bytes &&
+    schedule_.streams_stores = target_.has_streaming_stores &&
+                               program_.BytesMoved(kernel_) > target_.last_level_bytes &&
                                schedule_.order.back() == inner_ &&
                                schedule_.vector_axis == inner_ && schedule_.unroll_axis == inner_;
     return std::move(schedule_);

@@ -58,7 +58,14 @@ class CpuEmitter final : public Emitter {
         return function().getArg(kTaskBegin);
       case Opcode::kTaskEnd:
         return function().getArg(kTaskEnd);
+      case Opcode::kScalar:
+        if (!IsNativeExtreme(instruction)) break;
+        return b.CreateBinaryIntrinsic(instruction.op == ScalarOp::kGreatest
+                                           ? llvm::Intrinsic::maximum
+                                           : llvm::Intrinsic::minimum,
+                                       Operand(instruction, 0), Operand(instruction, 1));
       case Opcode::kStreamFence:
+        if (!target_.has_streaming_stores) break;
         return b.CreateIntrinsic(llvm::Intrinsic::x86_sse_sfence, {});
       case Opcode::kReportDivision:
         return Report(Operand(instruction, 0));
@@ -75,13 +82,20 @@ class CpuEmitter final : public Emitter {
     return Emitter::EmitInstruction(instruction);
   }
 
+  // Not kMax or kMin: the instruction puts -0 below +0, where they give the second operand.
+  bool IsNativeExtreme(const Instruction& instruction) const {
+    return target_.has_nan_extremes && IsFloat(instruction.type.dtype) &&
+           (instruction.op == ScalarOp::kGreatest || instruction.op == ScalarOp::kLeast);
+  }
+
   // AVX2 has no masks under 32 bits, and its masked stores are microcoded on AMD cores. A power of
   // two is one plain access anyway.
   bool WantsMask(const Instruction& instruction) const {
     const loop::Memory& memory = instruction.memory;
     if (memory.stride != 1 || llvm::isPowerOf2_32(memory.active_lanes)) return false;
     return target_.has_mask_registers ||
-           (instruction.opcode == Opcode::kLoad && ByteWidth(instruction.type.dtype) >= 4);
+           (target_.has_masked_loads && instruction.opcode == Opcode::kLoad &&
+            ByteWidth(instruction.type.dtype) >= 4);
   }
 
   llvm::Constant* MaskOf(const Instruction& instruction) {

@@ -22,7 +22,8 @@ LLD_HAS_DRIVER(elf)
 namespace opkiln {
 namespace {
 
-// lld takes paths only.
+// lld takes paths only. By default it keeps segments apart by the largest page of the architecture,
+// 64 KiB on AArch64, and does so in their addresses without padding the file.
 absl::Status RunLinker(int input, int output) {
   const std::string from = absl::StrCat("/proc/self/fd/", input);
   const std::string to = absl::StrCat("/proc/self/fd/", output);

@@ -15,6 +15,8 @@ Target Avx2() {
           .processor = "x86-64-v3",
           .features = {"avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe"},
           .vector_bytes = 32,
+          .has_masked_loads = true,
+          .has_streaming_stores = true,
           .l1_bytes = 32 * kKiB,
           .l2_bytes = 256 * kKiB,
           .last_level_bytes = 24 * kKiB * kKiB};
@@ -31,6 +33,19 @@ Target Avx512() {
   return target;
 }
 
+// ARMv8.0-A. It has no streaming stores, since its cores detect a stream of writes by themselves.
+Target Neon() {
+  return {.name = "aarch64",
+          .triple = "aarch64-unknown-linux-gnu",
+          .processor = "generic",
+          .features = {"neon"},
+          .vector_bytes = 16,
+          .has_nan_extremes = true,
+          .l1_bytes = 32 * kKiB,
+          .l2_bytes = 256 * kKiB,
+          .last_level_bytes = 24 * kKiB * kKiB};
+}
+
 Target Gpu(const std::string& name, int processors) {
   return {.name = name,
           .device = Device::kCuda,
@@ -45,7 +60,7 @@ Target Gpu(const std::string& name, int processors) {
 
 const std::vector<Target>& AllTargets() {
   static const auto* const targets =
-      new std::vector<Target>{Avx2(), Avx512(), Gpu("sm_80", 108), Gpu("sm_90", 132)};
+      new std::vector<Target>{Avx2(), Avx512(), Neon(), Gpu("sm_80", 108), Gpu("sm_90", 132)};
   return *targets;
 }
 

@@ -25,7 +25,10 @@ struct Target {
   int vector_bytes = 0;
 
   // CPUs only.
+  bool has_masked_loads = false;  // Of 32- and 64-bit lanes.
   bool has_mask_registers = false;
+  bool has_streaming_stores = false;
+  bool has_nan_extremes = false;  // A float maximum that passes NaN on is one instruction.
   // The least that one core of this class has.
   int64_t l1_bytes = 0;
   int64_t l2_bytes = 0;

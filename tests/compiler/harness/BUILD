@@ -9,7 +9,6 @@ cc_library(
     name = "guarded_buffer",
     srcs = ["guarded_buffer.cc"],
     hdrs = ["guarded_buffer.h"],
-    deps = ["@conda//:absl"],
 )
 
 cc_library(

@@ -4,20 +4,29 @@
 #include <unistd.h>
 
 #include <algorithm>
-
-#include "absl/log/check.h"
+#include <cstdio>
+#include <cstdlib>
 
 namespace opkiln::testing {
+namespace {
+
+// Not CHECK: this file is also built for AArch64, where there is no Abseil.
+[[noreturn]] void Die(const char* call) {
+  std::perror(call);
+  std::abort();
+}
+
+}  // namespace
 
 GuardedBuffer::GuardedBuffer(size_t size, Guard guard) {
   const size_t page = getpagesize();
   const size_t usable = (size + page - 1) / page * page;
   const size_t total = usable + 2 * page;
   void* const start = mmap(nullptr, total, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  CHECK(start != MAP_FAILED);
+  if (start == MAP_FAILED) Die("mmap");
   mapping_ = {static_cast<std::byte*>(start), total};
   const std::span<std::byte> inside = mapping_.subspan(page, usable);
-  CHECK_EQ(mprotect(inside.data(), usable, PROT_READ | PROT_WRITE), 0);
+  if (mprotect(inside.data(), usable, PROT_READ | PROT_WRITE) != 0) Die("mprotect");
   std::ranges::fill(inside, std::byte{0xff});
   bytes_ = guard == Guard::kAfter ? inside.last(size) : inside.first(size);
 }
