@@ -44,7 +44,7 @@ std::vector<abi::Argument> ArgumentsOf(const Graph& graph) {
   for (const Assignment& assignment : graph.assignments) is_assigned[assignment.input] = true;
   std::vector<abi::Argument> arguments;
   const auto add = [&](NodeId id, abi::Access access) {
-    arguments.push_back({graph.nodes[id].type.dtype, graph.nodes[id].type.shape, access});
+    arguments.push_back({graph.nodes[id].type.dtype, Sizes(graph.nodes[id].type.shape), access});
   };
   for (const NodeId id : graph.inputs)
     add(id, is_assigned[id] ? abi::Access::kReadWrite : abi::Access::kRead);

@@ -68,7 +68,7 @@ v1::TensorSlot Describe(const std::string& name, const TensorType& type, int slo
   v1::TensorSlot tensor;
   tensor.set_name(name);
   tensor.set_dtype(DTypeName(type.dtype));
-  tensor.mutable_shape()->Assign(type.shape.begin(), type.shape.end());
+  for (const Extent& extent : type.shape) tensor.add_shape(extent.value());
   tensor.set_slot(slot);
   return tensor;
 }

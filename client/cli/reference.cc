@@ -10,7 +10,7 @@ namespace opkiln::cli {
 namespace {
 
 TensorType TypeOf(const HostTensor& tensor) {
-  return {tensor.argument.dtype, tensor.argument.shape};
+  return {tensor.argument.dtype, ShapeOf(tensor.argument.shape)};
 }
 
 Tensor Copy(const HostTensor& tensor) {

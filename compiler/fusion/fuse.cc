@@ -14,7 +14,8 @@ namespace opkiln {
 namespace {
 
 Buffer BufferFor(const Node& node, std::string name, std::optional<int> argument = std::nullopt) {
-  return {std::move(name), StorageType(node.type.dtype), ElementCount(node.type.shape), argument};
+  return {std::move(name), StorageType(node.type.dtype), ElementCount(node.type.shape).value(),
+          argument};
 }
 
 // A reshaped value is the same bytes, so its operand's kernel can write them directly.

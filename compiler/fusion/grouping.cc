@@ -81,7 +81,7 @@ class Grouper {
     absl::flat_hash_set<NodeId> row_reductions;
   };
 
-  int64_t Size(NodeId id) const { return ElementCount(graph_.nodes[id].type.shape); }
+  int64_t Size(NodeId id) const { return ElementCount(graph_.nodes[id].type.shape).value(); }
 
   // The better way first.
   std::vector<Member> WaysToCompute(NodeId id) const {

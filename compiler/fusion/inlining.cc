@@ -15,12 +15,6 @@ constexpr int64_t kMaxConeSize = 160;
 constexpr int64_t kMinRepeats = 16;
 constexpr int64_t kMinRepeatedOps = 4;
 
-std::vector<int64_t> DenseStrides(const Shape& shape) {
-  std::vector<int64_t> strides(shape.size(), 1);
-  for (size_t axis = shape.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * shape[axis];
-  return strides;
-}
-
 bool IsView(Op op) { return op == Op::kBroadcast || op == Op::kReshape || op == Op::kTranspose; }
 
 bool IsSlow(Op op) {
@@ -31,10 +25,10 @@ bool IsSlow(Op op) {
 // From the positions of the domain in which `node` is computed to those of its operand.
 IndexMap OperandMap(const Node& node, const Shape& operand) {
   if (node.op == Op::kReshape || ReductionCombiner(node.op)) {
-    return IndexMap::Identity(ElementCount(operand));
+    return IndexMap::Identity(ElementCount(operand).value());
   }
   const Shape& shape = node.type.shape;
-  const std::vector<int64_t> dense = DenseStrides(operand);
+  const std::vector<int64_t> dense = Sizes(DenseStrides(operand));
   std::vector<int64_t> strides(shape.size(), 0);
   const size_t missing = shape.size() - operand.size();
   for (size_t axis = 0; axis < operand.size(); ++axis) {
@@ -44,7 +38,7 @@ IndexMap OperandMap(const Node& node, const Shape& operand) {
       strides[missing + axis] = dense[axis];
     }
   }
-  return IndexMap::Strided(shape, strides);
+  return IndexMap::Strided(Sizes(shape), strides);
 }
 
 }  // namespace
@@ -53,9 +47,9 @@ IndexMap ReductionMap(const Graph& graph, const Node& reduction) {
   const Shape& shape = graph.nodes[reduction.operands[0]].type.shape;
   Shape kept = shape;
   for (const int axis : reduction.attributes.axes) kept[axis] = 1;
-  std::vector<int64_t> strides = DenseStrides(kept);
+  std::vector<int64_t> strides = Sizes(DenseStrides(kept));
   for (const int axis : reduction.attributes.axes) strides[axis] = 0;
-  return IndexMap::Strided(shape, strides);
+  return IndexMap::Strided(Sizes(shape), strides);
 }
 
 Inlining::Inlining(const Graph& graph, const FusionPolicy& policy)
@@ -65,7 +59,7 @@ Inlining::Inlining(const Graph& graph, const FusionPolicy& policy)
     for (const NodeId operand : node.operands) {
       nodes_[id].operand_maps.push_back(OperandMap(node, graph.nodes[operand].type.shape));
     }
-    if (ElementCount(node.type.shape) >= policy.min_domain_to_precompute)
+    if (ElementCount(node.type.shape).value() >= policy.min_domain_to_precompute)
       StoreRepeatedOperands(id, policy);
     FindSeams(id);
     BoundCone(id);
@@ -100,11 +94,11 @@ std::vector<NodeUse> Inlining::Cone(const NodeUse& top) const {
 // varies along it and repeats outside would be computed again in every row.
 void Inlining::StoreRepeatedOperands(NodeId id, const FusionPolicy& policy) {
   const Node& node = graph_.nodes[id];
-  const int64_t count = ElementCount(node.type.shape);
+  const int64_t count = ElementCount(node.type.shape).value();
   if (ReductionCombiner(node.op)) return;
   for (size_t position = 0; position < node.operands.size(); ++position) {
     const NodeId operand = node.operands[position];
-    const int64_t distinct = ElementCount(graph_.nodes[operand].type.shape);
+    const int64_t distinct = ElementCount(graph_.nodes[operand].type.shape).value();
     if (IsLeaf(operand) || distinct * kMinRepeats > count ||
         nodes_[id].operand_maps[position].digits().front().stride == 0) {
       continue;
@@ -116,7 +110,7 @@ void Inlining::StoreRepeatedOperands(NodeId id, const FusionPolicy& policy) {
       const Op op = graph_.nodes[inner].op;
       follows_row |=
           ReductionCombiner(op) && count / distinct <= policy.max_strided_row &&
-          ElementCount(graph_.nodes[graph_.nodes[inner].operands[0]].type.shape) == count;
+          ElementCount(graph_.nodes[graph_.nodes[inner].operands[0]].type.shape).value() == count;
       if (IsLeaf(inner) || IsView(op) || op == Op::kConstant) continue;
       ops += IsSlow(op) ? kMinRepeatedOps : 1;
     }
@@ -155,7 +149,7 @@ void Inlining::BoundCone(NodeId id) {
   }
   if (bound <= kMaxConeSize) return;
   // The bound counts shared values once per path, so count exactly before giving up.
-  bound = std::ssize(Cone({id, IndexMap::Identity(ElementCount(node.type.shape))}));
+  bound = std::ssize(Cone({id, IndexMap::Identity(ElementCount(node.type.shape).value())}));
   if (bound > kMaxConeSize) nodes_[id].why_stored = "an operand's code has reached the size limit";
 }
 

@@ -9,6 +9,8 @@ cc_library(
     name = "graph",
     srcs = [
         "builder.cc",
+        "dimensions.cc",
+        "extent.cc",
         "infer.cc",
         "number.cc",
         "op_table.cc",
@@ -18,6 +20,8 @@ cc_library(
     ],
     hdrs = [
         "builder.h",
+        "dimensions.h",
+        "extent.h",
         "graph.h",
         "infer.h",
         "limits.h",

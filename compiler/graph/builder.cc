@@ -36,6 +36,10 @@ absl::Status CheckPresence(const OpInfo& info, const Arguments& arguments) {
            Presence{Attribute::kDType, arguments.dtype.has_value(), true},
            Presence{Attribute::kShape, arguments.shape.has_value(), true},
            Presence{Attribute::kEpsilon, arguments.epsilon.has_value(), false},
+           Presence{Attribute::kAxis, arguments.axis.has_value(), true},
+           Presence{Attribute::kStart, arguments.start.has_value(), false},
+           Presence{Attribute::kStep, arguments.step.has_value(), false},
+           Presence{Attribute::kLength, arguments.length.has_value(), true},
        }) {
     if (given && !info.Takes(attribute)) {
       return Invalid("has no attribute '", AttributeName(attribute), "'");
@@ -66,7 +70,8 @@ absl::StatusOr<std::vector<int>> ResolveAxes(const OpInfo& info, const Arguments
     }
     const int resolved = static_cast<int>(axis < 0 ? axis + rank : axis);
     if (std::ranges::count(axes, resolved) != 0) {
-      return Invalid("axes ", FormatShape(*arguments.axes), " name axis ", resolved, " twice");
+      return Invalid("axes ", FormatShape(ShapeOf(*arguments.axes)), " name axis ", resolved,
+                     " twice");
     }
     axes.push_back(resolved);
   }
@@ -77,11 +82,11 @@ absl::StatusOr<std::vector<int>> ResolveAxes(const OpInfo& info, const Arguments
 absl::StatusOr<Shape> ResolveOpenExtent(const Shape& requested, const Shape& from) {
   if (std::ranges::count(requested, -1) != 1) return requested;
   Shape shape = requested;
-  int64_t& open = *std::ranges::find(shape, -1);
+  Extent& open = *std::ranges::find(shape, -1);
   open = 1;
   OPKILN_RETURN_IF_ERROR(CheckShape(shape));
-  const int64_t known = ElementCount(shape);
-  if (known == 0 || ElementCount(from) % known != 0) {
+  const Extent known = ElementCount(shape);
+  if (!known.Divides(ElementCount(from))) {
     return Invalid("no single extent makes ", FormatShape(requested), " hold the elements of ",
                    FormatShape(from));
   }
@@ -91,11 +96,19 @@ absl::StatusOr<Shape> ResolveOpenExtent(const Shape& requested, const Shape& fro
 
 absl::Status SetArguments(const Arguments& arguments, const Shape& operand, Node& node) {
   const OpInfo& info = InfoOf(node.op);
-  if (info.kind == OpKind::kSource) return Invalid("is not an operator that can be applied");
+  if (info.kind == OpKind::kSource && info.attributes.empty())
+    return Invalid("is not an operator that can be applied");
   OPKILN_RETURN_IF_ERROR(CheckPresence(info, arguments));
   if (TakesAxes(info)) {
     OPKILN_ASSIGN_OR_RETURN(node.attributes.axes, ResolveAxes(info, arguments, operand));
   }
+  if (arguments.axis) {
+    OPKILN_ASSIGN_OR_RETURN(node.attributes.axes,
+                            ResolveAxes(info, {.axes = std::vector{*arguments.axis}}, operand));
+  }
+  node.attributes.start = arguments.start.value_or(0);
+  node.attributes.step = arguments.step.value_or(1);
+  node.attributes.length = arguments.length.value_or(0);
   node.attributes.keep_dims = arguments.keep_dims.value_or(false);
   if (arguments.dtype) node.type.dtype = *arguments.dtype;
   if (arguments.shape) node.type.shape = *arguments.shape;
@@ -119,11 +132,37 @@ Arguments ArgumentsOf(const Node& node) {
   if (info.Takes(Attribute::kDType)) arguments.dtype = node.type.dtype;
   if (info.Takes(Attribute::kShape)) arguments.shape = node.type.shape;
   if (info.Takes(Attribute::kEpsilon)) arguments.epsilon = std::get<double>(attributes.value);
+  if (info.Takes(Attribute::kAxis)) arguments.axis = attributes.axes.front();
+  if (info.Takes(Attribute::kStart)) arguments.start = attributes.start;
+  if (info.Takes(Attribute::kStep) && attributes.step != 1) arguments.step = attributes.step;
+  if (info.Takes(Attribute::kLength)) arguments.length = attributes.length;
   return arguments;
 }
 
-NodeId GraphBuilder::Input(std::string name, TensorType type) {
-  return Add({.op = Op::kInput, .type = std::move(type), .name = std::move(name)});
+NodeId GraphBuilder::Input(std::string name, TensorType type, Shape strides) {
+  return Add({.op = Op::kInput,
+              .type = std::move(type),
+              .attributes = {.strides = std::move(strides)},
+              .name = std::move(name)});
+}
+
+NodeId GraphBuilder::Table(TensorType type, std::span<const Scalar> values) {
+  Node node = {.op = Op::kTable, .type = std::move(type)};
+  for (const Scalar& value : values) node.attributes.elements.push_back(ScalarBits(value));
+  return Add(std::move(node));
+}
+
+NodeId GraphBuilder::Iota(Shape shape, DType dtype) {
+  return Apply(Op::kIota, {}, {.dtype = dtype, .shape = std::move(shape)});
+}
+
+NodeId GraphBuilder::Size(Extent length) {
+  return Apply(Op::kSize, {}, {.length = std::move(length)});
+}
+
+NodeId GraphBuilder::Window(NodeId x, int axis, int64_t start, Extent length, int64_t step) {
+  return Apply(Op::kWindow, {x},
+               {.axis = axis, .start = start, .step = step, .length = std::move(length)});
 }
 
 NodeId GraphBuilder::Constant(TensorType type, Scalar value) {
@@ -153,11 +192,12 @@ NodeId GraphBuilder::Reshape(NodeId x, Shape shape) {
 }
 
 NodeId GraphBuilder::Transpose(NodeId x, const std::vector<int>& axes) {
-  return Apply(Op::kTranspose, {x}, {.axes = Shape(axes.begin(), axes.end())});
+  return Apply(Op::kTranspose, {x}, {.axes = std::vector<int64_t>(axes.begin(), axes.end())});
 }
 
 NodeId GraphBuilder::Reduce(Op op, NodeId x, const std::vector<int>& axes, bool keep_dims) {
-  return Apply(op, {x}, {.axes = Shape(axes.begin(), axes.end()), .keep_dims = keep_dims});
+  return Apply(op, {x},
+               {.axes = std::vector<int64_t>(axes.begin(), axes.end()), .keep_dims = keep_dims});
 }
 
 NodeId GraphBuilder::Add(Node node) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,10 @@ struct Arguments {
   std::optional<DType> dtype;
   std::optional<Shape> shape;     // A reshape may leave one extent as -1.
   std::optional<double> epsilon;  // 1e-5 if unset.
+  std::optional<int64_t> axis;    // A negative one counts from the end.
+  std::optional<int64_t> start;   // 0 if unset.
+  std::optional<int64_t> step;    // 1 if unset.
+  std::optional<Extent> length;
 };
 
 // The arguments from which `GraphBuilder::Apply` makes `node` again.
@@ -37,8 +42,12 @@ Arguments ArgumentsOf(const Node& node);
 // caller may check once, at the end. Not thread-safe.
 class GraphBuilder {
  public:
-  NodeId Input(std::string name, TensorType type);
+  NodeId Input(std::string name, TensorType type, Shape strides = {});
   NodeId Constant(TensorType type, Scalar value);
+  NodeId Table(TensorType type, std::span<const Scalar> values);
+  NodeId Iota(Shape shape, DType dtype = DType::kI64);
+  // An i64 of rank 0.
+  NodeId Size(Extent length);
   // A constant of rank 0, converted as by a cast.
   NodeId Literal(DType dtype, double value);
 
@@ -49,6 +58,8 @@ class GraphBuilder {
   NodeId Reshape(NodeId x, Shape shape);
   NodeId Transpose(NodeId x, const std::vector<int>& axes);
   NodeId Reduce(Op op, NodeId x, const std::vector<int>& axes, bool keep_dims = false);
+
+  NodeId Window(NodeId x, int axis, int64_t start, Extent length, int64_t step = 1);
 
   // Adds `node` with the type that `InferType` gives it. An input joins the graph's inputs.
   NodeId Add(Node node);

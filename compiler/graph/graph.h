@@ -9,17 +9,10 @@
 #include <vector>
 
 #include "abi/dtype.h"
+#include "compiler/graph/extent.h"
 #include "compiler/graph/op.h"
 
 namespace opkiln {
-
-using Shape = std::vector<int64_t>;
-
-inline int64_t ElementCount(const Shape& shape) {
-  int64_t count = 1;
-  for (const int64_t extent : shape) count *= extent;
-  return count;
-}
 
 struct TensorType {
   DType dtype = DType::kF32;
@@ -39,6 +32,13 @@ struct Attributes {
   std::vector<int> axes;  // Non-negative. A reduction's are ascending; none means no reduction.
   bool keep_dims = false;
   Scalar value;
+
+  int64_t start = 0;
+  int64_t step = 1;
+  Extent length;
+  // Of an input, in elements, if it is not dense and row-major. They change none of its values.
+  Shape strides;
+  std::vector<uint64_t> elements;  // Of a table: the ScalarBits of each, in row-major order.
 };
 
 struct Node {

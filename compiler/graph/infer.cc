@@ -18,7 +18,7 @@ std::optional<Shape> BroadcastShapes(Shape a, Shape b) {
   if (a.size() < b.size()) a.swap(b);
   const size_t offset = a.size() - b.size();
   for (size_t i = 0; i < b.size(); ++i) {
-    int64_t& extent = a[offset + i];
+    Extent& extent = a[offset + i];
     if (extent == 1) extent = b[i];
     if (b[i] != 1 && b[i] != extent) return std::nullopt;
   }
@@ -28,6 +28,10 @@ std::optional<Shape> BroadcastShapes(Shape a, Shape b) {
 absl::Status CheckBroadcastsTo(const Shape& from, const Shape& to) {
   if (BroadcastShapes(from, to) == to) return absl::OkStatus();
   return Invalid("shape ", FormatShape(from), " does not broadcast to ", FormatShape(to));
+}
+
+DType DataType(const Node& node, std::span<const Node> earlier) {
+  return earlier[node.operands[IsControlOperand(node.op, 0) ? 1 : 0]].type.dtype;
 }
 
 absl::Status CheckOperands(const Node& node, std::span<const Node> earlier) {
@@ -41,17 +45,18 @@ absl::Status CheckOperands(const Node& node, std::span<const Node> earlier) {
       return Invalid("operand ", operand, " is not an earlier node");
     }
   }
-  std::span<const NodeId> data = node.operands;
-  if (node.op == Op::kSelect) {
-    const DType condition = earlier[data[0]].type.dtype;
-    if (condition != DType::kBool) {
-      return Invalid("the condition must be bool, not ", DTypeName(condition));
+  for (size_t position = 0; position < node.operands.size(); ++position) {
+    const DType first = DataType(node, earlier);
+    const DType dtype = earlier[node.operands[position]].type.dtype;
+    if (IsControlOperand(node.op, position)) {
+      if (node.op == Op::kSelect && dtype != DType::kBool) {
+        return Invalid("the condition must be bool, not ", DTypeName(dtype));
+      }
+      if (node.op != Op::kSelect && !info.internal && !IsInteger(dtype)) {
+        return Invalid("the indices must be integers, not ", DTypeName(dtype));
+      }
+      continue;
     }
-    data = data.subspan(1);
-  }
-  for (const NodeId operand : data) {
-    const DType first = earlier[data[0]].type.dtype;
-    const DType dtype = earlier[operand].type.dtype;
     if (dtype != first) {
       return Invalid("operands must share one dtype, but are ", DTypeName(first), " and ",
                      DTypeName(dtype), "; cast one of them");
@@ -145,10 +150,92 @@ absl::StatusOr<Shape> NormalizedShape(const Node& node, std::span<const Node> ea
   return shape;
 }
 
+absl::Status CheckOneAxis(const Node& node, const Shape& shape) {
+  const std::vector<int>& axes = node.attributes.axes;
+  if (axes.size() != 1) return Invalid("takes one axis, not ", FormatAxes(axes));
+  return CheckAxes(axes, shape);
+}
+
+absl::StatusOr<Shape> WindowShape(const Attributes& attributes, Shape shape) {
+  const auto is_moderate = [](int64_t n) { return n >= -kMaxElements && n <= kMaxElements; };
+  if (attributes.step == 0 || !is_moderate(attributes.step) || !is_moderate(attributes.start)) {
+    return Invalid(
+        "the step must not be 0, and it and the start must be within 2^40, but they are ",
+        attributes.step, " and ", attributes.start);
+  }
+  if (attributes.length.factor() - 1 > kMaxElements / std::abs(attributes.step)) {
+    return Invalid(attributes.length, " steps of ", attributes.step,
+                   " span more than 2^40 elements");
+  }
+  shape[attributes.axes[0]] = attributes.length;
+  return shape;
+}
+
+absl::StatusOr<Shape> IndexedShape(const Node& node, std::span<const Node> earlier) {
+  if (node.op == Op::kFetch) return node.type.shape;
+  const Shape& base = earlier[node.operands[0]].type.shape;
+  OPKILN_RETURN_IF_ERROR(CheckOneAxis(node, base));
+  if (node.op == Op::kWindow) return WindowShape(node.attributes, base);
+
+  const Shape& indices = earlier[node.operands[1]].type.shape;
+  Shape picked = base;
+  picked.insert(picked.erase(picked.begin() + node.attributes.axes[0]), indices.begin(),
+                indices.end());
+  if (node.op == Op::kGather) return picked;
+  if (const Shape& updates = earlier[node.operands[2]].type.shape; updates != picked) {
+    return Invalid("indices of shape ", FormatShape(indices), " into axis ",
+                   node.attributes.axes[0], " of ", FormatShape(base), " need updates of shape ",
+                   FormatShape(picked), ", not ", FormatShape(updates));
+  }
+  return base;
+}
+
+absl::Status CheckStrides(const Shape& shape, const Shape& strides) {
+  if (strides.empty()) return absl::OkStatus();
+  if (strides.size() != shape.size()) {
+    return Invalid("shape ", FormatShape(shape), " needs ", shape.size(), " strides, not ",
+                   FormatShape(strides));
+  }
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (!CheckShape({shape[axis], strides[axis]}).ok()) {
+      return Invalid("strides ", FormatShape(strides),
+                     " must not be negative, or span more than 2^40 elements");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckSource(const Node& node) {
+  const auto& [dtype, shape] = node.type;
+  const Attributes& attributes = node.attributes;
+  OPKILN_RETURN_IF_ERROR(CheckShape(shape));
+  if (node.op == Op::kInput) return CheckStrides(shape, attributes.strides);
+  if (node.op == Op::kConstant && !Holds(dtype, attributes.value)) {
+    return Invalid(FormatScalar(attributes.value, DType::kF64), " is not a value of ",
+                   DTypeName(dtype));
+  }
+  if (node.op == Op::kTable && ElementCount(shape) != std::ssize(attributes.elements)) {
+    return Invalid("shape ", FormatShape(shape), " needs ", ElementCount(shape), " values, not ",
+                   attributes.elements.size());
+  }
+  if (node.op == Op::kIota && dtype != DType::kI32 && dtype != DType::kI64) {
+    return Invalid("gives i32 or i64, not ", DTypeName(dtype));
+  }
+  return node.op == Op::kSize ? CheckShape({attributes.length}) : absl::OkStatus();
+}
+
 absl::StatusOr<Shape> InferShape(const Node& node, std::span<const Node> earlier) {
   switch (InfoOf(node.op).kind) {
     case OpKind::kSource:
-      break;
+      OPKILN_RETURN_IF_ERROR(CheckSource(node));
+      return node.op == Op::kSize ? Shape() : node.type.shape;
+    case OpKind::kScan:
+      OPKILN_RETURN_IF_ERROR(CheckOneAxis(node, earlier[node.operands[0]].type.shape));
+      [[fallthrough]];
+    case OpKind::kBarrier:
+      return earlier[node.operands[0]].type.shape;
+    case OpKind::kIndexing:
+      return IndexedShape(node, earlier);
     case OpKind::kElementwise:
       return ElementwiseShape(node, earlier);
     case OpKind::kView:
@@ -163,8 +250,9 @@ absl::StatusOr<Shape> InferShape(const Node& node, std::span<const Node> earlier
 
 DType InferDType(const Node& node, std::span<const Node> earlier) {
   const OpInfo& info = InfoOf(node.op);
+  if (node.op == Op::kSize) return DType::kI64;
   if (info.kind == OpKind::kSource || info.Takes(Attribute::kDType)) return node.type.dtype;
-  return info.yields_bool ? DType::kBool : earlier[node.operands.back()].type.dtype;
+  return info.yields_bool ? DType::kBool : DataType(node, earlier);
 }
 
 }  // namespace
@@ -174,7 +262,13 @@ absl::Status CheckShape(const Shape& shape) {
     return Invalid("rank ", shape.size(), " is over the limit of ", kMaxRank);
   }
   int64_t count = 1;
-  for (const int64_t extent : shape) {
+  size_t degree = 0;
+  for (const Extent& whole : shape) {
+    const int64_t extent = whole.factor();
+    degree += whole.dimensions().size();
+    if (degree > kMaxDegree)
+      return Invalid("shape ", FormatShape(shape), " multiplies more than ", kMaxDegree,
+                     " dimensions");
     if (extent < 0) return Invalid("shape ", FormatShape(shape), " has a negative extent");
     if (extent > kMaxElements / count) {
       return Invalid("shape ", FormatShape(shape), " is over the limit of 2^40 elements");
@@ -188,10 +282,7 @@ absl::StatusOr<TensorType> InferType(const Node& node, std::span<const Node> ear
   OPKILN_RETURN_IF_ERROR(CheckOperands(node, earlier));
   OPKILN_ASSIGN_OR_RETURN(Shape shape, InferShape(node, earlier));
   OPKILN_RETURN_IF_ERROR(CheckShape(shape));
-  if (node.op == Op::kConstant && !Holds(node.type.dtype, node.attributes.value)) {
-    return Invalid(FormatScalar(node.attributes.value, DType::kF64), " is not a value of ",
-                   DTypeName(node.type.dtype));
-  }
+
   return TensorType{InferDType(node, earlier), std::move(shape)};
 }
 

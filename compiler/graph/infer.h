@@ -12,8 +12,8 @@
 
 namespace opkiln {
 
-// Rank and size are within the limits. Zero extents count as 1, so that no product of some of an
-// accepted shape's extents overflows.
+// Rank and size are within the limits. Zeros and dimensions count as 1, so that no product of some
+// of an accepted shape's extents overflows.
 absl::Status CheckShape(const Shape& shape);
 
 // The type of `node`, whose operands must be among `earlier`. Reads of `node.type` only what the

@@ -108,4 +108,8 @@ uint64_t ScalarBits(const Scalar& value) {
   return std::get<int64_t>(value);
 }
 
+Scalar ScalarFromBits(DType dtype, uint64_t bits) {
+  return IsFloat(dtype) ? Scalar(std::bit_cast<double>(bits)) : Scalar(static_cast<int64_t>(bits));
+}
+
 }  // namespace opkiln

@@ -48,6 +48,7 @@ bool Holds(DType dtype, const Scalar& value);
 // Equal for two scalars of one dtype just when they are the same value: all NaNs are one value, and
 // the zeros are two.
 uint64_t ScalarBits(const Scalar& value);
+Scalar ScalarFromBits(DType dtype, uint64_t bits);
 
 }  // namespace opkiln
 

@@ -11,6 +11,9 @@ namespace opkiln {
 enum class Op : uint8_t {
   kInput,
   kConstant,  // `value` in every element.
+  kTable,     // The constant `elements`.
+  kIota,      // Each element's row-major position, as i32 or i64.
+  kSize,      // `length`, as an i64 of rank 0.
 
   kNeg,
   kAbs,
@@ -18,7 +21,19 @@ enum class Op : uint8_t {
   kLog,
   kTanh,
   kAcos,
+  kSin,
+  kCos,
+  kTan,
+  kErf,
+  kExp2,
+  kExpm1,
+  kLog1p,
   kSqrt,
+  kFloor,
+  kCeil,
+  kTrunc,
+  kRoundEven,
+  kSignBit,  // Either answer for a NaN.
   kIsNan,
   kIsInf,
   kLogicalNot,
@@ -29,7 +44,18 @@ enum class Op : uint8_t {
   kAdd,
   kSub,
   kMul,
-  kDiv,      // Integers truncate; a zero divisor fails the launch; the minimum over -1 wraps.
+  kDiv,  // Integers truncate; a zero divisor fails the launch; the minimum over -1 wraps.
+  kRem,  // Integers, with the sign of the dividend. A zero divisor fails the launch.
+  kBitAnd,
+  kBitOr,
+  kBitXor,
+  // An amount that is negative or at least the width shifts every bit out. To the right, a signed
+  // type keeps its sign.
+  kShiftLeft,
+  kShiftRight,
+  // (key, counter), all u64: the first two words of Philox4x32-10, for a counter whose other two
+  // are zero. The low half of a u64 is the earlier word.
+  kPhilox,
   kPow,      // Floats only, with the special cases of C's pow.
   kMaximum,  // NaN if either operand is; a tie, as of -0 and +0, gives the second.
   kMinimum,  // Likewise.
@@ -52,6 +78,36 @@ enum class Op : uint8_t {
   kReduceProd,
   kReduceMax,
   kReduceMin,
+
+  // Inclusive, along the one axis in `axes`. Floats accumulate in f64.
+  kCumSum,
+  kCumProd,
+
+  // These act along the one axis in `axes`.
+  //
+  // Element j of `length` is the operand's `start` + j * `step`, or zero if it has no such element.
+  // Slices, flips and padding are windows.
+  kWindow,
+  // (x, indices): the axis is replaced by those of the integer indices. An index that is negative
+  // or too large fails the launch.
+  kGather,
+  // (base, indices, updates), where updates has the shape of gather(base, indices): base, with each
+  // update combined into the element that the gather would read, in row-major order. Indices are
+  // checked likewise.
+  kScatterSum,
+  kScatterProd,
+  kScatterMax,
+  kScatterMin,
+
+  kBarrier,  // Its operand, which is not fused with its users.
+
+  // Only `LowerIndexing` makes these two, and a request cannot name them.
+  //
+  // (source, is_valid, offset): the element of source's memory at `start` + offset + the sum of
+  // index times `strides`. Where is_valid is false, nothing is touched and the value is
+  // unspecified.
+  kFetch,
+  kCheckIndex,  // (x, is_out_of_range): x. The launch fails where the second is true.
 
   // Composite operators. `Decompose` rewrites them, so later stages never see one.
   kRsqrt,

@@ -18,6 +18,12 @@ constexpr std::array kAxesOnly = {Attribute::kAxes};
 constexpr std::array kAxesAndKeepDims = {Attribute::kAxes, Attribute::kKeepDims};
 constexpr std::array kAxesAndEpsilon = {Attribute::kAxes, Attribute::kEpsilon};
 
+constexpr std::array kAxisOnly = {Attribute::kAxis};
+constexpr std::array kLengthOnly = {Attribute::kLength};
+constexpr std::array kShapeAndDType = {Attribute::kShape, Attribute::kDType};
+constexpr std::array kWindowAttributes = {Attribute::kAxis, Attribute::kStart, Attribute::kLength,
+                                          Attribute::kStep};
+
 using enum DTypeClass;
 
 constexpr OpInfo Elementwise(Op op, std::string_view name, int arity, DTypeClass dtypes) {
@@ -44,16 +50,40 @@ constexpr OpInfo Composite(OpInfo info) {
   return info;
 }
 
+constexpr OpInfo Internal(OpInfo info) {
+  info.internal = true;
+  return info;
+}
+
+constexpr OpInfo Scatter(Op op, std::string_view name) {
+  return {op, name, 3, OpKind::kIndexing, kNumber, kAxisOnly};
+}
+
 constexpr std::array kOps = {
     OpInfo{Op::kInput, "input", 0, OpKind::kSource, kAny},
     OpInfo{Op::kConstant, "constant", 0, OpKind::kSource, kAny},
+    OpInfo{Op::kTable, "table", 0, OpKind::kSource, kAny},
+    OpInfo{Op::kIota, "iota", 0, OpKind::kSource, kInteger, kShapeAndDType},
+    OpInfo{Op::kSize, "size", 0, OpKind::kSource, kInteger, kLengthOnly},
     Elementwise(Op::kNeg, "neg", 1, kNumber),
     Elementwise(Op::kAbs, "abs", 1, kNumber),
     Elementwise(Op::kExp, "exp", 1, kFloat),
     Elementwise(Op::kLog, "log", 1, kFloat),
     Elementwise(Op::kTanh, "tanh", 1, kFloat),
     Elementwise(Op::kAcos, "acos", 1, kFloat),
+    Elementwise(Op::kSin, "sin", 1, kFloat),
+    Elementwise(Op::kCos, "cos", 1, kFloat),
+    Elementwise(Op::kTan, "tan", 1, kFloat),
+    Elementwise(Op::kErf, "erf", 1, kFloat),
+    Elementwise(Op::kExp2, "exp2", 1, kFloat),
+    Elementwise(Op::kExpm1, "expm1", 1, kFloat),
+    Elementwise(Op::kLog1p, "log1p", 1, kFloat),
     Elementwise(Op::kSqrt, "sqrt", 1, kFloat),
+    Elementwise(Op::kFloor, "floor", 1, kFloat),
+    Elementwise(Op::kCeil, "ceil", 1, kFloat),
+    Elementwise(Op::kTrunc, "trunc", 1, kFloat),
+    Elementwise(Op::kRoundEven, "round_even", 1, kFloat),
+    Predicate(Op::kSignBit, "signbit", 1, kFloat),
     Predicate(Op::kIsNan, "is_nan", 1, kFloat),
     Predicate(Op::kIsInf, "is_inf", 1, kFloat),
     Elementwise(Op::kLogicalNot, "logical_not", 1, kBool),
@@ -62,6 +92,13 @@ constexpr std::array kOps = {
     Elementwise(Op::kSub, "sub", 2, kNumber),
     Commutative(Elementwise(Op::kMul, "mul", 2, kNumber)),
     Elementwise(Op::kDiv, "div", 2, kNumber),
+    Elementwise(Op::kRem, "rem", 2, kInteger),
+    Commutative(Elementwise(Op::kBitAnd, "bit_and", 2, kInteger)),
+    Commutative(Elementwise(Op::kBitOr, "bit_or", 2, kInteger)),
+    Commutative(Elementwise(Op::kBitXor, "bit_xor", 2, kInteger)),
+    Elementwise(Op::kShiftLeft, "shift_left", 2, kInteger),
+    Elementwise(Op::kShiftRight, "shift_right", 2, kInteger),
+    Elementwise(Op::kPhilox, "philox", 2, kU64),
     Elementwise(Op::kPow, "pow", 2, kFloat),
     Elementwise(Op::kMaximum, "maximum", 2, kAny),
     Elementwise(Op::kMinimum, "minimum", 2, kAny),
@@ -81,6 +118,17 @@ constexpr std::array kOps = {
     Reduction(Op::kReduceProd, "reduce_prod", kNumber),
     Reduction(Op::kReduceMax, "reduce_max", kAny),
     Reduction(Op::kReduceMin, "reduce_min", kAny),
+    OpInfo{Op::kCumSum, "running_sum", 1, OpKind::kScan, kNumber, kAxisOnly},
+    OpInfo{Op::kCumProd, "running_prod", 1, OpKind::kScan, kNumber, kAxisOnly},
+    OpInfo{Op::kWindow, "window", 1, OpKind::kIndexing, kAny, kWindowAttributes},
+    OpInfo{Op::kGather, "gather", 2, OpKind::kIndexing, kAny, kAxisOnly},
+    Scatter(Op::kScatterSum, "scatter_sum"),
+    Scatter(Op::kScatterProd, "scatter_prod"),
+    Scatter(Op::kScatterMax, "scatter_max"),
+    Scatter(Op::kScatterMin, "scatter_min"),
+    OpInfo{Op::kBarrier, "barrier", 1, OpKind::kBarrier, kAny},
+    Internal({Op::kFetch, "fetch", 3, OpKind::kIndexing, kAny, kShapeOnly}),
+    Internal(Elementwise(Op::kCheckIndex, "check_index", 2, kAny)),
     Composite(Elementwise(Op::kRsqrt, "rsqrt", 1, kFloat)),
     Composite(Elementwise(Op::kReciprocal, "reciprocal", 1, kFloat)),
     Composite(Reduction(Op::kReduceAll, "reduce_all", kBool)),
@@ -110,6 +158,10 @@ bool OpInfo::Accepts(DType dtype) const {
       return IsFloat(dtype);
     case kBool:
       return dtype == DType::kBool;
+    case kInteger:
+      return IsInteger(dtype);
+    case kU64:
+      return dtype == DType::kU64;
   }
   return false;
 }
@@ -118,28 +170,37 @@ bool OpInfo::Takes(Attribute attribute) const {
   return std::ranges::find(attributes, attribute) != attributes.end();
 }
 
+bool IsControlOperand(Op op, size_t position) {
+  if (op == Op::kSelect) return position == 0;
+  if (op == Op::kGather || IsScatter(op)) return position == 1;
+  return InfoOf(op).internal && position > 0;
+}
+
 const OpInfo& InfoOf(Op op) { return kOps.at(static_cast<size_t>(op)); }
 
 std::span<const OpInfo> AllOps() { return kOps; }
 
 absl::StatusOr<Op> ParseOp(std::string_view name) {
   for (const OpInfo& info : kOps) {
-    if (absl::EqualsIgnoreCase(info.name, name)) return info.op;
+    if (!info.internal && absl::EqualsIgnoreCase(info.name, name)) return info.op;
   }
   std::string known;
   for (const OpInfo& info : kOps) {
-    if (info.kind != OpKind::kSource) absl::StrAppend(&known, known.empty() ? "" : ", ", info.name);
+    if (info.kind != OpKind::kSource && !info.internal)
+      absl::StrAppend(&known, known.empty() ? "" : ", ", info.name);
   }
   return Invalid("unknown operator ", Quoted(name), "; the operators are ", known);
 }
 
 std::string_view AttributeName(Attribute attribute) {
-  constexpr std::array kNames = {"axes", "axes", "keep_dims", "dtype", "shape", "epsilon"};
+  constexpr std::array kNames = {"axes",    "axes", "keep_dims", "dtype", "shape",
+                                 "epsilon", "axis", "start",     "step",  "length"};
   return kNames.at(static_cast<size_t>(attribute));
 }
 
 std::string_view DTypeClassName(DTypeClass dtypes) {
-  constexpr std::array kNames = {"any dtype", "integers or floats", "floats", "bool"};
+  constexpr std::array kNames = {"any dtype", "integers or floats", "floats",
+                                 "bool",      "integers",           "u64"};
   return kNames.at(static_cast<size_t>(dtypes));
 }
 

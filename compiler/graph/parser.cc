@@ -271,7 +271,8 @@ class Parser {
     const size_t conditions = op == Op::kSelect ? 1 : 0;
     std::optional<DType> dtype;
     for (size_t i = conditions; i < terms.size(); ++i) {
-      if (!terms[i].is_literal()) dtype = builder_.type(terms[i].id).dtype;
+      if (!terms[i].is_literal() && !IsControlOperand(op, i))
+        dtype = builder_.type(terms[i].id).dtype;
     }
     std::vector<NodeId> operands;
     for (size_t i = 0; i < terms.size(); ++i) {
@@ -380,7 +381,15 @@ class Parser {
       case Attribute::kPermutation:
         return set(arguments.axes, Integers());
       case Attribute::kShape:
-        return set(arguments.shape, Integers());
+        return set(arguments.shape, Extents());
+      case Attribute::kAxis:
+        return set(arguments.axis, Number<int64_t>(DType::kI64));
+      case Attribute::kStart:
+        return set(arguments.start, Number<int64_t>(DType::kI64));
+      case Attribute::kStep:
+        return set(arguments.step, Number<int64_t>(DType::kI64));
+      case Attribute::kLength:
+        return set(arguments.length, Number<int64_t>(DType::kI64));
       case Attribute::kDType:
         return set(arguments.dtype, DTypeWord());
       case Attribute::kKeepDims:
@@ -418,6 +427,11 @@ class Parser {
     return values;
   }
 
+  absl::StatusOr<Shape> Extents() {
+    OPKILN_ASSIGN_OR_RETURN(const std::vector<int64_t> sizes, Integers());
+    return ShapeOf(sizes);
+  }
+
   absl::StatusOr<DType> DTypeWord() {
     OPKILN_ASSIGN_OR_RETURN(const Token word, Take(Kind::kName, "a dtype"));
     return At(word, ParseDType(word.text));
@@ -427,7 +441,7 @@ class Parser {
     TensorType type;
     OPKILN_ASSIGN_OR_RETURN(type.dtype, DTypeWord());
     if (token_.Is("[")) {
-      OPKILN_ASSIGN_OR_RETURN(type.shape, Integers());
+      OPKILN_ASSIGN_OR_RETURN(type.shape, Extents());
     }
     return type;
   }

@@ -27,7 +27,15 @@ std::string FormatValue(const Node& node, const std::vector<std::string>& names)
   const auto add = [&](Attribute attribute, std::string_view value) {
     parts.push_back(absl::StrCat(AttributeName(attribute), "=", value));
   };
-  if (arguments.axes) add(Attribute::kAxes, FormatShape(*arguments.axes));
+  if (arguments.axes) add(Attribute::kAxes, FormatShape(ShapeOf(*arguments.axes)));
+  if (arguments.axis) add(Attribute::kAxis, absl::StrCat(*arguments.axis));
+  if (arguments.start) add(Attribute::kStart, absl::StrCat(*arguments.start));
+  if (arguments.length) add(Attribute::kLength, absl::StrCat(*arguments.length));
+  if (arguments.step) add(Attribute::kStep, absl::StrCat(*arguments.step));
+  if (node.op == Op::kFetch) {
+    add(Attribute::kStart,
+        absl::StrCat(node.attributes.start, ", strides=", FormatShape(node.attributes.strides)));
+  }
   if (arguments.keep_dims) add(Attribute::kKeepDims, "true");
   if (arguments.dtype) add(Attribute::kDType, DTypeName(*arguments.dtype));
   if (arguments.shape) add(Attribute::kShape, FormatShape(*arguments.shape));

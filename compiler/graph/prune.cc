@@ -25,8 +25,17 @@ std::vector<bool> NeededNodes(const Graph& graph) {
 
 NodeLabel LabelOf(const Node& node) {
   const Attributes& attributes = node.attributes;
-  return {node.op,         node.type.dtype,      node.type.shape,
-          attributes.axes, attributes.keep_dims, ScalarBits(attributes.value)};
+  return {node.op,
+          node.type.dtype,
+          node.type.shape,
+          attributes.axes,
+          attributes.keep_dims,
+          ScalarBits(attributes.value),
+          attributes.start,
+          attributes.step,
+          attributes.length,
+          attributes.strides,
+          attributes.elements};
 }
 
 NodeKey KeyOf(const Node& node) {

@@ -71,10 +71,10 @@ absl::StatusOr<Scalar> ParseInteger(std::string_view text, DType dtype) {
 
 }  // namespace
 
-std::string FormatShape(std::span<const int64_t> shape) {
+std::string FormatShape(const Shape& shape) {
   constexpr size_t kShown = 16;  // A refused shape may be of any length.
   if (shape.size() <= kShown) return absl::StrCat("[", absl::StrJoin(shape, ", "), "]");
-  return absl::StrCat("[", absl::StrJoin(shape.first(kShown), ", "), ", ...]");
+  return absl::StrCat("[", absl::StrJoin(std::span(shape).first(kShown), ", "), ", ...]");
 }
 
 std::string FormatType(const TensorType& type) {

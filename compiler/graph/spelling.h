@@ -15,8 +15,8 @@
 
 namespace opkiln {
 
-std::string FormatShape(std::span<const int64_t> shape);  // [2, 3]
-std::string FormatType(const TensorType& type);           // f32[2, 3]
+std::string FormatShape(const Shape& shape);     // [2, 3]
+std::string FormatType(const TensorType& type);  // f32[2, 3]
 
 // The shortest text that `ParseScalar` reads back as `value`, the same on every machine.
 std::string FormatScalar(const Scalar& value, DType dtype);

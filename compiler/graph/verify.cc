@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "base/status_macros.h"
+#include "compiler/graph/dimensions.h"
 #include "compiler/graph/infer.h"
 #include "compiler/graph/limits.h"
 #include "compiler/graph/op_table.h"
@@ -59,6 +60,24 @@ absl::Status VerifyInputList(const Graph& graph) {
   return absl::OkStatus();
 }
 
+// A launch learns each dimension from an input.
+absl::Status VerifyDimensions(const Graph& graph) {
+  const std::vector<std::string> names = DimensionsOf(graph);
+  const absl::flat_hash_set<std::string_view> known(names.begin(), names.end());
+  for (Node node : graph.nodes) {
+    absl::Status status;
+    ForEachExtent(node, [&](const Extent& extent) {
+      for (const std::string& name : extent.dimensions()) {
+        if (known.contains(name)) continue;
+        status = Invalid(DescribeNode(node), ": the dimension ", Quoted(name),
+                         " must also stand alone as an extent or a stride of an input");
+      }
+    });
+    OPKILN_RETURN_IF_ERROR(status);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status VerifyAssignments(const Graph& graph) {
   absl::flat_hash_set<NodeId> assigned;
   for (const auto& [input, value] : graph.assignments) {
@@ -68,6 +87,9 @@ absl::Status VerifyAssignments(const Graph& graph) {
     const Node& target = graph.nodes[input];
     if (target.op != Op::kInput) {
       return Invalid(DescribeNode(target), ": only an input can be assigned to");
+    }
+    if (!target.attributes.strides.empty()) {
+      return Invalid(DescribeNode(target), ": an input with strides cannot be assigned to");
     }
     if (!assigned.insert(input).second) return Invalid(DescribeNode(target), ": assigned twice");
     if (target.type != graph.nodes[value].type) {
@@ -118,6 +140,7 @@ absl::Status VerifyOutputsAndNames(const Graph& graph) {
 absl::Status VerifyAnySize(const Graph& graph) {
   OPKILN_RETURN_IF_ERROR(VerifyNodes(graph.nodes));
   OPKILN_RETURN_IF_ERROR(VerifyInputList(graph));
+  OPKILN_RETURN_IF_ERROR(VerifyDimensions(graph));
   OPKILN_RETURN_IF_ERROR(VerifyAssignments(graph));
   return VerifyOutputsAndNames(graph);
 }
@@ -128,6 +151,12 @@ absl::Status Verify(const Graph& graph) {
   }
   if (graph.outputs.size() > kMaxOutputs) {
     return Invalid(graph.outputs.size(), " outputs are over the limit of ", kMaxOutputs);
+  }
+  size_t constants = 0;
+  for (const Node& node : graph.nodes) constants += node.attributes.elements.size();
+  if (constants > kMaxTableElements) {
+    return Invalid("tables of ", constants, " elements in all are over the limit of ",
+                   kMaxTableElements);
   }
   return VerifyAnySize(graph);
 }

@@ -131,7 +131,7 @@ Result Transpose(const Call& call) {
 
 Result Tile(const Call& call) {
   GraphBuilder& b = call.builder;
-  OPKILN_ASSIGN_OR_RETURN(Shape multiples, Parameter(call, "multiples"));
+  OPKILN_ASSIGN_OR_RETURN(std::vector<int64_t> multiples, Parameter(call, "multiples"));
   if (multiples.size() >= kMaxRank) return Invalid("the rank must be under ", kMaxRank);
   Shape shape = b.type(call.operands[0]).shape;
   const size_t rank = std::max(shape.size(), multiples.size());

@@ -96,16 +96,17 @@ absl::StatusOr<Scalar> ReadScalar(const Json& json, DType dtype) {
 absl::Status ReadType(const Json& json, TensorDesc& tensor) {
   OPKILN_ASSIGN_OR_RETURN(const std::string dtype, StringMember(json, "data_type"));
   OPKILN_ASSIGN_OR_RETURN(tensor.type.dtype, ParseDType(dtype));
-  const std::optional<Shape> shape = AsIntegers(Member(json, "shape"));
-  if (!shape || !Member(json, "shape").is_array()) {
+  const auto sizes = AsIntegers(Member(json, "shape"));
+  if (!sizes || !Member(json, "shape").is_array()) {
     return Invalid("'shape' must be a list of 64-bit integers");
   }
-  if (std::ranges::any_of(*shape, [](int64_t extent) { return extent == -1 || extent == -2; })) {
-    return Invalid("shape ", FormatShape(*shape), " has a dynamic dimension, which is unsupported");
+  const Shape shape = ShapeOf(*sizes);
+  if (std::ranges::any_of(*sizes, [](int64_t extent) { return extent == -1 || extent == -2; })) {
+    return Invalid("shape ", FormatShape(shape), " has a dynamic dimension, which is unsupported");
   }
-  tensor.declared_shape = *shape;
-  tensor.type.shape = shape->empty() ? Shape{1} : *shape;
-  return CheckShape(*shape);
+  tensor.declared_shape = shape;
+  tensor.type.shape = shape.empty() ? Shape{1} : shape;
+  return CheckShape(shape);
 }
 
 absl::Status ReadValues(const Json& value, TensorDesc& tensor) {

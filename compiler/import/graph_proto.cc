@@ -216,7 +216,7 @@ class Reader {
 
 void WriteType(const TensorType& type, v1::Graph::Type& message) {
   message.set_dtype(DTypeName(type.dtype));
-  message.mutable_shape()->Add(type.shape.begin(), type.shape.end());
+  for (const Extent& extent : type.shape) message.add_shape(extent.value());
 }
 
 void WriteValue(const Scalar& value, DType dtype, NodeMessage& message) {

@@ -16,6 +16,8 @@ cc_library(
     name = "interpreter",
     srcs = [
         "check.cc",
+        "cursor.cc",
+        "cursor.h",
         "evaluator.cc",
         "evaluator.h",
         "interpreter.cc",
@@ -29,6 +31,7 @@ cc_library(
     ],
     visibility = [
         "//client/cli:__subpackages__",
+        "//compiler/passes:__pkg__",
         "//tests:__subpackages__",
     ],
     deps = [

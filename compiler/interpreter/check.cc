@@ -22,8 +22,8 @@ std::string DescribeResult(const Graph& graph, size_t position) {
 
 std::string FormatIndex(const Shape& shape, int64_t offset) {
   Shape index(shape.size());
-  for (size_t axis = shape.size(); axis-- > 0; offset /= shape[axis]) {
-    index[axis] = offset % shape[axis];
+  for (size_t axis = shape.size(); axis-- > 0; offset /= shape[axis].value()) {
+    index[axis] = offset % shape[axis].value();
   }
   return FormatShape(index);
 }
@@ -42,7 +42,7 @@ std::string FormatInterval(const Interval& interval, DType dtype) {
 absl::Status CheckTensor(const Tensor& result, const std::vector<Interval>& intervals,
                          Cursor cursor) {
   const auto& [dtype, shape] = result.type;
-  const int64_t count = ElementCount(shape);
+  const int64_t count = result.size();
   int64_t wrong = 0;
   std::string first;
   for (int64_t i = 0; i < count; ++i) {

@@ -1,5 +1,6 @@
 #include "compiler/interpreter/element.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -13,7 +14,7 @@ namespace {
 
 [[noreturn]] void Unhandled(Op op) { LOG(FATAL) << "no reference value for " << InfoOf(op).name; }
 
-double FloatArithmetic(Op op, double a, double b) {
+double FloatFunction(Op op, double a) {
   switch (op) {
     case Op::kNeg:
       return -a;
@@ -29,6 +30,35 @@ double FloatArithmetic(Op op, double a, double b) {
       return std::acos(a);
     case Op::kSqrt:
       return std::sqrt(a);
+    case Op::kSin:
+      return std::sin(a);
+    case Op::kCos:
+      return std::cos(a);
+    case Op::kTan:
+      return std::tan(a);
+    case Op::kErf:
+      return std::erf(a);
+    case Op::kExp2:
+      return std::exp2(a);
+    case Op::kExpm1:
+      return std::expm1(a);
+    case Op::kLog1p:
+      return std::log1p(a);
+    case Op::kFloor:
+      return std::floor(a);
+    case Op::kCeil:
+      return std::ceil(a);
+    case Op::kTrunc:
+      return std::trunc(a);
+    case Op::kRoundEven:
+      return std::nearbyint(a);
+    default:
+      Unhandled(op);
+  }
+}
+
+double FloatArithmetic(Op op, double a, double b) {
+  switch (op) {
     case Op::kAdd:
       return a + b;
     case Op::kSub:
@@ -44,8 +74,22 @@ double FloatArithmetic(Op op, double a, double b) {
     case Op::kMinimum:
       return a < b || std::isnan(a) ? a : b;
     default:
-      Unhandled(op);
+      return FloatFunction(op, a);
   }
+}
+
+// Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3" (2011).
+uint64_t Philox(uint64_t key, uint64_t counter) {
+  const auto low = [](uint64_t x) { return static_cast<uint32_t>(x); };
+  const auto high = [](uint64_t x) { return static_cast<uint32_t>(x >> 32); };
+  std::array<uint32_t, 4> words = {low(counter), high(counter), 0, 0};
+  for (uint32_t round = 0; round < 10; ++round) {
+    const uint64_t first = uint64_t{0xD2511F53} * words[0];
+    const uint64_t second = uint64_t{0xCD9E8D57} * words[2];
+    words = {high(second) ^ words[1] ^ (low(key) + round * 0x9E3779B9), low(second),
+             high(first) ^ words[3] ^ (high(key) + round * 0xBB67AE85), low(first)};
+  }
+  return uint64_t{words[1]} << 32 | words[0];
 }
 
 // Unsigned, so that it wraps.
@@ -73,9 +117,22 @@ uint64_t IntegerArithmetic(Op op, DType dtype, Element left, Element right) {
     case Op::kLogicalNot:
       return a ^ 1;
     case Op::kLogicalAnd:
+    case Op::kBitAnd:
       return a & b;
     case Op::kLogicalOr:
+    case Op::kBitOr:
       return a | b;
+    case Op::kBitXor:
+      return a ^ b;
+    case Op::kRem:
+      return a - b * IntegerArithmetic(Op::kDiv, dtype, left, right);
+    case Op::kShiftLeft:
+      return b < 64 ? a << b : 0;
+    case Op::kShiftRight:
+      if (IsSigned(dtype)) return left.integer() >> std::min<uint64_t>(b, 63);
+      return b < 64 ? a >> b : 0;
+    case Op::kPhilox:
+      return Philox(a, b);
     default:
       Unhandled(op);
   }
@@ -145,6 +202,8 @@ Element Evaluate(const ElementOp& op, const std::array<Element, kMaxArity>& oper
       return a.integer() != 0 ? b : c;
     case Op::kIsNan:
       return Element::Bool(std::isnan(a.real()));
+    case Op::kSignBit:
+      return Element::Bool(std::signbit(a.real()));
     case Op::kIsInf:
       return Element::Bool(std::isinf(a.real()));
     case Op::kEqual:
@@ -168,12 +227,18 @@ Element Evaluate(const ElementOp& op, const std::array<Element, kMaxArity>& oper
 Op CombinerOf(Op reduction) {
   switch (reduction) {
     case Op::kReduceSum:
+    case Op::kCumSum:
+    case Op::kScatterSum:
       return Op::kAdd;
     case Op::kReduceProd:
+    case Op::kCumProd:
+    case Op::kScatterProd:
       return Op::kMul;
     case Op::kReduceMax:
+    case Op::kScatterMax:
       return Op::kMaximum;
     case Op::kReduceMin:
+    case Op::kScatterMin:
       return Op::kMinimum;
     default:
       Unhandled(reduction);

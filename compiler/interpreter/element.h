@@ -42,13 +42,18 @@ struct ElementOp {
   DType result;
 };
 
+constexpr bool DividesIntegers(Op op, DType dtype) {
+  return (op == Op::kDiv || op == Op::kRem) && IsInteger(dtype);
+}
+
 bool IsLess(DType dtype, Element a, Element b);
 
 // Float arithmetic runs in f64, and only a cast rounds. An integer divisor must not be zero.
 Element Evaluate(const ElementOp& op, const std::array<Element, kMaxArity>& operands);
 
-// Of a primitive reduction: the operator that it folds with, and its value over no elements.
+// The operator that a primitive reduction, scan or scatter folds with.
 Op CombinerOf(Op reduction);
+// The value of a primitive reduction over no elements.
 Element IdentityOf(Op reduction, DType dtype);
 
 // Element `index` of a buffer. Storing a float rounds it.

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -15,46 +16,15 @@
 #include "base/status_macros.h"
 #include "compiler/graph/graph.h"
 #include "compiler/graph/infer.h"
+#include "compiler/graph/number.h"
 #include "compiler/graph/op_table.h"
 #include "compiler/graph/prune.h"
 #include "compiler/graph/spelling.h"
+#include "compiler/interpreter/cursor.h"
 #include "compiler/interpreter/element.h"
 #include "compiler/interpreter/tensor.h"
 
 namespace opkiln {
-
-using Strides = std::vector<int64_t>;
-
-Strides DenseStrides(const Shape& shape);
-// The strides with which a value of `shape` is read when it is broadcast to `rank` axes.
-Strides StretchedStrides(const Shape& shape, const Strides& strides, size_t rank);
-
-// Visits the offsets of a strided value in row-major order, and starts over after the last.
-class Cursor {
- public:
-  Cursor(const Shape& shape, const Strides& strides);
-
-  int64_t Next() {
-    const int64_t current = offset_;
-    for (Axis& axis : axes_) {
-      offset_ += axis.stride;
-      if (++axis.index < axis.extent) break;
-      offset_ -= axis.stride * axis.extent;
-      axis.index = 0;
-    }
-    return current;
-  }
-
- private:
-  struct Axis {
-    int64_t extent;
-    int64_t stride;
-    int64_t index = 0;
-  };
-
-  std::vector<Axis> axes_;  // Innermost first.
-  int64_t offset_ = 0;
-};
 
 // `what` is "input" or "result".
 absl::Status CheckTensors(std::string_view what, const Graph& graph, std::span<const NodeId> nodes,
@@ -63,9 +33,11 @@ absl::Status CheckTensors(std::string_view what, const Graph& graph, std::span<c
 // A domain has a type `Value` and these members:
 //
 //   Value Exactly(Element) const;
-//   bool IsZero(const Value&) const;  // Of an integer.
+//   Value Unknown(DType) const;
+//   std::optional<int64_t> Integer(const Value&) const;  // If it is certain.
 //   Value Apply(const ElementOp&, const std::array<Value, kMaxArity>&) const;
 //   Value Reduce(Op, DType, std::span<Value> scratch) const;  // Over at least one element.
+//   void Scan(Op, DType, std::span<Value> row) const;  // In place.
 template <typename Domain>
 class Evaluator {
  public:
@@ -118,9 +90,9 @@ class Evaluator {
  private:
   template <typename Generator>
   static Array Generate(const Shape& shape, Generator next) {
-    auto elements = std::make_shared<std::vector<Value>>(ElementCount(shape));
+    auto elements = std::make_shared<std::vector<Value>>(ElementCount(shape).value());
     for (Value& element : *elements) element = next();
-    return {std::move(elements), DenseStrides(shape)};
+    return {std::move(elements), RowMajor(shape)};
   }
 
   Array Splat(const Shape& shape, Element value) const {
@@ -141,11 +113,141 @@ class Evaluator {
   }
 
   absl::StatusOr<Array> Compute(const Node& node) {
-    if (node.op == Op::kConstant) return Splat(node.type.shape, Element::Of(node.attributes.value));
-    const OpKind kind = InfoOf(node.op).kind;
-    if (kind == OpKind::kView) return View(node);
-    if (kind == OpKind::kReduction) return Reduce(node);
-    return Map(node);
+    switch (InfoOf(node.op).kind) {
+      case OpKind::kSource:
+        return Source(node);
+      case OpKind::kView:
+        return View(node);
+      case OpKind::kReduction:
+        return Reduce(node);
+      case OpKind::kScan:
+        return Scan(node);
+      case OpKind::kBarrier:
+        return Get(node.operands[0]);
+      case OpKind::kIndexing:
+        if (node.op == Op::kWindow) return Window(node);
+        return node.op == Op::kGather ? Gather(node) : Scatter(node);
+      default:
+        return Map(node);
+    }
+  }
+
+  Array Source(const Node& node) const {
+    const Attributes& attributes = node.attributes;
+    const auto& [dtype, shape] = node.type;
+    if (node.op == Op::kConstant) return Splat(shape, Element::Of(attributes.value));
+    if (node.op == Op::kSize) return Splat(shape, Element::Integer(attributes.length.value()));
+    return Generate(shape, [&, index = uint64_t{0}]() mutable {
+      const uint64_t at = index++;
+      return domain_.Exactly(node.op == Op::kIota
+                                 ? Element::Integer(WrapTo(dtype, at))
+                                 : Element::Of(ScalarFromBits(dtype, attributes.elements[at])));
+    });
+  }
+
+  // A copy of a value's elements, as [outer, length, inner] around one axis.
+  struct Slab {
+    std::vector<Value> elements;
+    int64_t outer = 1;
+    int64_t length = 1;
+    int64_t inner = 1;
+
+    Value& at(int64_t o, int64_t k, int64_t i) { return elements[(o * length + k) * inner + i]; }
+  };
+
+  std::vector<Value> Flat(NodeId id) {
+    const Array& array = Get(id);
+    Cursor cursor(TypeOf(id).shape, array.strides);
+    std::vector<Value> elements(ElementCount(TypeOf(id).shape).value());
+    for (Value& element : elements) element = (*array.elements)[cursor.Next()];
+    return elements;
+  }
+
+  // Of the first operand.
+  Slab SlabOf(const Node& node) {
+    Slab slab = {Flat(node.operands[0])};
+    const int along = node.attributes.axes[0];
+    const std::vector<int64_t> sizes = Sizes(TypeOf(node.operands[0]).shape);
+    for (int axis = 0; axis < std::ssize(sizes); ++axis) {
+      (axis < along ? slab.outer : axis == along ? slab.length : slab.inner) *= sizes[axis];
+    }
+    return slab;
+  }
+
+  static Array Dense(const Shape& shape, std::vector<Value> elements) {
+    return {std::make_shared<std::vector<Value>>(std::move(elements)), RowMajor(shape)};
+  }
+
+  // Calls `visit(o, k, i)` in row-major order, with the slab's axis replaced by one of `length`.
+  static void Visit(const Slab& slab, int64_t length, auto visit) {
+    if (length == 0 || slab.inner == 0) return;
+    for (int64_t o = 0; o < slab.outer; ++o) {
+      for (int64_t k = 0; k < length; ++k) {
+        for (int64_t i = 0; i < slab.inner; ++i) visit(o, k, i);
+      }
+    }
+  }
+
+  Array Scan(const Node& node) {
+    Slab slab = SlabOf(node);
+    std::vector<Value> row(slab.elements.empty() ? 0 : slab.length);
+    Visit(slab, row.empty() ? 0 : 1, [&](int64_t o, int64_t /*k*/, int64_t i) {
+      for (int64_t k = 0; k < slab.length; ++k) row[k] = slab.at(o, k, i);
+      domain_.Scan(node.op, node.type.dtype, row);
+      for (int64_t k = 0; k < slab.length; ++k) slab.at(o, k, i) = row[k];
+    });
+    return Dense(node.type.shape, std::move(slab.elements));
+  }
+
+  Array Window(const Node& node) {
+    Slab slab = SlabOf(node);
+    const Attributes& attributes = node.attributes;
+    std::vector<Value> result;
+    Visit(slab, attributes.length.value(), [&](int64_t o, int64_t k, int64_t i) {
+      const int64_t from = attributes.start + k * attributes.step;
+      result.push_back(from >= 0 && from < slab.length ? slab.at(o, from, i) : domain_.Exactly({}));
+    });
+    return Dense(node.type.shape, std::move(result));
+  }
+
+  // Those that rounding leaves open are missing. They are checked only if something uses them.
+  absl::StatusOr<std::vector<std::optional<int64_t>>> IndicesOf(const Node& node,
+                                                                const Slab& slab) {
+    std::vector<std::optional<int64_t>> indices;
+    for (const Value& value : Flat(node.operands[1])) {
+      const std::optional<int64_t> index = indices.emplace_back(domain_.Integer(value));
+      if (index && (*index < 0 || *index >= slab.length) && slab.outer * slab.inner > 0) {
+        return Invalid(DescribeNode(node), ": index out of range: ", *index, " of ", slab.length);
+      }
+    }
+    return indices;
+  }
+
+  absl::StatusOr<Array> Gather(const Node& node) {
+    Slab slab = SlabOf(node);
+    OPKILN_ASSIGN_OR_RETURN(const auto indices, IndicesOf(node, slab));
+    std::vector<Value> result;
+    Visit(slab, std::ssize(indices), [&](int64_t o, int64_t k, int64_t i) {
+      result.push_back(indices[k] ? slab.at(o, *indices[k], i) : domain_.Unknown(node.type.dtype));
+    });
+    return Dense(node.type.shape, std::move(result));
+  }
+
+  absl::StatusOr<Array> Scatter(const Node& node) {
+    const DType dtype = node.type.dtype;
+    Slab slab = SlabOf(node);
+    if (slab.elements.empty()) return Dense(node.type.shape, {});
+    OPKILN_ASSIGN_OR_RETURN(const auto indices, IndicesOf(node, slab));
+    if (std::ranges::count(indices, std::optional<int64_t>()) > 0) {
+      return Generate(node.type.shape, [&] { return domain_.Unknown(dtype); });
+    }
+    const std::vector<Value> updates = Flat(node.operands[2]);
+    auto update = updates.begin();
+    Visit(slab, std::ssize(indices), [&](int64_t o, int64_t k, int64_t i) {
+      Value& element = slab.at(o, *indices[k], i);
+      element = domain_.Apply({CombinerOf(node.op), dtype, dtype}, {element, *update++});
+    });
+    return Dense(node.type.shape, std::move(slab.elements));
   }
 
   Array View(const Node& node) {
@@ -160,7 +262,7 @@ class Evaluator {
       for (const int axis : node.attributes.axes) strides.push_back(array.strides[axis]);
       return {array.elements, std::move(strides)};
     }
-    if (array.strides == DenseStrides(from)) return {array.elements, DenseStrides(to)};
+    if (array.strides == RowMajor(from)) return {array.elements, RowMajor(to)};
     Cursor cursor(from, array.strides);
     return Generate(to, [&] { return (*array.elements)[cursor.Next()]; });
   }
@@ -175,14 +277,14 @@ class Evaluator {
           Cursor(shape, StretchedStrides(TypeOf(operand).shape, array.strides, shape.size())));
     }
     const ElementOp op = {node.op, TypeOf(node.operands.back()).dtype, node.type.dtype};
-    const bool divides_integers = op.op == Op::kDiv && IsInteger(op.result);
+    const bool divides_integers = DividesIntegers(op.op, op.result);
     bool failed = false;
     std::array<Value, kMaxArity> operands{};
     Array result = Generate(shape, [&] {
       for (size_t i = 0; i < sources.size(); ++i) {
         operands[i] = sources[i].first[sources[i].second.Next()];
       }
-      failed |= divides_integers && domain_.IsZero(operands[1]);
+      failed |= divides_integers && domain_.Integer(operands[1]) == 0;
       return failed ? Value() : domain_.Apply(op, operands);
     });
     if (failed) return Invalid(DescribeNode(node), ": integer division by zero");
@@ -201,7 +303,7 @@ class Evaluator {
         if (std::ranges::binary_search(node.attributes.axes, axis) != reduced) continue;
         shape.push_back(from[axis]);
         strides.push_back(array.strides[axis]);
-        if (reduced) count *= from[axis];
+        if (reduced) count *= from[axis].value();
       }
     }
     if (ElementCount(from) == 0)

@@ -14,16 +14,28 @@ struct PointDomain {
   Precision precision;
 
   static Value Exactly(Element element) { return element; }
-  static bool IsZero(Value value) { return value.integer() == 0; }
+  static Value Unknown(DType /*dtype*/) { return {}; }  // Every index is certain here.
+  static std::optional<int64_t> Integer(Value value) { return value.integer(); }
 
   Value Apply(const ElementOp& op, const std::array<Value, kMaxArity>& operands) const {
-    const Element result = Evaluate(op, operands);
-    if (precision == Precision::kF64 || !IsFloat(op.result)) return result;
-    return Element::Real(RoundTo(ArithmeticType(op.result), result.real()));
+    return Rounded(op.result, Evaluate(op, operands));
+  }
+
+  Value Rounded(DType dtype, Element value) const {
+    if (precision == Precision::kF64 || !IsFloat(dtype)) return value;
+    return Element::Real(RoundTo(ArithmeticType(dtype), value.real()));
   }
 
   Value Reduce(Op op, DType dtype, std::span<Value> row) const {
     return FoldPairwise(*this, op, dtype, row);
+  }
+
+  void Scan(Op op, DType dtype, std::span<Value> row) const {
+    Element running = row[0];
+    for (Value& element : row.subspan(1)) {
+      running = Evaluate({CombinerOf(op), dtype, dtype}, {running, element});
+      element = Rounded(dtype, running);
+    }
   }
 };
 
@@ -36,7 +48,7 @@ absl::StatusOr<std::vector<Tensor>> Interpret(const Graph& graph, std::span<cons
   for (const NodeId id : ResultsOf(graph)) results.push_back({.type = graph.nodes[id].type});
   const auto store = [&](size_t position, const std::vector<Element>& elements, Cursor cursor) {
     auto& [type, bytes] = results[position];
-    const int64_t count = ElementCount(type.shape);
+    const int64_t count = results[position].size();
     bytes.resize(count * ByteWidth(type.dtype));
     for (int64_t i = 0; i < count; ++i) {
       StoreElement(type.dtype, elements[cursor.Next()], bytes.data(), i);

@@ -1,8 +1,8 @@
 // The reference that kernels are tested against. It shares no code with the back ends.
 //
-// Every function takes a verified graph and is thread-safe. `inputs` follow `Graph::inputs`. The
-// results of a graph are its outputs, then its assigned inputs in the order of
-// `Graph::assignments`.
+// Every function takes a verified graph without dimensions (see `BindDimensions`) and is
+// thread-safe. `inputs` follow `Graph::inputs`. The results of a graph are its outputs, then its
+// assigned inputs in the order of `Graph::assignments`.
 
 #ifndef OPKILN_COMPILER_INTERPRETER_INTERPRETER_H_
 #define OPKILN_COMPILER_INTERPRETER_INTERPRETER_H_
@@ -24,12 +24,13 @@ enum class Precision {
 };
 
 // Returns the results, or INVALID_ARGUMENT for inputs of the wrong type and for an integer division
-// by zero.
+// by zero or an index out of range.
 absl::StatusOr<std::vector<Tensor>> Interpret(const Graph& graph, std::span<const Tensor> inputs,
                                               Precision precision = Precision::kF64);
 
 // The same on every machine for one seed. Floats are in (-1, 1) and integers are small, of both
-// signs unless they feed a root, a logarithm, a power or a divisor.
+// signs unless they feed a root, a logarithm, a power or a divisor. Those that feed an index are in
+// its range.
 std::vector<Tensor> RandomInputs(const Graph& graph, uint64_t seed);
 
 // Says whether a correct kernel could have given `results`. Each element must lie in an interval

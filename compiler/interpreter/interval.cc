@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "compiler/graph/number.h"
+#include "compiler/graph/op_table.h"
 #include "compiler/interpreter/evaluator.h"
 
 // Nearly every operator is monotonic in each operand, so its range is spanned by its values at the
@@ -51,6 +52,7 @@ bool IsAnyFloat(const Interval& x) {
   return x.low.real() == -kInfinity && x.high.real() == kInfinity;
 }
 double Magnitude(const Interval& x) { return std::max(-x.low.real(), x.high.real()); }
+double Width(const Interval& x) { return x.high.real() - x.low.real(); }
 bool HasZero(const Interval& x) { return x.low.real() <= 0 && x.high.real() >= 0; }
 bool HasBothSigns(const Interval& x) {
   return std::signbit(x.low.real()) != std::signbit(x.high.real());
@@ -112,6 +114,7 @@ bool Overlap(DType dtype, const Interval& a, const Interval& b) {
 
 // Whether the range may hold more than what lies between the values at the ends.
 bool IsUnbounded(const ElementOp& op, const Interval& a, const Interval& b) {
+  if (op.op == Op::kSignBit && IsNan(a)) return true;
   if (IsPoint(a) && IsPoint(b)) return false;
   if (op.op == Op::kEqual || op.op == Op::kNotEqual) return Overlap(op.operand, a, b);
   if (!IsFloat(op.operand)) {
@@ -125,6 +128,11 @@ bool IsUnbounded(const ElementOp& op, const Interval& a, const Interval& b) {
       return op.result == DType::kBool && HasZero(a);
     case Op::kAcos:
       return a.low.real() < -1 && a.high.real() > 1;
+    case Op::kSin:
+    case Op::kCos:
+      return std::isinf(Magnitude(a));
+    case Op::kTan:
+      return !(Width(a) < 1) || std::tan(a.low.real()) > std::tan(a.high.real());
     case Op::kMul:
       return (HasZero(a) && std::isinf(Magnitude(b))) || (HasZero(b) && std::isinf(Magnitude(a)));
     case Op::kDiv:
@@ -141,6 +149,10 @@ Interval ExactRange(const ElementOp& op, const Interval& a, const Interval& b) {
   if (IsUnbounded(op, a, b)) return Anything(op.result);
   const bool turns_at_zero = (op.op == Op::kAbs || op.op == Op::kPow) && IsFloat(op.operand);
   const Interval range = AtEnds(op, a, b);
+  if ((op.op == Op::kSin || op.op == Op::kCos) && !IsPoint(a)) {
+    // With a second derivative of at most 1, this is how far a curve can leave its chord.
+    return Outward(DType::kF64, range, 0, std::min(Width(a) * Width(a) / 8, 2.0));
+  }
   if (!turns_at_zero || !HasBothSigns(a)) return range;
   return Hull(op.result, range, AtEnds(op, Between(0, 0), b));
 }
@@ -210,20 +222,38 @@ Interval IntervalDomain::Apply(const ElementOp& op, const Operands& operands) {
   }
   const Interval range = ExactRange(op, a, b);
   if (!IsFloat(op.result)) return range;
-  switch (op.op) {
-    case Op::kExp:
-    case Op::kLog:
-    case Op::kTanh:
-    case Op::kAcos:
-    case Op::kPow:
-      return WithinUlps(op.result, range, kElementaryUlps);
-    case Op::kMul:
-    case Op::kDiv:
-      // An f64 product has been rounded here already. Division by a power of two is a product too.
-      if (op.result == DType::kF64) return WithinUlps(op.result, range, 1);
-      [[fallthrough]];
-    default:
-      return Outward(op.result, range);
+  if (IsElementary(op.op)) return WithinUlps(op.result, range, kElementaryUlps);
+  // An f64 product has been rounded here already. Division by a power of two is a product too.
+  if ((op.op == Op::kMul || op.op == Op::kDiv) && op.result == DType::kF64)
+    return WithinUlps(op.result, range, 1);
+  return Outward(op.result, range);
+}
+
+Interval IntervalDomain::Unknown(DType dtype) { return Anything(dtype); }
+
+// Floats accumulate in f64, in any order.
+void IntervalDomain::Scan(Op op, DType dtype, std::span<Interval> row) {
+  const FloatLimits& limits = LimitsOf(DType::kF64);
+  const DType wide = IsFloat(dtype) ? DType::kF64 : dtype;
+  const bool is_sum = op == Op::kCumSum;
+  Interval running = row[0];
+  double reach = is_sum ? 0 : 1;  // Of any finite partial result.
+  for (size_t i = 0; i < row.size(); ++i) {
+    if (i > 0) running = Apply({CombinerOf(op), wide, wide}, {running, row[i]});
+    if (!IsFloat(dtype) || IsNan(running)) {
+      row[i] = running;
+      continue;
+    }
+    const double size = std::isfinite(Magnitude(row[i])) ? Magnitude(row[i]) : 0;
+    reach = is_sum ? reach + size : reach * std::max(size, 1.0);
+    const auto steps = static_cast<double>(i);
+    if (reach > limits.largest / 4 || (!is_sum && std::isinf(Magnitude(running)))) {
+      row[i] = Anything(dtype);
+    } else if (is_sum) {
+      row[i] = Outward(dtype, running, 0, steps * limits.epsilon * reach);
+    } else {
+      row[i] = Outward(dtype, running, steps * limits.epsilon, steps * limits.tiniest * reach);
+    }
   }
 }
 

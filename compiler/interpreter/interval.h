@@ -4,6 +4,7 @@
 #define OPKILN_COMPILER_INTERPRETER_INTERVAL_H_
 
 #include <array>
+#include <optional>
 #include <span>
 
 #include "compiler/graph/graph.h"
@@ -26,9 +27,13 @@ struct IntervalDomain {
   using Value = Interval;
 
   static Interval Exactly(Element element) { return {element, element}; }
-  static bool IsZero(const Interval& x) { return x.low.integer() == 0 && x.high.integer() == 0; }
+  static Interval Unknown(DType dtype);
+  static std::optional<int64_t> Integer(const Interval& x) {
+    return x.low == x.high ? std::optional(x.low.integer()) : std::nullopt;
+  }
   static Interval Apply(const ElementOp& op, const std::array<Interval, kMaxArity>& operands);
   static Interval Reduce(Op op, DType dtype, std::span<Interval> row);
+  static void Scan(Op op, DType dtype, std::span<Interval> row);
 };
 
 }  // namespace opkiln

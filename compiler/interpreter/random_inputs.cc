@@ -1,9 +1,12 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <limits>
 #include <random>
 #include <vector>
 
+#include "compiler/graph/number.h"
+#include "compiler/graph/op_table.h"
 #include "compiler/interpreter/element.h"
 #include "compiler/interpreter/interpreter.h"
 
@@ -14,11 +17,15 @@ namespace {
 bool WantsPositive(const Graph& graph, const Node& node, size_t operand) {
   switch (node.op) {
     case Op::kLog:
+    case Op::kLog1p:
     case Op::kSqrt:
     case Op::kRsqrt:
     case Op::kReciprocal:
       return true;
     case Op::kDiv:
+    case Op::kRem:
+    case Op::kShiftLeft:
+    case Op::kShiftRight:
       return operand == 1;
     case Op::kPow: {
       const Node& exponent = graph.nodes[node.operands[1]];
@@ -53,15 +60,56 @@ std::vector<bool> PositiveNodes(const Graph& graph) {
   return positive;
 }
 
+constexpr int64_t kNoBound = std::numeric_limits<int64_t>::max();
+
+// What a range check compares an index with.
+int64_t BoundTested(const Graph& graph, const Node& node) {
+  if (node.op != Op::kLess && node.op != Op::kGreaterEqual) return kNoBound;
+  const Node* limit = &graph.nodes[node.operands[1]];
+  while (limit->op == Op::kCast) limit = &graph.nodes[limit->operands[0]];
+  if (limit->op == Op::kSize) return limit->attributes.length.value();
+  const int64_t* value = std::get_if<int64_t>(&limit->attributes.value);
+  return limit->op == Op::kConstant && value != nullptr && *value > 0 ? *value : kNoBound;
+}
+
+// By node: what it must stay below, if it feeds an index.
+std::vector<int64_t> IndexBounds(const Graph& graph) {
+  std::vector<int64_t> bounds(graph.nodes.size(), kNoBound);
+  for (size_t id = graph.nodes.size(); id-- > 0;) {
+    const Node& node = graph.nodes[id];
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      int64_t bound =
+          bounds[id] == kNoBound ? kNoBound : std::min(bounds[id], BoundTested(graph, node));
+      if (InfoOf(node.op).kind == OpKind::kIndexing && i == 1) {
+        bound = graph.nodes[node.operands[0]].type.shape[node.attributes.axes[0]].value();
+      }
+      const NodeId operand = node.operands[i];
+      if (!IsFloat(graph.nodes[operand].type.dtype))
+        bounds[operand] = std::min(bounds[operand], bound);
+    }
+  }
+  return bounds;
+}
+
+struct Wish {
+  bool positive = false;
+  int64_t bound = kNoBound;
+};
+
 // The standard fixes the engine's output, but not that of its distributions.
-Element Draw(DType dtype, bool positive, std::mt19937_64& engine) {
+Element Draw(DType dtype, Wish wish, std::mt19937_64& engine) {
   constexpr int kIntegerBound = 9;
+  const auto [positive, bound] = wish;
   const uint64_t bits = engine();
   if (dtype == DType::kBool) return Element::Bool((bits & 1) != 0);
   if (IsFloat(dtype)) {
     const double unit = static_cast<double>(bits >> 11) * 0x1p-53;
     // The margins keep a value inside (-1, 1) when it is rounded to bf16.
     return Element::Real(positive ? 0.1 + 0.8 * unit : 1.98 * unit - 0.99);
+  }
+  if (bound != kNoBound) {
+    const uint64_t choices = std::min<uint64_t>(std::max<int64_t>(bound, 1), HighestInteger(dtype));
+    return Element::Integer(static_cast<int64_t>(bits % choices));
   }
   if (positive) return Element::Integer(static_cast<int64_t>(bits % kIntegerBound) + 1);
   const auto value = static_cast<int64_t>(bits % (2 * kIntegerBound + 1));
@@ -70,15 +118,15 @@ Element Draw(DType dtype, bool positive, std::mt19937_64& engine) {
 
 // Drawing and rounding each element would take seconds on a large benchmark, so a large tensor is
 // pieced together from runs of its first elements, at random offsets.
-Tensor RandomTensor(const TensorType& type, bool positive, std::mt19937_64& engine) {
+Tensor RandomTensor(const TensorType& type, Wish wish, std::mt19937_64& engine) {
   constexpr int64_t kDrawn = int64_t{1} << 18;
   constexpr int64_t kRun = 61;
-  const int64_t count = ElementCount(type.shape);
+  const int64_t count = ElementCount(type.shape).value();
   const int width = ByteWidth(type.dtype);
   Tensor tensor = {type, std::vector<std::byte>(count * width)};
   std::byte* data = tensor.bytes.data();
   for (int64_t i = 0; i < std::min(count, kDrawn); ++i) {
-    StoreElement(type.dtype, Draw(type.dtype, positive, engine), data, i);
+    StoreElement(type.dtype, Draw(type.dtype, wish, engine), data, i);
   }
   for (int64_t i = kDrawn; i < count; i += kRun) {
     std::memcpy(data + i * width, data + engine() % (kDrawn - kRun) * width,
@@ -91,11 +139,12 @@ Tensor RandomTensor(const TensorType& type, bool positive, std::mt19937_64& engi
 
 std::vector<Tensor> RandomInputs(const Graph& graph, uint64_t seed) {
   const std::vector<bool> positive = PositiveNodes(graph);
+  const std::vector<int64_t> bounds = IndexBounds(graph);
   std::mt19937_64 engine(seed);
   std::vector<Tensor> inputs;
   inputs.reserve(graph.inputs.size());
   for (const NodeId id : graph.inputs) {
-    inputs.push_back(RandomTensor(graph.nodes[id].type, positive[id], engine));
+    inputs.push_back(RandomTensor(graph.nodes[id].type, {positive[id], bounds[id]}, engine));
   }
   return inputs;
 }

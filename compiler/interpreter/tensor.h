@@ -8,11 +8,12 @@
 
 namespace opkiln {
 
-// Dense and row-major, as a kernel's argument is.
+// Dense and row-major, with a static shape.
 struct Tensor {
   TensorType type;
   std::vector<std::byte> bytes;
 
+  int64_t size() const { return ElementCount(type.shape).value(); }
   bool operator==(const Tensor&) const = default;
 };
 

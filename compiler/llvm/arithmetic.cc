@@ -71,6 +71,12 @@ Value* FloatOp(Builder& b, ScalarOp op, llvm::ArrayRef<Value*> operands) {
       return intrinsic(llvm::Intrinsic::sqrt);
     case ScalarOp::kRoundEven:
       return intrinsic(llvm::Intrinsic::roundeven);
+    case ScalarOp::kFloor:
+      return intrinsic(llvm::Intrinsic::floor);
+    case ScalarOp::kCeil:
+      return intrinsic(llvm::Intrinsic::ceil);
+    case ScalarOp::kTrunc:
+      return intrinsic(llvm::Intrinsic::trunc);
     case ScalarOp::kMax:
     case ScalarOp::kGreatest:
       return Extreme(b, llvm::CmpInst::FCMP_OGT, x, y);

@@ -17,17 +17,19 @@ NodeId Reciprocal(GraphBuilder& b, NodeId x) {
 NodeId Rsqrt(GraphBuilder& b, NodeId x) { return Reciprocal(b, b.Apply(Op::kSqrt, {x})); }
 
 NodeId ReduceBools(GraphBuilder& b, Op extreme, const Node& node) {
-  const auto& [axes, keep_dims, unused] = node.attributes;
-  const NodeId reduced = b.Reduce(extreme, b.Cast(node.operands[0], DType::kI32), axes, keep_dims);
+  const NodeId reduced = b.Reduce(extreme, b.Cast(node.operands[0], DType::kI32),
+                                  node.attributes.axes, node.attributes.keep_dims);
   // A comparison, since a cast would take the maximum of no elements for true.
   return b.Apply(Op::kGreater, {reduced, b.Literal(DType::kI32, 0)});
 }
 
 NodeId Mean(GraphBuilder& b, NodeId x, const std::vector<int>& axes, bool keep_dims) {
-  double count = 1;
-  for (const int axis : axes) count *= static_cast<double>(b.type(x).shape[axis]);
-  return b.Apply(Op::kDiv,
-                 {b.Reduce(Op::kReduceSum, x, axes, keep_dims), b.Literal(b.type(x).dtype, count)});
+  Extent count = 1;
+  for (const int axis : axes) count *= b.type(x).shape[axis];
+  const DType dtype = b.type(x).dtype;
+  const NodeId divisor = count.is_static() ? b.Literal(dtype, static_cast<double>(count.value()))
+                                           : b.Cast(b.Size(count), dtype);
+  return b.Apply(Op::kDiv, {b.Reduce(Op::kReduceSum, x, axes, keep_dims), divisor});
 }
 
 NodeId Softmax(GraphBuilder& b, NodeId x, const std::vector<int>& axes) {

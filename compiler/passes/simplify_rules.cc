@@ -51,13 +51,13 @@ Match OtherThan(RuleContext& c, const Node& node, double value) {
   return std::nullopt;
 }
 
-// How many elements a primitive reduction combines into each result.
+// How many elements a primitive reduction combines into each result, if that is static.
 std::optional<int64_t> ReducedCount(const RuleContext& c, const Node& node) {
   const OpInfo& info = InfoOf(node.op);
   if (info.kind != OpKind::kReduction || info.composite) return std::nullopt;
-  int64_t count = 1;
+  Extent count = 1;
   for (const int axis : node.attributes.axes) count *= c.node(node.operands[0]).type.shape[axis];
-  return count;
+  return count.is_static() ? std::optional(count.value()) : std::nullopt;
 }
 
 Match EmptyResult(RuleContext& c, const Node& node) {
@@ -82,13 +82,9 @@ Match FoldView(RuleContext& c, const Node& node) {
   return Splat(c, node.type, c.node(node.operands[0]).attributes.value);
 }
 
-bool IsElementary(Op op) {
-  return op == Op::kExp || op == Op::kLog || op == Op::kTanh || op == Op::kAcos || op == Op::kPow;
-}
-
 Match FoldElementwise(RuleContext& c, const Node& node) {
   const OpInfo& info = InfoOf(node.op);
-  if (info.kind != OpKind::kElementwise || info.composite) return std::nullopt;
+  if (info.kind != OpKind::kElementwise || info.composite || info.internal) return std::nullopt;
   std::array<Element, kMaxArity> operands;
   for (int i = 0; i < info.arity; ++i) {
     const std::optional<Element> constant = ConstantOf(c, node.operands[i]);
@@ -101,7 +97,7 @@ Match FoldElementwise(RuleContext& c, const Node& node) {
   // The last bit of an f64 would depend on the worker's C library.
   if (dtype == DType::kF64 && IsElementary(node.op)) return std::nullopt;
   // The launch must fail.
-  if (node.op == Op::kDiv && IsInteger(dtype) && operands[1].integer() == 0) return std::nullopt;
+  if (DividesIntegers(node.op, dtype) && operands[1].integer() == 0) return std::nullopt;
   const Element value =
       Evaluate({node.op, c.node(node.operands.back()).type.dtype, dtype}, operands);
   return Splat(c, node.type,

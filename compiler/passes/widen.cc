@@ -19,7 +19,10 @@ NodeId Widened(GraphBuilder& builder, NodeId id) {
 }
 
 NodeId WidenNode(GraphBuilder& builder, Node node) {
-  if (InfoOf(node.op).kind == OpKind::kView) return builder.Add(std::move(node));
+  const OpKind kind = InfoOf(node.op).kind;
+  const bool only_moves = kind == OpKind::kView || kind == OpKind::kBarrier ||
+                          node.op == Op::kWindow || node.op == Op::kGather;
+  if (only_moves) return builder.Add(std::move(node));
   for (NodeId& operand : node.operands) operand = Widened(builder, operand);
   if (node.op == Op::kCast && builder.type(node.operands[0]).dtype == node.type.dtype) {
     return node.operands[0];

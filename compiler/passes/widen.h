@@ -11,9 +11,9 @@ namespace opkiln {
 //   output y = x * x + 1    =>      w = f32(x)
 //                                   output y = f16(w * w + 1)
 //
-// Half types remain only on inputs, constants, casts and views. An explicit cast to one rounds. So
-// does an output or an assignment, while other users of its value see it unrounded. Arguments and
-// assignments keep their order.
+// Half types remain only on inputs, constants, casts and what only moves elements. An explicit cast
+// to one rounds. So does an output or an assignment, while other users of its value see it
+// unrounded. Arguments and assignments keep their order.
 Graph Widen(const Graph& graph);
 
 }  // namespace opkiln

@@ -26,6 +26,9 @@ enum class ScalarOp : uint8_t {
   kAbs,
   kSqrt,
   kRoundEven,
+  kFloor,
+  kCeil,
+  kTrunc,
   kMax,  // NaN if either operand is; a tie gives the second.
   kMin,
   kGreatest,  // As kMax, but a tie gives either. That is one instruction on more machines.

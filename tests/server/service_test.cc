@@ -143,7 +143,7 @@ TEST_F(ServiceTest, NamesAndOrderDoNotMatterAndSlotsFollowTheRequest) {
     for (const v1::TensorSlot& tensor : {second.inputs(i), second.outputs(i)}) {
       EXPECT_EQ(tensor.dtype(), "f32");
       EXPECT_EQ(artifact.arguments.at(tensor.slot()).shape,
-                Shape(tensor.shape().begin(), tensor.shape().end()));
+                std::vector<int64_t>(tensor.shape().begin(), tensor.shape().end()));
     }
   }
 }

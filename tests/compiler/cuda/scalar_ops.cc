@@ -70,6 +70,12 @@ uint64_t FloatOp(ScalarOp op, uint64_t a_bits, uint64_t b_bits, uint64_t c_bits)
       return bits(std::sqrt(a));
     case ScalarOp::kRoundEven:
       return bits(std::nearbyint(a));
+    case ScalarOp::kFloor:
+      return bits(std::floor(a));
+    case ScalarOp::kCeil:
+      return bits(std::ceil(a));
+    case ScalarOp::kTrunc:
+      return bits(std::trunc(a));
     case ScalarOp::kMax:
     case ScalarOp::kGreatest:
       return bits(std::isnan(a) || a > b ? a : b);

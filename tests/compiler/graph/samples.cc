@@ -43,6 +43,10 @@ Node AnyNode(const Graph& graph, std::mt19937_64& random) {
     if (info.Takes(Attribute::kPermutation))
       axes.insert(axes.begin() + random() % (axis + 1), axis);
   }
+  if (info.Takes(Attribute::kAxis)) axes = {static_cast<int>(random() % 2)};
+  if (info.Takes(Attribute::kLength)) node.attributes.length = static_cast<int64_t>(random() % 4);
+  if (info.Takes(Attribute::kStart)) node.attributes.start = static_cast<int64_t>(random() % 4) - 1;
+  if (info.Takes(Attribute::kStep)) node.attributes.step = OneOf(std::array{1, 1, 2, -1}, random);
   node.attributes.keep_dims = info.Takes(Attribute::kKeepDims) && random() % 2 == 0;
   if (info.Takes(Attribute::kEpsilon)) node.attributes.value = 1e-5;
   if (info.op == Op::kConstant) {
@@ -73,7 +77,8 @@ Graph TinyGraph(uint64_t seed) {
   const size_t nodes = inputs + 2 + random() % 24;
   while (b.graph().nodes.size() < nodes) {
     Node node = AnyNode(b.graph(), random);
-    if (InferType(node, b.graph().nodes).ok()) b.Add(std::move(node));
+    if (!InfoOf(node.op).internal && node.op != Op::kTable && InferType(node, b.graph().nodes).ok())
+      b.Add(std::move(node));
   }
   const auto any_id = [&] { return static_cast<NodeId>(random() % nodes); };
   b.AddOutput("last", static_cast<NodeId>(nodes - 1));
@@ -88,7 +93,7 @@ std::vector<Tensor> EdgeInputs(const Graph& graph, uint64_t seed) {
   std::mt19937_64 random(seed);
   std::vector<Tensor> inputs = RandomInputs(graph, seed);
   for (auto& [type, bytes] : inputs) {
-    for (int64_t i = 0; i < ElementCount(type.shape); ++i) {
+    for (int64_t i = 0; i < ElementCount(type.shape).value(); ++i) {
       const Element edge = Element::Of(ScalarOf(type.dtype, OneOf(kEdges, random)));
       if (random() % 3 == 0) StoreElement(type.dtype, edge, bytes.data(), i);
     }
@@ -106,7 +111,7 @@ Tensor TensorOf(const TensorType& type, const std::vector<double>& values) {
 
 std::vector<double> ValuesOf(const Tensor& tensor) {
   const DType dtype = tensor.type.dtype;
-  std::vector<double> values(ElementCount(tensor.type.shape));
+  std::vector<double> values(tensor.size());
   for (int64_t i = 0; i < std::ssize(values); ++i) {
     const Element element = LoadElement(dtype, tensor.bytes.data(), i);
     values[i] = Evaluate({Op::kCast, dtype, DType::kF64}, {element}).real();
@@ -118,7 +123,7 @@ std::string Spelt(const std::vector<Tensor>& tensors) {
   std::string text;
   for (const auto& [type, bytes] : tensors) {
     if (&type != &tensors[0].type) text += " |";
-    for (int64_t i = 0; i < ElementCount(type.shape); ++i) {
+    for (int64_t i = 0; i < ElementCount(type.shape).value(); ++i) {
       const Scalar value = LoadElement(type.dtype, bytes.data(), i).ToScalar(type.dtype);
       absl::StrAppend(&text, text.empty() ? "" : " ", FormatScalar(value, type.dtype));
     }

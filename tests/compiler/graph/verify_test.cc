@@ -52,7 +52,9 @@ TEST(Builder, KeepsTheFirstError) {
 }
 
 TEST(OpTable, EveryOperatorIsFoundByItsName) {
-  for (const OpInfo& info : AllOps()) EXPECT_EQ(ParseOp(info.name).value(), info.op);
+  for (const OpInfo& info : AllOps()) {
+    EXPECT_EQ(ParseOp(info.name).value_or(Op::kInput), info.internal ? Op::kInput : info.op);
+  }
 }
 
 }  // namespace

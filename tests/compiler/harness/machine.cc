@@ -21,11 +21,13 @@ absl::StatusOr<std::vector<Tensor>> Launch(const runtime::Kernel& kernel,
                                            std::vector<Tensor> arguments, Guard guard,
                                            runtime::TaskRunner* runner) {
   std::deque<GuardedBuffer> buffers;
+  std::deque<std::vector<int64_t>> shapes;
   std::vector<runtime::TensorRef> refs;
   for (const Tensor& tensor : arguments) {
     const std::span<std::byte> bytes = buffers.emplace_back(tensor.bytes.size(), guard).bytes();
     std::ranges::copy(tensor.bytes, bytes.begin());
-    refs.push_back({bytes.data(), tensor.type.dtype, tensor.type.shape});
+    refs.push_back(
+        {bytes.data(), tensor.type.dtype, shapes.emplace_back(Sizes(tensor.type.shape))});
   }
   const runtime::Status status = kernel.Launch(refs, runner);
   if (!status.ok()) return absl::InvalidArgumentError(status.message());
@@ -51,7 +53,7 @@ std::vector<Tensor> ArgumentsFor(const Graph& graph, std::span<const Tensor> inp
   std::vector<Tensor> arguments(inputs.begin(), inputs.end());
   for (const Output& output : graph.outputs) {
     const TensorType& type = graph.nodes[output.value].type;
-    const size_t size = ElementCount(type.shape) * ByteWidth(type.dtype);
+    const size_t size = ElementCount(type.shape).value() * ByteWidth(type.dtype);
     arguments.push_back({type, std::vector(size, std::byte{0xff})});
   }
   return arguments;

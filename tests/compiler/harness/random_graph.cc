@@ -74,8 +74,8 @@ class Generator {
   static bool Broadcasts(const Shape& a, const Shape& b) {
     int64_t count = 1;
     for (size_t back = 1; back <= std::max(a.size(), b.size()); ++back) {
-      const int64_t x = back <= a.size() ? a[a.size() - back] : 1;
-      const int64_t y = back <= b.size() ? b[b.size() - back] : 1;
+      const int64_t x = back <= a.size() ? a[a.size() - back].value() : 1;
+      const int64_t y = back <= b.size() ? b[b.size() - back].value() : 1;
       if (x != y && x != 1 && y != 1) return false;
       count *= std::max(x, y);
     }
@@ -91,7 +91,7 @@ class Generator {
       if (other == x || !Broadcasts(type.shape, b_.type(other).shape)) continue;
       return b_.type(other).dtype == type.dtype ? other : b_.Cast(other, type.dtype);
     }
-    for (int64_t& extent : type.shape) extent = OneIn(3) ? 1 : extent;
+    for (Extent& extent : type.shape) extent = OneIn(3) ? 1 : extent;
     return NewInput(type);
   }
 
@@ -178,7 +178,7 @@ class Generator {
 
   // Deals the prime factors out again, which often cuts across the old axes.
   NodeId Reshape(NodeId x) {
-    int64_t rest = ElementCount(b_.type(x).shape);
+    int64_t rest = ElementCount(b_.type(x).shape).value();
     Shape shape(1 + Below(4), 1);
     for (int64_t factor = 2; factor * factor <= rest; ++factor) {
       for (; rest % factor == 0; rest /= factor) shape[Below(shape.size())] *= factor;
@@ -197,7 +197,7 @@ class Generator {
   NodeId Broadcast(NodeId x) {
     Shape shape = b_.type(x).shape;
     if (shape.size() < 4) shape.insert(shape.begin(), 1);
-    for (int64_t& extent : shape) {
+    for (Extent& extent : shape) {
       if (extent != 1) continue;
       extent = std::max<int64_t>(AnyExtent(), 1);
       if (ElementCount(shape) > kMaxElements || ElementCount(shape) == 0) extent = 1;

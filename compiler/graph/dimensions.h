@@ -1,0 +1,31 @@
+// The named dimensions of a graph, which get their values at launch.
+
+#ifndef OPKILN_COMPILER_GRAPH_DIMENSIONS_H_
+#define OPKILN_COMPILER_GRAPH_DIMENSIONS_H_
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "compiler/graph/graph.h"
+
+namespace opkiln {
+
+using DimensionValues = std::map<std::string, int64_t>;
+
+// Those that stand alone as an extent or a stride of an input, in order of appearance. A verified
+// graph has no others.
+std::vector<std::string> DimensionsOf(const Graph& graph);
+
+// Calls `visit` on each extent in the node's type and attributes.
+void ForEachExtent(Node& node, absl::FunctionRef<void(Extent&)> visit);
+
+// The static graph in which each dimension has its value. INVALID_ARGUMENT if one is missing,
+// unknown or negative, or if a tensor would pass the limit on elements.
+absl::StatusOr<Graph> BindDimensions(Graph graph, const DimensionValues& values);
+
+}  // namespace opkiln
+
+#endif  // OPKILN_COMPILER_GRAPH_DIMENSIONS_H_

@@ -1,0 +1,81 @@
+#include "compiler/graph/extent.h"
+
+#include <algorithm>
+#include <iterator>
+#include <tuple>
+
+#include "absl/log/check.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace opkiln {
+
+Extent Extent::Dimension(std::string name) {
+  Extent extent = 1;
+  extent.dimensions_.push_back(std::move(name));
+  return extent;
+}
+
+int64_t Extent::value() const {
+  CHECK(is_static()) << ToString();
+  return factor_;
+}
+
+const std::string* Extent::AsDimension() const {
+  return factor_ == 1 && dimensions_.size() == 1 ? dimensions_.data() : nullptr;
+}
+
+bool Extent::Divides(const Extent& multiple) const {
+  if (factor_ == 0) return false;
+  return multiple == 0 || (multiple.factor_ % factor_ == 0 &&
+                           std::ranges::includes(multiple.dimensions_, dimensions_));
+}
+
+Extent& Extent::operator*=(const Extent& other) {
+  factor_ *= other.factor_;
+  std::vector<std::string> merged;
+  if (factor_ != 0) std::ranges::merge(dimensions_, other.dimensions_, std::back_inserter(merged));
+  dimensions_ = std::move(merged);
+  return *this;
+}
+
+Extent operator/(const Extent& a, const Extent& b) {
+  CHECK(b.Divides(a)) << a.ToString() << " / " << b.ToString();
+  Extent quotient = a.factor_ / b.factor_;
+  std::ranges::set_difference(a.dimensions_, b.dimensions_,
+                              std::back_inserter(quotient.dimensions_));
+  return quotient;
+}
+
+std::strong_ordering Extent::operator<=>(const Extent& other) const {
+  if (const auto order = dimensions_.size() <=> other.dimensions_.size(); order != 0) return order;
+  return std::tie(dimensions_, factor_) <=> std::tie(other.dimensions_, other.factor_);
+}
+
+std::string Extent::ToString() const {
+  if (is_static()) return absl::StrCat(factor_);
+  return absl::StrCat(factor_ == 1 ? "" : absl::StrCat(factor_, "*"),
+                      absl::StrJoin(dimensions_, "*"));
+}
+
+Extent ElementCount(const Shape& shape) {
+  Extent count = 1;
+  for (const Extent& extent : shape) count *= extent;
+  return count;
+}
+
+bool IsStatic(const Shape& shape) { return std::ranges::all_of(shape, &Extent::is_static); }
+
+Shape DenseStrides(const Shape& shape) {
+  Shape strides(shape.size(), 1);
+  for (size_t axis = shape.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * shape[axis];
+  return strides;
+}
+
+std::vector<int64_t> Sizes(const Shape& shape) {
+  std::vector<int64_t> sizes;
+  for (const Extent& extent : shape) sizes.push_back(extent.value());
+  return sizes;
+}
+
+}  // namespace opkiln

@@ -1,0 +1,71 @@
+// Numbers of elements, of which some are known only at launch.
+
+#ifndef OPKILN_COMPILER_GRAPH_EXTENT_H_
+#define OPKILN_COMPILER_GRAPH_EXTENT_H_
+
+#include <compare>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace opkiln {
+
+// A whole number times any named dimensions, as 768, `batch` or 12*batch*sequence. Products are all
+// that reshapes and strides need, so what divides what can be decided without the values.
+class Extent {
+ public:
+  Extent(int64_t number = 0) : factor_(number) {}  // NOLINT(google-explicit-constructor)
+  static Extent Dimension(std::string name);
+
+  bool is_static() const { return dimensions_.empty(); }
+  // Requires `is_static()`.
+  int64_t value() const;
+  int64_t factor() const { return factor_; }
+  // Sorted, with repeats.
+  std::span<const std::string> dimensions() const { return dimensions_; }
+  // The name, if this is one dimension and nothing more.
+  const std::string* AsDimension() const;
+
+  // Whether `multiple` is this times an Extent. Zero divides nothing.
+  bool Divides(const Extent& multiple) const;
+  Extent& operator*=(const Extent& other);
+  friend Extent operator*(Extent a, const Extent& b) { return a *= b; }
+  // Requires `b.Divides(a)`.
+  friend Extent operator/(const Extent& a, const Extent& b);
+
+  bool operator==(const Extent&) const = default;
+  // A dimension counts as larger than any number, so a divisor never sorts after its multiple.
+  std::strong_ordering operator<=>(const Extent& other) const;
+
+  std::string ToString() const;
+
+  template <typename Sink>
+  friend void AbslStringify(Sink& sink, const Extent& extent) {
+    sink.Append(extent.ToString());
+  }
+  template <typename H>
+  friend H AbslHashValue(H state, const Extent& extent) {
+    return H::combine(std::move(state), extent.factor_, extent.dimensions_);
+  }
+
+ private:
+  int64_t factor_;
+  std::vector<std::string> dimensions_;  // None beside a factor of zero.
+};
+
+using Shape = std::vector<Extent>;
+
+Extent ElementCount(const Shape& shape);
+bool IsStatic(const Shape& shape);
+// Of row-major storage, in elements.
+Shape DenseStrides(const Shape& shape);
+
+// Requires a static shape.
+std::vector<int64_t> Sizes(const Shape& shape);
+inline Shape ShapeOf(std::span<const int64_t> sizes) { return {sizes.begin(), sizes.end()}; }
+
+}  // namespace opkiln
+
+#endif  // OPKILN_COMPILER_GRAPH_EXTENT_H_
