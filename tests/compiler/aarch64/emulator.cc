@@ -37,7 +37,7 @@ absl::StatusOr<std::vector<Tensor>> Aarch64Emulator::Launch(std::string_view art
   AppendField(request, artifact);
   for (const Tensor& tensor : arguments) {
     AppendField(request, std::array{tensor.type.dtype});
-    AppendField(request, tensor.type.shape);
+    AppendField(request, Sizes(tensor.type.shape));
     AppendField(request, tensor.bytes);
   }
   OPKILN_RETURN_IF_ERROR(EnsureStarted());

@@ -14,12 +14,14 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 namespace opkiln::testing {
 
 template <typename Range>
 void AppendField(std::string& message, const Range& values) {
+  static_assert(std::is_scalar_v<typename Range::value_type>, "the other side sees only bytes");
   const auto bytes = std::as_bytes(std::span(values));
   const uint64_t size = bytes.size();
   message.append(reinterpret_cast<const char*>(&size), sizeof(size));
