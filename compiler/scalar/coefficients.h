@@ -41,6 +41,39 @@ inline constexpr std::array<double, 11> kExpm1F64 = {0x1p-1,
                                                      0x1.af4ec90618662p-26,
                                                      0x1.1f8719f9564d3p-29};
 
+// Absolute error below 2^-26.
+inline constexpr std::array<double, 6> kExp2F32 = {0x1.62e43p-1,  0x1.ebfbep-3,   0x1.c6af9cp-5,
+                                                   0x1.3b2a48p-7, 0x1.5ef5d2p-10, 0x1.44251ap-13};
+
+// Absolute error below 2^-54.
+inline constexpr std::array<double, 11> kExp2F64 = {
+    0x1.62e42fefa39efp-1,  0x1.ebfbdff82c598p-3,  0x1.c6b08d704a1d3p-5,  0x1.3b2ab6fba1ec4p-7,
+    0x1.5d87fe787492fp-10, 0x1.4309130944108p-13, 0x1.ffcbfd47a5ab2p-17, 0x1.62bfd4df16e9p-20,
+    0x1.b52335cf1fc68p-24, 0x1.e605961c4d932p-28, 0x1.ec6b936261d37p-32};
+
+// Absolute error below 2^-29.
+inline constexpr std::array<double, 7> kErfF32 = {0x1.06eba8p-3,  -0x1.81274p-2, 0x1.ce2d52p-4,
+                                                  -0x1.b7fec4p-6, 0x1.542fecp-8, -0x1.a5197ap-11,
+                                                  0x1.4c5cb4p-14};
+
+// Absolute error below 2^-55.
+inline constexpr std::array<double, 12> kErfF64 = {
+    0x1.06eba8214db68p-3,  -0x1.812746b0379b5p-2,  0x1.ce2f21a040b02p-4,  -0x1.b82ce311f7069p-6,
+    0x1.565bccf908894p-8,  -0x1.c02db03ff6859p-11, 0x1.f9a2bb4bba0e4p-14, -0x1.f4ca5bb2856d7p-17,
+    0x1.b9807f233887fp-20, -0x1.5c0bc3130e26fp-23, 0x1.d73d744d56d18p-27, -0x1.ac1a4196e3b8fp-31};
+
+// Absolute error below 2^-25.
+inline constexpr std::array<double, 6> kErfcF32 = {-0x1.558eaep1,  -0x1.e752bcp1, -0x1.376dd2p0,
+                                                   -0x1.e4dcc4p-5, 0x1.aaabb8p-7, -0x1.b2fc74p-10};
+
+// Absolute error below 2^-54.
+inline constexpr std::array<double, 17> kErfcF64 = {
+    -0x1.558eada6637f3p1,   -0x1.e75328fe78b88p1,   -0x1.37627e9b61f1ep0,   -0x1.eb31367a4f3a3p-5,
+    0x1.da57621c33a85p-7,   -0x1.7603a830f6a14p-9,  0x1.66fb5debc8786p-12,  0x1.3ec9a24e5ace7p-15,
+    -0x1.4a39cc17d58bbp-15, 0x1.da18645fa4a52p-17,  -0x1.b4e4713d95262p-19, 0x1.cc9cc990b96e2p-22,
+    0x1.83b349bcac28dp-27,  -0x1.56d1fbdeb924ap-26, 0x1.3d1cfd239e3ebp-28,  -0x1.1f9a16d87b6dep-31,
+    0x1.b9b1d519d1902p-36};
+
 // Absolute error below 2^-22.
 inline constexpr std::array<double, 3> kLogF32 = {0x1.55555cp-1, 0x1.997b92p-2, 0x1.2ef818p-2};
 
@@ -64,6 +97,48 @@ inline constexpr std::array<double, 13> kAsinF64 = {
     0x1.6e8bb37521acap-6, 0x1.1c4d112ced722p-6, 0x1.c9d30ac3ce59bp-7, 0x1.78010220135eap-7,
     0x1.532a9148f185fp-7, 0x1.5e2915e074c7dp-8, 0x1.220541f36f9ap-6,  -0x1.f58c57c0bb66bp-7,
     0x1.dc181d63e5323p-6};
+
+// Absolute error below 2^-25.
+inline constexpr std::array<double, 3> kSinF32 = {-0x1.555552p-3, 0x1.110bc4p-7, -0x1.9a9e2ap-13};
+
+// Absolute error below 2^-54.
+inline constexpr std::array<double, 6> kSinF64 = {-0x1.5555555555554p-3,  0x1.1111111110a1dp-7,
+                                                  -0x1.a01a019e3ceccp-13, 0x1.71de3748fc542p-19,
+                                                  -0x1.ae5fc29bb38b5p-26, 0x1.5df301fcbe6c7p-33};
+
+// Absolute error below 2^-28.
+inline constexpr std::array<double, 3> kCosF32 = {0x1.555554p-5, -0x1.6c1282p-10, 0x1.9bb58cp-16};
+
+// Absolute error below 2^-58.
+inline constexpr std::array<double, 6> kCosF64 = {0x1.5555555555555p-5,  -0x1.6c16c16c1689cp-10,
+                                                  0x1.a01a019f2b43p-16,  -0x1.27e4f9f1022f7p-22,
+                                                  0x1.1eeb44a578245p-29, -0x1.906580a31f809p-37};
+
+// What rounding to f64 takes from pi/2.
+inline constexpr double kHalfPiLow = 0x1.1a62633145c07p-54;
+
+// high + low is 2/pi, less a part whose product with any f32 >= from is a multiple of 4.
+struct Window {
+  double from;
+  double high;
+  double low;
+};
+inline constexpr std::array<Window, 5> kTwoOverPiWindows = {
+    {{0, 0x1.45f306dc9c883p-1, -0x1.6b01ec5417056p-55},
+     {0x1p44, 0x1.b727220a94fe1p-23, 0x1.d5f47d4d37703p-78},
+     {0x1p65, 0x1.1054a7f09d5f4p-42, 0x1.f534ddc0db629p-96},
+     {0x1p86, 0x1.fc2757d1f534ep-64, -0x1.1f924eb53361ep-119},
+     {0x1p107, 0x1.7d1f534ddc0dbp-84, 0x1.8a5664f10e41p-138}}};
+
+// 2/pi is the sum of digit i times 2^(-52 i). Each digit is a multiple of 2^-52.
+inline constexpr int kTwoOverPiDigitBits = 52;
+inline constexpr std::array<double, 23> kTwoOverPiDigits = {
+    0x1.45f306dc9c882p-1,  0x1.4a7f09d5f47d4p-2,  0x1.a6ee06db14adp-3,  -0x1.b0ef1bef806bcp-2,
+    0x1.8eaf7aef1586cp-2,  0x1.c91b8e909374cp-2,  -0x1.ff9b6d115f63p-4, 0x1.921cfe1deb1dp-4,
+    -0x1.3b5963045df74p-2, 0x1.7d4baed1213a8p-2,  -0x1.8e3f652e8207p-2, 0x1.3991d6398353p-4,
+    0x1.cfa4e422fc5ep-3,   -0x1.036be27003b4p-3,  -0x1.0fd33f80868p-11, -0x1.dce94beb25c2p-5,
+    0x1.b4d9fb3c9f2c4p-2,  -0x1.922c2e7026588p-2, 0x1.7fa8b5d49eebp-2,  0x1.faf97c5ecf41cp-2,
+    0x1.cfbc529497538p-3,  -0x1.012813b81ca8cp-2, 0x1.0ac06608df9p-5};
 
 }  // namespace opkiln::coefficients
 

@@ -1,10 +1,11 @@
 #include "compiler/scalar/lower_op.h"
 
 #include <cmath>
-#include <limits>
 
 #include "absl/log/log.h"
 #include "compiler/scalar/elementary.h"
+#include "compiler/scalar/float_math.h"
+#include "compiler/scalar/integer_math.h"
 
 namespace opkiln {
 namespace {
@@ -40,17 +41,6 @@ Term SaturateToInteger(Term x, DType to) {
   return IsSigned(to) ? Select(IsNan(x), converted.Number(0), floored) : floored;
 }
 
-Term DivideIntegers(Term a, Term b) {
-  const Term is_zero = Equal(b, b.Number(0));
-  const Term checked(a.pool(), a.pool().Add({.kind = Expr::Kind::kCheckDivisor,
-                                             .dtype = a.dtype(),
-                                             .operands = {a.id(), is_zero.id()}}));
-  if (!IsSigned(a.dtype())) return checked / Select(is_zero, b.Number(1), b);
-  // The lowest value over -1 would trap, so that case negates instead.
-  const Term is_minus_one = Equal(b, b.Number(-1));
-  return Select(is_minus_one, -a, checked / Select(is_zero | is_minus_one, b.Number(1), b));
-}
-
 Term LowerUnary(const Node& node, Term x) {
   const bool is_float = IsFloat(x.dtype());
   switch (node.op) {
@@ -66,13 +56,36 @@ Term LowerUnary(const Node& node, Term x) {
       return Tanh(x);
     case Op::kAcos:
       return Acos(x);
+    case Op::kSin:
+      return Sin(x);
+    case Op::kCos:
+      return Cos(x);
+    case Op::kTan:
+      return Tan(x);
+    case Op::kErf:
+      return Erf(x);
+    case Op::kExp2:
+      return Exp2(x);
+    case Op::kExpm1:
+      return Expm1(x);
+    case Op::kLog1p:
+      return Log1p(x);
     case Op::kSqrt:
       return Apply(ScalarOp::kSqrt, x);
+    case Op::kFloor:
+      return Apply(ScalarOp::kFloor, x);
+    case Op::kCeil:
+      return Apply(ScalarOp::kCeil, x);
+    case Op::kTrunc:
+      return Apply(ScalarOp::kTrunc, x);
+    case Op::kRoundEven:
+      return Apply(ScalarOp::kRoundEven, x);
+    case Op::kSignBit:
+      return SignBit(x);
     case Op::kIsNan:
       return IsNan(x);
     case Op::kIsInf:
-      return is_float ? Equal(Abs(x), x.Number(std::numeric_limits<double>::infinity()))
-                      : Constant(x.pool(), DType::kBool, 0);
+      return is_float ? Equal(Abs(x), x.Number(kInfinity)) : Constant(x.pool(), DType::kBool, 0);
     case Op::kLogicalNot:
       return Not(Cast(x, DType::kBool));
     case Op::kCast:
@@ -91,7 +104,21 @@ Term LowerBinary(const Node& node, Term a, Term b) {
     case Op::kMul:
       return a * b;
     case Op::kDiv:
-      return IsFloat(a.dtype()) ? a / b : DivideIntegers(a, b);
+      return IsFloat(a.dtype()) ? a / b : Quotient(a, b);
+    case Op::kRem:
+      return Remainder(a, b);
+    case Op::kBitAnd:
+      return a & b;
+    case Op::kBitOr:
+      return a | b;
+    case Op::kBitXor:
+      return a ^ b;
+    case Op::kShiftLeft:
+      return ShiftLeft(a, b);
+    case Op::kShiftRight:
+      return ShiftRight(a, b);
+    case Op::kPhilox:
+      return Philox(a, b);
     case Op::kPow:
       return Pow(a, b);
     case Op::kMaximum:

@@ -44,6 +44,7 @@ inline Term operator*(Term a, Term b) { return Apply(ScalarOp::kMul, a, b); }
 inline Term operator/(Term a, Term b) { return Apply(ScalarOp::kDiv, a, b); }
 inline Term operator&(Term a, Term b) { return Apply(ScalarOp::kAnd, a, b); }
 inline Term operator|(Term a, Term b) { return Apply(ScalarOp::kOr, a, b); }
+inline Term operator^(Term a, Term b) { return Apply(ScalarOp::kXor, a, b); }
 inline Term operator<<(Term a, int n) { return Apply(ScalarOp::kShiftLeft, a, a.Bits(n)); }
 inline Term operator>>(Term a, int n) { return Apply(ScalarOp::kShiftRight, a, a.Bits(n)); }
 
