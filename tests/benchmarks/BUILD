@@ -5,6 +5,9 @@ cc_binary(
     testonly = True,
     srcs = ["ulp_sweep.cc"],
     deps = [
+        "//abi:artifact_codec",
+        "//client/runtime",
+        "//compiler:compile",
         "//tests/compiler/harness:ulp",
         "@conda//:absl",
     ],

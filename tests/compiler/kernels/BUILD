@@ -5,6 +5,7 @@ cc_library(
     testonly = True,
     srcs = [
         "elementary_test.cc",
+        "integer_test.cc",
         "numerics_test.cc",
         "random_graph_test.cc",
         "shapes_test.cc",
@@ -13,6 +14,7 @@ cc_library(
     visibility = ["//tests:__subpackages__"],
     deps = [
         "//compiler/graph:text",
+        "//compiler/interpreter",
         "//tests/compiler/harness:machine",
         "//tests/compiler/harness:random_graph",
         "//tests/compiler/harness:ulp",
