@@ -41,17 +41,36 @@ cc_library(
 )
 
 cc_library(
-    name = "text",
+    name = "tokens",
     srcs = [
         "lexer.cc",
+        "token_reader.cc",
+    ],
+    hdrs = [
         "lexer.h",
+        "token_reader.h",
+    ],
+    visibility = ["//compiler/ops:__pkg__"],
+    deps = [
+        ":graph",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "text",
+    srcs = [
+        "expression_parser.cc",
+        "expression_parser.h",
         "parser.cc",
         "printer.cc",
     ],
     hdrs = ["text.h"],
     deps = [
         ":graph",
+        ":tokens",
         "//base:status_macros",
+        "//compiler/ops",
         "@conda//:absl",
     ],
 )

@@ -16,7 +16,6 @@ namespace opkiln {
 namespace {
 
 constexpr NodeId kNoNode = -1;
-constexpr double kDefaultEpsilon = 1e-5;
 
 bool TakesAxes(const OpInfo& info) {
   return info.Takes(Attribute::kAxes) || info.Takes(Attribute::kPermutation);
@@ -35,7 +34,6 @@ absl::Status CheckPresence(const OpInfo& info, const Arguments& arguments) {
            Presence{Attribute::kKeepDims, arguments.keep_dims.has_value(), false},
            Presence{Attribute::kDType, arguments.dtype.has_value(), true},
            Presence{Attribute::kShape, arguments.shape.has_value(), true},
-           Presence{Attribute::kEpsilon, arguments.epsilon.has_value(), false},
            Presence{Attribute::kAxis, arguments.axis.has_value(), true},
            Presence{Attribute::kStart, arguments.start.has_value(), false},
            Presence{Attribute::kStep, arguments.step.has_value(), false},
@@ -55,7 +53,6 @@ std::vector<int> DefaultAxes(OpKind kind, int rank) {
   std::vector<int> axes(rank);
   std::iota(axes.begin(), axes.end(), 0);
   if (kind == OpKind::kView) std::ranges::reverse(axes);
-  if (kind == OpKind::kNormalization && rank > 0) return {rank - 1};
   return axes;
 }
 
@@ -115,9 +112,6 @@ absl::Status SetArguments(const Arguments& arguments, const Shape& operand, Node
   if (node.op == Op::kReshape) {
     OPKILN_ASSIGN_OR_RETURN(node.type.shape, ResolveOpenExtent(node.type.shape, operand));
   }
-  if (info.Takes(Attribute::kEpsilon)) {
-    node.attributes.value = arguments.epsilon.value_or(kDefaultEpsilon);
-  }
   return absl::OkStatus();
 }
 
@@ -131,7 +125,6 @@ Arguments ArgumentsOf(const Node& node) {
   if (info.Takes(Attribute::kKeepDims) && attributes.keep_dims) arguments.keep_dims = true;
   if (info.Takes(Attribute::kDType)) arguments.dtype = node.type.dtype;
   if (info.Takes(Attribute::kShape)) arguments.shape = node.type.shape;
-  if (info.Takes(Attribute::kEpsilon)) arguments.epsilon = std::get<double>(attributes.value);
   if (info.Takes(Attribute::kAxis)) arguments.axis = attributes.axes.front();
   if (info.Takes(Attribute::kStart)) arguments.start = attributes.start;
   if (info.Takes(Attribute::kStep) && attributes.step != 1) arguments.step = attributes.step;

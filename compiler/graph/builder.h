@@ -15,16 +15,15 @@ namespace opkiln {
 
 // A node's attributes as a request gives them. The operator table says which an operator takes.
 struct Arguments {
-  // Negative ones count from the end. Unset means all axes for a reduction, the last one for a
-  // normalisation, and the reverse order for a transpose.
+  // Negative ones count from the end. Unset means all axes for a reduction, and the reverse order
+  // for a transpose.
   std::optional<std::vector<int64_t>> axes;
   std::optional<bool> keep_dims;
   std::optional<DType> dtype;
-  std::optional<Shape> shape;     // A reshape may leave one extent as -1.
-  std::optional<double> epsilon;  // 1e-5 if unset.
-  std::optional<int64_t> axis;    // A negative one counts from the end.
-  std::optional<int64_t> start;   // 0 if unset.
-  std::optional<int64_t> step;    // 1 if unset.
+  std::optional<Shape> shape;    // A reshape may leave one extent as -1.
+  std::optional<int64_t> axis;   // A negative one counts from the end.
+  std::optional<int64_t> start;  // 0 if unset.
+  std::optional<int64_t> step;   // 1 if unset.
   std::optional<Extent> length;
 };
 
@@ -70,6 +69,9 @@ class GraphBuilder {
   void AddOutput(std::string name, NodeId value);
   // Replaces any earlier assignment to `input`.
   void Assign(NodeId input, NodeId value);
+
+  // Makes `error` the first error, unless there is one.
+  void Refuse(const absl::Status& error) { status_.Update(error); }
 
   // The references last until the next node is added. An id that means nothing gives a blank node.
   const Node& node(NodeId id) const;

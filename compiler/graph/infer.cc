@@ -1,7 +1,7 @@
 #include "compiler/graph/infer.h"
 
 #include <algorithm>
-#include <cmath>
+#include <cstdlib>
 #include <functional>
 #include <optional>
 
@@ -134,22 +134,6 @@ absl::StatusOr<Shape> ReducedShape(const Attributes& attributes, const Shape& fr
   return shape;
 }
 
-absl::StatusOr<Shape> NormalizedShape(const Node& node, std::span<const Node> earlier) {
-  const Shape& shape = earlier[node.operands[0]].type.shape;
-  OPKILN_RETURN_IF_ERROR(CheckAxes(node.attributes.axes, shape));
-  for (const NodeId operand : node.operands) {
-    OPKILN_RETURN_IF_ERROR(CheckBroadcastsTo(earlier[operand].type.shape, shape));
-  }
-  if (InfoOf(node.op).Takes(Attribute::kEpsilon)) {
-    const double* epsilon = std::get_if<double>(&node.attributes.value);
-    if (epsilon == nullptr || !std::isfinite(*epsilon) || *epsilon < 0) {
-      return Invalid("epsilon must be a finite float that is not negative, not ",
-                     FormatScalar(node.attributes.value, DType::kF64));
-    }
-  }
-  return shape;
-}
-
 absl::Status CheckOneAxis(const Node& node, const Shape& shape) {
   const std::vector<int>& axes = node.attributes.axes;
   if (axes.size() != 1) return Invalid("takes one axis, not ", FormatAxes(axes));
@@ -242,8 +226,6 @@ absl::StatusOr<Shape> InferShape(const Node& node, std::span<const Node> earlier
       return ViewShape(node, earlier[node.operands[0]].type.shape);
     case OpKind::kReduction:
       return ReducedShape(node.attributes, earlier[node.operands[0]].type.shape);
-    case OpKind::kNormalization:
-      return NormalizedShape(node, earlier);
   }
   return node.type.shape;
 }

@@ -9,12 +9,16 @@
 namespace opkiln {
 
 inline constexpr size_t kMaxRequestBytes = size_t{16} << 20;
-inline constexpr size_t kMaxNodes = 10'000;  // Inputs and constants count.
+// The inputs, declared constants and operators that a request lists.
+inline constexpr size_t kMaxNodes = 10'000;
+// The primitives that those expand to.
+inline constexpr size_t kMaxExpandedNodes = 100'000;
 inline constexpr size_t kMaxOutputs = 10'000;
 inline constexpr size_t kMaxRank = 8;
 inline constexpr int64_t kMaxElements = int64_t{1} << 40;
 inline constexpr size_t kMaxDegree = 16;  // Dimensions, with repeats, in one tensor's size.
 inline constexpr size_t kMaxTableElements = size_t{1} << 20;  // In all of a graph's tables.
+inline constexpr size_t kMaxDimensionBytes = 64;
 inline constexpr int kMaxNesting = 64;
 inline constexpr size_t kMaxNameBytes = 250;  // With ".npy", still a legal file name.
 

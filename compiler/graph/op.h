@@ -1,4 +1,4 @@
-// The operators of the graph IR, each with its meaning.
+// The primitives of the graph IR, each with its meaning. compiler/ops has all other operators.
 
 #ifndef OPKILN_COMPILER_GRAPH_OP_H_
 #define OPKILN_COMPILER_GRAPH_OP_H_
@@ -108,16 +108,6 @@ enum class Op : uint8_t {
   // unspecified.
   kFetch,
   kCheckIndex,  // (x, is_out_of_range): x. The launch fails where the second is true.
-
-  // Composite operators. `Decompose` rewrites them, so later stages never see one.
-  kRsqrt,
-  kReciprocal,
-  kReduceAll,
-  kReduceAny,
-  kReduceMean,
-  kSoftmax,  // exp(x - max) / sum, over `axes`.
-  // (x, scale, bias): (x - mean) / sqrt(variance + `value`) * scale + bias, over `axes`.
-  kLayerNorm,
 };
 
 }  // namespace opkiln

@@ -2,11 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <string>
-
-#include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
-#include "compiler/graph/spelling.h"
 
 namespace opkiln {
 namespace {
@@ -14,10 +9,7 @@ namespace {
 constexpr std::array kDTypeOnly = {Attribute::kDType};
 constexpr std::array kShapeOnly = {Attribute::kShape};
 constexpr std::array kPermutationOnly = {Attribute::kPermutation};
-constexpr std::array kAxesOnly = {Attribute::kAxes};
 constexpr std::array kAxesAndKeepDims = {Attribute::kAxes, Attribute::kKeepDims};
-constexpr std::array kAxesAndEpsilon = {Attribute::kAxes, Attribute::kEpsilon};
-
 constexpr std::array kAxisOnly = {Attribute::kAxis};
 constexpr std::array kLengthOnly = {Attribute::kLength};
 constexpr std::array kShapeAndDType = {Attribute::kShape, Attribute::kDType};
@@ -42,11 +34,6 @@ constexpr OpInfo Predicate(Op op, std::string_view name, int arity, DTypeClass d
 
 constexpr OpInfo Commutative(OpInfo info) {
   info.commutative = true;
-  return info;
-}
-
-constexpr OpInfo Composite(OpInfo info) {
-  info.composite = true;
   return info;
 }
 
@@ -129,13 +116,6 @@ constexpr std::array kOps = {
     OpInfo{Op::kBarrier, "barrier", 1, OpKind::kBarrier, kAny},
     Internal({Op::kFetch, "fetch", 3, OpKind::kIndexing, kAny, kShapeOnly}),
     Internal(Elementwise(Op::kCheckIndex, "check_index", 2, kAny)),
-    Composite(Elementwise(Op::kRsqrt, "rsqrt", 1, kFloat)),
-    Composite(Elementwise(Op::kReciprocal, "reciprocal", 1, kFloat)),
-    Composite(Reduction(Op::kReduceAll, "reduce_all", kBool)),
-    Composite(Reduction(Op::kReduceAny, "reduce_any", kBool)),
-    Composite(Reduction(Op::kReduceMean, "reduce_mean", kFloat)),
-    Composite({Op::kSoftmax, "softmax", 1, OpKind::kNormalization, kFloat, kAxesOnly}),
-    Composite({Op::kLayerNorm, "layer_norm", 3, OpKind::kNormalization, kFloat, kAxesAndEpsilon}),
 };
 
 constexpr bool RowsFollowTheEnum() {
@@ -148,7 +128,7 @@ static_assert(RowsFollowTheEnum());
 
 }  // namespace
 
-bool OpInfo::Accepts(DType dtype) const {
+bool Contains(DTypeClass dtypes, DType dtype) {
   switch (dtypes) {
     case kAny:
       return true;
@@ -180,21 +160,9 @@ const OpInfo& InfoOf(Op op) { return kOps.at(static_cast<size_t>(op)); }
 
 std::span<const OpInfo> AllOps() { return kOps; }
 
-absl::StatusOr<Op> ParseOp(std::string_view name) {
-  for (const OpInfo& info : kOps) {
-    if (!info.internal && absl::EqualsIgnoreCase(info.name, name)) return info.op;
-  }
-  std::string known;
-  for (const OpInfo& info : kOps) {
-    if (info.kind != OpKind::kSource && !info.internal)
-      absl::StrAppend(&known, known.empty() ? "" : ", ", info.name);
-  }
-  return Invalid("unknown operator ", Quoted(name), "; the operators are ", known);
-}
-
 std::string_view AttributeName(Attribute attribute) {
-  constexpr std::array kNames = {"axes",    "axes", "keep_dims", "dtype", "shape",
-                                 "epsilon", "axis", "start",     "step",  "length"};
+  constexpr std::array kNames = {"axes", "axes",  "keep_dims", "dtype", "shape",
+                                 "axis", "start", "step",      "length"};
   return kNames.at(static_cast<size_t>(attribute));
 }
 

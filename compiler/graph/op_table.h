@@ -1,4 +1,4 @@
-// One row per operator. Type inference, the verifier, the importers and the printer all read it.
+// One row per primitive. Type inference, the verifier, the registry and the printer all read it.
 
 #ifndef OPKILN_COMPILER_GRAPH_OP_TABLE_H_
 #define OPKILN_COMPILER_GRAPH_OP_TABLE_H_
@@ -8,7 +8,6 @@
 #include <string_view>
 
 #include "abi/dtype.h"
-#include "absl/status/statusor.h"
 #include "compiler/graph/op.h"
 
 namespace opkiln {
@@ -20,11 +19,12 @@ enum class OpKind : uint8_t {
   kReduction,
   kScan,
   kIndexing,
-  kBarrier,
-  kNormalization
+  kBarrier
 };
 
 enum class DTypeClass : uint8_t { kAny, kNumber, kFloat, kBool, kInteger, kU64 };
+
+bool Contains(DTypeClass dtypes, DType dtype);
 
 // What a request may say about a node besides its operands.
 enum class Attribute : uint8_t {
@@ -33,7 +33,6 @@ enum class Attribute : uint8_t {
   kKeepDims,
   kDType,
   kShape,
-  kEpsilon,
   kAxis,
   kStart,
   kStep,
@@ -49,10 +48,9 @@ struct OpInfo {
   std::span<const Attribute> attributes;
   bool yields_bool = false;
   bool commutative = false;  // Bit for bit, NaN payloads aside.
-  bool composite = false;
-  bool internal = false;  // Made by passes, never by requests.
+  bool internal = false;     // Made by passes, never by requests.
 
-  bool Accepts(DType dtype) const;
+  bool Accepts(DType dtype) const { return Contains(dtypes, dtype); }
   bool Takes(Attribute attribute) const;
 };
 
@@ -67,9 +65,6 @@ constexpr bool IsElementary(Op op) {
 
 const OpInfo& InfoOf(Op op);
 std::span<const OpInfo> AllOps();
-
-// Ignores case. The error lists the operators there are.
-absl::StatusOr<Op> ParseOp(std::string_view name);
 
 std::string_view AttributeName(Attribute attribute);
 std::string_view DTypeClassName(DTypeClass dtypes);

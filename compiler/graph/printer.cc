@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "compiler/graph/builder.h"
 #include "compiler/graph/lexer.h"
+#include "compiler/graph/number.h"
 #include "compiler/graph/op_table.h"
 #include "compiler/graph/spelling.h"
 #include "compiler/graph/text.h"
@@ -19,8 +20,17 @@ std::string Claim(std::string name, NameSet& taken) {
   return name;
 }
 
+std::string FormatTable(const Node& node) {
+  const DType dtype = node.type.dtype;
+  const auto append = [&](std::string* out, uint64_t bits) {
+    out->append(FormatScalar(ScalarFromBits(dtype, bits), dtype));
+  };
+  return absl::StrCat("[", absl::StrJoin(node.attributes.elements, ", ", append), "]");
+}
+
 std::string FormatValue(const Node& node, const std::vector<std::string>& names) {
   if (node.op == Op::kConstant) return FormatScalar(node.attributes.value, node.type.dtype);
+  if (node.op == Op::kTable) return FormatTable(node);
   std::vector<std::string> parts;
   for (const NodeId operand : node.operands) parts.push_back(SpellName(names[operand]));
   const Arguments arguments = ArgumentsOf(node);
@@ -39,7 +49,6 @@ std::string FormatValue(const Node& node, const std::vector<std::string>& names)
   if (arguments.keep_dims) add(Attribute::kKeepDims, "true");
   if (arguments.dtype) add(Attribute::kDType, DTypeName(*arguments.dtype));
   if (arguments.shape) add(Attribute::kShape, FormatShape(*arguments.shape));
-  if (arguments.epsilon) add(Attribute::kEpsilon, FormatScalar(*arguments.epsilon, DType::kF64));
   return absl::StrCat(InfoOf(node.op).name, "(", absl::StrJoin(parts, ", "), ")");
 }
 
@@ -90,8 +99,12 @@ std::string PrintGraph(const Graph& graph) {
   const std::vector<std::string> names = NameNodes(graph);
   std::string text = absl::StrCat("opkiln ", kTextFormVersion, "\n");
   for (const NodeId input : graph.inputs) {
-    absl::StrAppend(&text, "input ", SpellName(names[input]), ": ",
-                    FormatType(graph.nodes[input].type), "\n");
+    const Node& node = graph.nodes[input];
+    absl::StrAppend(&text, "input ", SpellName(names[input]), ": ", FormatType(node.type));
+    if (!node.attributes.strides.empty()) {
+      absl::StrAppend(&text, " strides ", FormatShape(node.attributes.strides));
+    }
+    text += '\n';
   }
   for (size_t id = 0; id < graph.nodes.size(); ++id) {
     const Node& node = graph.nodes[id];

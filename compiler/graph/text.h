@@ -17,6 +17,10 @@ inline constexpr int kTextFormVersion = 1;
 // Returns a verified graph, or INVALID_ARGUMENT with the line and column.
 absl::StatusOr<Graph> ParseGraph(std::string_view text);
 
+// The same for what `PrintGraph` wrote of an imported graph, to which only the limits on expanded
+// graphs apply.
+absl::StatusOr<Graph> ParseExpandedGraph(std::string_view text);
+
 // One line per node of a verified graph, inputs first. `ParseGraph` reads it back with the same
 // arguments, nodes and constants; only nodes without a name of their own are given one.
 std::string PrintGraph(const Graph& graph);

@@ -146,8 +146,8 @@ absl::Status VerifyAnySize(const Graph& graph) {
 }
 
 absl::Status Verify(const Graph& graph) {
-  if (graph.nodes.size() > kMaxNodes) {
-    return Invalid(graph.nodes.size(), " nodes are over the limit of ", kMaxNodes);
+  if (graph.nodes.size() > kMaxExpandedNodes) {
+    return Invalid(graph.nodes.size(), " primitives are over the limit of ", kMaxExpandedNodes);
   }
   if (graph.outputs.size() > kMaxOutputs) {
     return Invalid(graph.outputs.size(), " outputs are over the limit of ", kMaxOutputs);

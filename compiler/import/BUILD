@@ -23,13 +23,18 @@ cc_library(
 
 cc_library(
     name = "graph_proto",
-    srcs = ["graph_proto.cc"],
+    srcs = [
+        "graph_proto.cc",
+        "node_reader.cc",
+        "node_reader.h",
+    ],
     hdrs = ["graph_proto.h"],
     visibility = USERS,
     deps = [
         "//base:status_macros",
         "//compiler/graph",
         "//compiler/graph:text",
+        "//compiler/ops",
         "//proto:graph",
         "@conda//:absl",
     ],
@@ -50,6 +55,7 @@ cc_library(
     deps = [
         "//base:status_macros",
         "//compiler/graph",
+        "//compiler/ops",
         "@conda//:absl",
         "@conda//:json",
     ],

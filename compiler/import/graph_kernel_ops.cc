@@ -10,6 +10,7 @@
 #include "compiler/graph/limits.h"
 #include "compiler/graph/op_table.h"
 #include "compiler/graph/spelling.h"
+#include "compiler/ops/apply.h"
 
 namespace opkiln::graph_kernel {
 namespace {
@@ -55,6 +56,12 @@ Result Elementwise(const Call& call) {
   OPKILN_RETURN_IF_ERROR(CheckLayouts(call.desc));
   return call.builder.Apply(call.op, {call.operands.begin(), call.operands.end()});
 }
+
+Result Reciprocal(const Call& call) {
+  return ApplyOperator(call.builder, "reciprocal", {call.operands[0]});
+}
+
+Result Rsqrt(const Call& call) { return ApplyOperator(call.builder, "rsqrt", {call.operands[0]}); }
 
 // Old Ascend requests hold truth values in floats, so these two convert as needed.
 Result Logical(const Call& call) {
@@ -154,15 +161,24 @@ Result Tile(const Call& call) {
   return x;
 }
 
-Result Reduce(const Call& call) {
+Result ReduceWith(const Call& call, std::string_view name) {
   GraphBuilder& b = call.builder;
   NodeId x = call.operands[0];
   OPKILN_ASSIGN_OR_RETURN(const std::vector<int64_t> axes, Parameter(call, "axis"));
   if (axes.empty() && call.desc.Flag("skip_mode")) return x;
-  Arguments arguments = {.keep_dims = call.result().shape.size() == b.type(x).shape.size()};
-  if (!axes.empty()) arguments.axes = axes;
-  if (InfoOf(call.op).dtypes != DTypeClass::kBool) return b.Apply(call.op, {x}, arguments);
-  return As(b, b.Apply(call.op, {As(b, x, DType::kBool)}, arguments), call.result().dtype);
+  NamedLiterals attributes = {{"keep_dims", call.result().shape.size() == b.type(x).shape.size()}};
+  if (!axes.empty()) attributes.emplace_back("axes", axes);
+  return ApplyOperator(b, name, {x}, attributes);
+}
+
+Result Reduce(const Call& call) { return ReduceWith(call, InfoOf(call.op).name); }
+Result ReduceMean(const Call& call) { return ReduceWith(call, "reduce_mean"); }
+
+Result ReduceTruths(const Call& call) {
+  OPKILN_ASSIGN_OR_RETURN(
+      const NodeId truth,
+      ReduceWith(call, call.op == Op::kReduceMin ? "reduce_all" : "reduce_any"));
+  return As(call.builder, truth, call.result().dtype);
 }
 
 Result ElemAny(const Call& call) {
@@ -171,7 +187,7 @@ Result ElemAny(const Call& call) {
   if (const DType dtype = b.type(positive).dtype; dtype != DType::kBool) {
     positive = b.Apply(Op::kGreater, {positive, b.Literal(dtype, 0)});
   }
-  return As(b, b.Apply(Op::kReduceAny, {positive}), call.result().dtype);
+  return As(b, ApplyOperator(b, "reduce_any", {positive}), call.result().dtype);
 }
 
 constexpr bool kParameter = true;
@@ -206,16 +222,16 @@ constexpr auto kRules = std::to_array<OpRule>({
     {"NotEqual", 2, Predicate, Op::kNotEqual},
     {"Pow", 2, Pow, Op::kPow},
     {"RealDiv", 2, Elementwise, Op::kDiv},
-    {"Reciprocal", 1, Elementwise, Op::kReciprocal},
-    {"ReduceAll", 1, Reduce, Op::kReduceAll, kParameter},
-    {"ReduceAny", 1, Reduce, Op::kReduceAny, kParameter},
+    {"Reciprocal", 1, Reciprocal},
+    {"ReduceAll", 1, ReduceTruths, Op::kReduceMin, kParameter},
+    {"ReduceAny", 1, ReduceTruths, Op::kReduceMax, kParameter},
     {"ReduceMax", 1, Reduce, Op::kReduceMax, kParameter},
-    {"ReduceMean", 1, Reduce, Op::kReduceMean, kParameter},
+    {"ReduceMean", 1, ReduceMean, Op::kReduceSum, kParameter},
     {"ReduceMin", 1, Reduce, Op::kReduceMin, kParameter},
     {"ReduceProd", 1, Reduce, Op::kReduceProd, kParameter},
     {"ReduceSum", 1, Reduce, Op::kReduceSum, kParameter},
     {"Reshape", 1, ToDeclaredShape, Op::kReshape, kParameter},
-    {"Rsqrt", 1, Elementwise, Op::kRsqrt},
+    {"Rsqrt", 1, Rsqrt},
     {"Select", 3, Select},
     {"SelectGT", 4, CompareAndSelect, Op::kGreater},
     {"SelectLT", 4, CompareAndSelect, Op::kLess},

@@ -1,24 +1,24 @@
 #include "compiler/import/graph_proto.h"
 
-#include <algorithm>
-#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "base/status_macros.h"
 #include "compiler/graph/builder.h"
 #include "compiler/graph/limits.h"
+#include "compiler/graph/number.h"
 #include "compiler/graph/op_table.h"
 #include "compiler/graph/spelling.h"
 #include "compiler/graph/text.h"
+#include "compiler/import/node_reader.h"
 
 namespace opkiln {
 namespace {
 
 using NodeMessage = v1::Graph::Node;
+using Definition = v1::Graph::Operator;
 
 absl::Status RefuseUnknownFields(const google::protobuf::Message& message) {
   const google::protobuf::Reflection& reflection = *message.GetReflection();
@@ -41,182 +41,155 @@ absl::Status RefuseUnknownFields(const google::protobuf::Message& message) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<TensorType> ReadType(const v1::Graph::Type& type) {
-  OPKILN_ASSIGN_OR_RETURN(const DType dtype, ParseDType(type.dtype()));
-  return TensorType{dtype, {type.shape().begin(), type.shape().end()}};
+absl::StatusOr<Layout> ReadLayout(std::string_view name) {
+  return name.empty() ? Layout::kND : ParseLayout(name);
 }
 
-absl::StatusOr<Scalar> ReadValue(const NodeMessage& node, DType dtype) {
-  switch (node.value_case()) {
-    case NodeMessage::kFloatValue:
-      return ParseScalar(FormatScalar(node.float_value(), DType::kF64), dtype);
-    case NodeMessage::kIntValue:
-      return ParseScalar(absl::StrCat(node.int_value()), dtype);
-    case NodeMessage::kUintValue:
-      return ParseScalar(absl::StrCat(node.uint_value()), dtype);
-    case NodeMessage::kBoolValue:
-      return ParseScalar(node.bool_value() ? "true" : "false", dtype);
-    case NodeMessage::VALUE_NOT_SET:
-      break;
+absl::StatusOr<Shape> ReadShape(const google::protobuf::RepeatedPtrField<std::string>& extents) {
+  return ParseShape(Literal::List({extents.begin(), extents.end()}));
+}
+
+absl::StatusOr<Parameter> ReadParameter(const Definition::Parameter& message, bool is_operand,
+                                        const NodeReader& values) {
+  Parameter parameter = {.name = message.name(),
+                         .optional = message.optional(),
+                         .variadic = message.variadic(),
+                         .allowed = {message.allowed().begin(), message.allowed().end()}};
+  if (!message.type().empty()) {
+    OPKILN_ASSIGN_OR_RETURN(parameter.kind, ParseKind(message.type()));
   }
-  return Invalid("a constant needs a value");
-}
-
-Arguments ReadArguments(const NodeMessage& node, const OpInfo& info,
-                        const std::optional<TensorType>& type) {
-  Arguments arguments;
-  if (node.has_axes())
-    arguments.axes.emplace(node.axes().values().begin(), node.axes().values().end());
-  if (node.has_keep_dims()) arguments.keep_dims = node.keep_dims();
-  if (node.has_epsilon()) arguments.epsilon = node.epsilon();
-  if (type && info.Takes(Attribute::kDType)) arguments.dtype = type->dtype;
-  if (type && info.Takes(Attribute::kShape)) arguments.shape = type->shape;
-  return arguments;
-}
-
-class Reader {
- public:
-  explicit Reader(const v1::Graph& message) : message_(message) {}
-
-  absl::StatusOr<Graph> Run() && {
-    OPKILN_RETURN_IF_ERROR(DeclareNames());
-    for (const NodeMessage& node : message_.nodes()) {
-      OPKILN_RETURN_IF_ERROR(AddWithOperands(entries_.at(node.name())));
-    }
-    for (const v1::Graph::Output& output : message_.outputs()) {
-      const auto value = Find(output.value().empty() ? output.name() : output.value());
-      if (!value.ok())
-        return Within(absl::StrCat("output ", Quoted(output.name())), value.status());
-      builder_.AddOutput(output.name(), *(*value)->id);
-    }
-    for (const v1::Graph::Assignment& assignment : message_.assignments()) {
-      OPKILN_RETURN_IF_ERROR(Within("assignment", Assign(assignment)));
-    }
-    return std::move(builder_).Build();
+  if (parameter.is_operand() != is_operand) {
+    return Invalid(Quoted(message.name()), " needs the type of an ",
+                   is_operand ? "input" : "attribute", ", not ", Quoted(message.type()));
   }
+  if (message.has_default_value()) {
+    OPKILN_ASSIGN_OR_RETURN(const Operand value, values.ReadValue(message.default_value()));
+    parameter.fallback = std::get<Literal>(value);
+  }
+  if (message.has_shape()) {
+    OPKILN_ASSIGN_OR_RETURN(parameter.pattern, ReadShape(message.shape().values()));
+  }
+  return parameter;
+}
 
- private:
-  struct Entry {
-    const NodeMessage* node = nullptr;
-    std::optional<NodeId> id;
-    int next_operand = 0;
-    bool visited = false;
+absl::StatusOr<std::vector<TensorForm>> ReadForms(
+    const google::protobuf::RepeatedPtrField<Definition::Form>& messages) {
+  std::vector<TensorForm> forms;
+  for (const Definition::Form& message : messages) {
+    TensorForm& form = forms.emplace_back();
+    OPKILN_ASSIGN_OR_RETURN(form.dtype, ParseDType(message.dtype()));
+    if (message.layout().empty()) continue;
+    OPKILN_ASSIGN_OR_RETURN(form.layout, ParseLayout(message.layout()));
+  }
+  return forms;
+}
+
+absl::StatusOr<CustomOperator> ReadOperator(const Definition& message, RequestBuilder& request) {
+  CustomOperator op = {
+      .signature = {.name = message.name(),
+                    .results = {message.outputs().begin(), message.outputs().end()}},
+      .body_bytes = message.ByteSizeLong()};
+  const NodeReader values(request, {}, /*in_body=*/false);
+  for (const auto* list : {&message.inputs(), &message.attributes()}) {
+    for (const Definition::Parameter& parameter : *list) {
+      OPKILN_ASSIGN_OR_RETURN(op.signature.parameters.emplace_back(),
+                              ReadParameter(parameter, list == &message.inputs(), values));
+    }
+  }
+  for (const Definition::Row& listed : message.rows()) {
+    FormRow& row = op.rows.emplace_back();
+    OPKILN_ASSIGN_OR_RETURN(row.inputs, ReadForms(listed.inputs()));
+    OPKILN_ASSIGN_OR_RETURN(row.outputs, ReadForms(listed.outputs()));
+  }
+  if (!message.fusion().empty()) {
+    OPKILN_ASSIGN_OR_RETURN(op.opaque, IsOpaque(message.fusion()));
+  }
+  op.body = [&message, &request](Scope parameters) -> absl::StatusOr<std::vector<NodeId>> {
+    NodeReader body(request, std::move(parameters), /*in_body=*/true);
+    OPKILN_RETURN_IF_ERROR(body.Add(message.body()));
+    std::vector<NodeId> results;
+    for (const std::string& name : message.outputs()) {
+      OPKILN_ASSIGN_OR_RETURN(results.emplace_back(), body.Tensor(name));
+    }
+    return results;
   };
+  return op;
+}
 
-  static absl::Status InNode(const NodeMessage& node, const absl::Status& status) {
-    return status.ok() ? status : Within(absl::StrCat("node ", Quoted(node.name())), status);
-  }
+absl::Status AddInput(const v1::Graph::Input& input, RequestBuilder& request, Scope& scope) {
+  if (input.name().empty()) return Invalid("every input and node needs a name");
+  OPKILN_ASSIGN_OR_RETURN(const TensorType type,
+                          NodeReader(request, {}, /*in_body=*/false).ReadType(input.type()));
+  OPKILN_ASSIGN_OR_RETURN(const Layout layout, ReadLayout(input.layout()));
+  OPKILN_ASSIGN_OR_RETURN(Shape strides, ReadShape(input.strides()));
+  OPKILN_ASSIGN_OR_RETURN(const NodeId id,
+                          request.Input(input.name(), type, layout, std::move(strides)));
+  if (scope.try_emplace(input.name(), id).second) return absl::OkStatus();
+  return Invalid(Quoted(input.name()), " is defined twice");
+}
 
-  absl::Status Declare(const std::string& name, Entry entry) {
-    if (name.empty()) return Invalid("every input and node needs a name");
-    if (entries_.try_emplace(name, entry).second) return absl::OkStatus();
-    return Invalid(Quoted(name), " is defined twice");
-  }
+absl::Status AddOutput(const v1::Graph::Output& output, const NodeReader& nodes,
+                       RequestBuilder& request) {
+  OPKILN_ASSIGN_OR_RETURN(const NodeId value,
+                          nodes.Tensor(output.value().empty() ? output.name() : output.value()));
+  OPKILN_ASSIGN_OR_RETURN(const Layout layout, ReadLayout(output.layout()));
+  return request.Output(output.name(), value, layout);
+}
 
-  absl::Status DeclareNames() {
-    for (const v1::Graph::Input& input : message_.inputs()) {
-      const absl::StatusOr<TensorType> type = ReadType(input.type());
-      if (!type.ok()) return Within(absl::StrCat("input ", Quoted(input.name())), type.status());
-      OPKILN_RETURN_IF_ERROR(Declare(input.name(), {.id = builder_.Input(input.name(), *type)}));
-    }
-    for (const NodeMessage& node : message_.nodes()) {
-      OPKILN_RETURN_IF_ERROR(Declare(node.name(), {.node = &node}));
-    }
-    return builder_.status();
-  }
-
-  absl::StatusOr<Entry*> Find(std::string_view name) {
-    const auto entry = entries_.find(name);
-    if (entry == entries_.end()) return Invalid("no input or node is named ", Quoted(name));
-    return &entry->second;
-  }
-
-  // Depth first, on a stack of its own, since a chain may be as long as the graph.
-  absl::Status AddWithOperands(Entry& root) {
-    std::vector<Entry*> path = {&root};
-    while (!root.id) {
-      Entry& entry = *path.back();
-      entry.visited = true;
-      if (entry.next_operand == entry.node->operands_size()) {
-        const absl::StatusOr<NodeId> id = Add(*entry.node);
-        OPKILN_RETURN_IF_ERROR(InNode(*entry.node, id.status()));
-        entry.id = *id;
-        path.pop_back();
-        continue;
-      }
-      const absl::StatusOr<Entry*> operand = Find(entry.node->operands(entry.next_operand++));
-      OPKILN_RETURN_IF_ERROR(InNode(*entry.node, operand.status()));
-      if ((*operand)->id) continue;
-      if ((*operand)->visited) {
-        return InNode(*entry.node,
-                      Invalid("is in a cycle: it needs ", Quoted((*operand)->node->name()),
-                              ", which depends on it"));
-      }
-      path.push_back(*operand);
-    }
-    return absl::OkStatus();
-  }
-
-  absl::StatusOr<NodeId> AddConstant(const NodeMessage& node,
-                                     const std::optional<TensorType>& type) {
-    if (!type) return Invalid("a constant needs a type");
-    if (node.operands_size() != 0 || node.has_axes() || node.has_keep_dims() ||
-        node.has_epsilon()) {
-      return Invalid("a constant has no operands or attributes");
-    }
-    OPKILN_ASSIGN_OR_RETURN(const Scalar value, ReadValue(node, type->dtype));
-    return builder_.Constant(*type, value);
-  }
-
-  absl::StatusOr<NodeId> Apply(const NodeMessage& node, Op op,
-                               const std::optional<TensorType>& type) {
-    if (node.value_case() != NodeMessage::VALUE_NOT_SET)
-      return Invalid("only a constant has a value");
-    const OpInfo& info = InfoOf(op);
-    if (!type && (info.Takes(Attribute::kDType) || info.Takes(Attribute::kShape))) {
-      return Invalid(info.name, " needs a type");
-    }
-    std::vector<NodeId> operands;
-    for (const std::string& operand : node.operands()) operands.push_back(*entries_.at(operand).id);
-    return builder_.Apply(op, std::move(operands), ReadArguments(node, info, type));
-  }
-
-  absl::StatusOr<NodeId> Add(const NodeMessage& node) {
-    OPKILN_ASSIGN_OR_RETURN(const Op op, ParseOp(node.op()));
-    std::optional<TensorType> type;
-    if (node.has_type()) {
-      OPKILN_ASSIGN_OR_RETURN(type, ReadType(node.type()));
-    }
-    OPKILN_ASSIGN_OR_RETURN(const NodeId id,
-                            op == Op::kConstant ? AddConstant(node, type) : Apply(node, op, type));
-    OPKILN_RETURN_IF_ERROR(builder_.status());
-    if (type && *type != builder_.type(id)) {
-      return Invalid("declared as ", FormatType(*type), ", but the result is ",
-                     FormatType(builder_.type(id)));
-    }
-    builder_.SuggestName(id, node.name());
-    return id;
-  }
-
-  absl::Status Assign(const v1::Graph::Assignment& assignment) {
-    OPKILN_ASSIGN_OR_RETURN(const Entry* input, Find(assignment.input()));
-    OPKILN_ASSIGN_OR_RETURN(const Entry* value, Find(assignment.value()));
-    if (!assigned_.insert(*input->id).second) {
+absl::Status AddAssignments(const v1::Graph& message, const NodeReader& nodes,
+                            RequestBuilder& request) {
+  absl::flat_hash_set<std::string_view> assigned;
+  for (const v1::Graph::Assignment& assignment : message.assignments()) {
+    if (!assigned.insert(assignment.input()).second) {
       return Invalid(Quoted(assignment.input()), " is assigned twice");
     }
-    builder_.Assign(*input->id, *value->id);
-    return builder_.status();
+    OPKILN_ASSIGN_OR_RETURN(const NodeId value, nodes.Tensor(assignment.value()));
+    OPKILN_RETURN_IF_ERROR(request.Assign(assignment.input(), value));
   }
+  return absl::OkStatus();
+}
 
-  const v1::Graph& message_;
-  GraphBuilder builder_;
-  absl::flat_hash_map<std::string_view, Entry> entries_;  // Fixed once the names are declared.
-  absl::flat_hash_set<NodeId> assigned_;
-};
+absl::Status In(std::string_view kind, std::string_view name, const absl::Status& status) {
+  return status.ok() ? status : Within(absl::StrCat(kind, " ", Quoted(name)), status);
+}
+
+absl::StatusOr<Graph> Read(const v1::Graph& message) {
+  RequestBuilder request;
+  for (const Definition& definition : message.operators()) {
+    absl::StatusOr<CustomOperator> op = ReadOperator(definition, request);
+    OPKILN_RETURN_IF_ERROR(In("operator", definition.name(), op.status()));
+    OPKILN_RETURN_IF_ERROR(request.Define(*std::move(op)));
+  }
+  Scope inputs;
+  for (const v1::Graph::Input& input : message.inputs()) {
+    OPKILN_RETURN_IF_ERROR(In("input", input.name(), AddInput(input, request, inputs)));
+  }
+  NodeReader nodes(request, std::move(inputs), /*in_body=*/false);
+  OPKILN_RETURN_IF_ERROR(nodes.Add(message.nodes()));
+  for (const v1::Graph::Output& output : message.outputs()) {
+    OPKILN_RETURN_IF_ERROR(In("output", output.name(), AddOutput(output, nodes, request)));
+  }
+  OPKILN_RETURN_IF_ERROR(Within("assignment", AddAssignments(message, nodes, request)));
+  return std::move(request).Build();
+}
 
 void WriteType(const TensorType& type, v1::Graph::Type& message) {
   message.set_dtype(DTypeName(type.dtype));
-  for (const Extent& extent : type.shape) message.add_shape(extent.value());
+  for (const Extent& extent : type.shape) {
+    if (IsStatic(type.shape)) {
+      message.add_shape(extent.value());
+    } else {
+      message.add_extents(extent.ToString());
+    }
+  }
+}
+
+void WriteTable(const Node& node, NodeMessage& message) {
+  message.set_op(InfoOf(Op::kConstant).name);
+  v1::Graph::Strings& elements = *message.mutable_elements()->mutable_strings();
+  for (const uint64_t bits : node.attributes.elements) {
+    elements.add_values(FormatScalar(ScalarFromBits(node.type.dtype, bits), node.type.dtype));
+  }
 }
 
 void WriteValue(const Scalar& value, DType dtype, NodeMessage& message) {
@@ -232,12 +205,17 @@ void WriteNode(const Node& node, const std::vector<std::string>& names, NodeMess
   for (const NodeId operand : node.operands) message.add_operands(names[operand]);
   WriteType(node.type, *message.mutable_type());
   if (node.op == Op::kConstant) WriteValue(node.attributes.value, node.type.dtype, message);
+  if (node.op == Op::kTable) WriteTable(node, message);
   const Arguments arguments = ArgumentsOf(node);
   if (const auto& axes = arguments.axes) {
     message.mutable_axes()->mutable_values()->Add(axes->begin(), axes->end());
   }
   if (arguments.keep_dims) message.set_keep_dims(*arguments.keep_dims);
-  if (arguments.epsilon) message.set_epsilon(*arguments.epsilon);
+  auto& attributes = *message.mutable_attributes();
+  if (arguments.axis) attributes["axis"].set_int_value(*arguments.axis);
+  if (arguments.start) attributes["start"].set_int_value(*arguments.start);
+  if (arguments.step) attributes["step"].set_int_value(*arguments.step);
+  if (arguments.length) attributes["length"].set_string_value(arguments.length->ToString());
 }
 
 }  // namespace
@@ -250,7 +228,7 @@ absl::StatusOr<Graph> FromProto(const v1::Graph& message) {
     return Invalid(outputs, " outputs are over the limit of ", kMaxOutputs);
   }
   OPKILN_RETURN_IF_ERROR(RefuseUnknownFields(message));
-  return Reader(message).Run();
+  return Read(message);
 }
 
 v1::Graph ToProto(const Graph& graph) {
@@ -260,6 +238,9 @@ v1::Graph ToProto(const Graph& graph) {
     v1::Graph::Input& input = *message.add_inputs();
     input.set_name(names[id]);
     WriteType(graph.nodes[id].type, *input.mutable_type());
+    for (const Extent& stride : graph.nodes[id].attributes.strides) {
+      input.add_strides(stride.ToString());
+    }
   }
   for (size_t id = 0; id < graph.nodes.size(); ++id) {
     if (graph.nodes[id].op == Op::kInput) continue;

@@ -19,8 +19,6 @@ bool WantsPositive(const Graph& graph, const Node& node, size_t operand) {
     case Op::kLog:
     case Op::kLog1p:
     case Op::kSqrt:
-    case Op::kRsqrt:
-    case Op::kReciprocal:
       return true;
     case Op::kDiv:
     case Op::kRem:
@@ -41,8 +39,7 @@ bool WantsPositive(const Graph& graph, const Node& node, size_t operand) {
 // Whether the result's sign does not depend on the operand's. A predicate's operands should have
 // both signs, so that it goes both ways.
 bool HidesSign(const Node& node) {
-  return node.op == Op::kExp || node.op == Op::kAcos || node.op == Op::kSoftmax ||
-         node.type.dtype == DType::kBool ||
+  return node.op == Op::kExp || node.op == Op::kAcos || node.type.dtype == DType::kBool ||
          (IsFloat(node.type.dtype) &&
           (node.op == Op::kAbs || (node.op == Op::kMul && node.operands[0] == node.operands[1])));
 }

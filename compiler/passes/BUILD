@@ -29,7 +29,6 @@ cc_library(
     hdrs = ["decompose.h"],
     deps = [
         ":rewrite",
-        ":widen",
         "//compiler/graph",
     ],
 )

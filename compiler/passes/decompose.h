@@ -5,12 +5,11 @@
 
 namespace opkiln {
 
-// Rewrites composite operators, and maxima and minima of bools, as primitives:
+// Rewrites maxima and minima of bools, for which the back ends have no instructions:
 //
-//   y = reduce_mean(x, axes=[1])    =>    y = reduce_sum(x, axes=[1]) / 128
+//   y = reduce_max(b, axes=[1])    =>    y = reduce_max(i32(b), axes=[1]) > 0
 //
-// A graph with a composite operator on f16 or bf16 is widened first, since those types cannot hold
-// constants such as a count or an epsilon. Arguments and assignments keep their order.
+// Arguments and assignments keep their order.
 Graph Decompose(const Graph& graph);
 
 }  // namespace opkiln

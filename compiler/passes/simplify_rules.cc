@@ -54,7 +54,7 @@ Match OtherThan(RuleContext& c, const Node& node, double value) {
 // How many elements a primitive reduction combines into each result, if that is static.
 std::optional<int64_t> ReducedCount(const RuleContext& c, const Node& node) {
   const OpInfo& info = InfoOf(node.op);
-  if (info.kind != OpKind::kReduction || info.composite) return std::nullopt;
+  if (info.kind != OpKind::kReduction) return std::nullopt;
   Extent count = 1;
   for (const int axis : node.attributes.axes) count *= c.node(node.operands[0]).type.shape[axis];
   return count.is_static() ? std::optional(count.value()) : std::nullopt;
@@ -84,7 +84,7 @@ Match FoldView(RuleContext& c, const Node& node) {
 
 Match FoldElementwise(RuleContext& c, const Node& node) {
   const OpInfo& info = InfoOf(node.op);
-  if (info.kind != OpKind::kElementwise || info.composite || info.internal) return std::nullopt;
+  if (info.kind != OpKind::kElementwise || info.internal) return std::nullopt;
   std::array<Element, kMaxArity> operands;
   for (int i = 0; i < info.arity; ++i) {
     const std::optional<Element> constant = ConstantOf(c, node.operands[i]);

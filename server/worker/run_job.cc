@@ -14,7 +14,7 @@ namespace {
 
 absl::StatusOr<Compilation> CompileJob(const v1::Job& job) {
   OPKILN_ASSIGN_OR_RETURN(const Target target, FindTarget(job.target().name()));
-  OPKILN_ASSIGN_OR_RETURN(const Graph graph, ParseGraph(job.graph()));
+  OPKILN_ASSIGN_OR_RETURN(const Graph graph, ParseExpandedGraph(job.graph()));
   return Compile(graph, target, job.explain() ? Explain::kYes : Explain::kNo);
 }
 

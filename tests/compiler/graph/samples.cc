@@ -48,7 +48,6 @@ Node AnyNode(const Graph& graph, std::mt19937_64& random) {
   if (info.Takes(Attribute::kStart)) node.attributes.start = static_cast<int64_t>(random() % 4) - 1;
   if (info.Takes(Attribute::kStep)) node.attributes.step = OneOf(std::array{1, 1, 2, -1}, random);
   node.attributes.keep_dims = info.Takes(Attribute::kKeepDims) && random() % 2 == 0;
-  if (info.Takes(Attribute::kEpsilon)) node.attributes.value = 1e-5;
   if (info.op == Op::kConstant) {
     node.type.dtype = OneOf(graph.nodes, random).type.dtype;
     node.attributes.value = ScalarOf(node.type.dtype, OneOf(kEdges, random));

@@ -96,7 +96,8 @@ TEST(Text, RandomGraphsSurvivePrinting) {
 TEST(Text, ErrorsSayWhereAndWhy) {
   const std::vector<std::pair<std::string, std::string_view>> cases = {
       {"y = x + transpose(x)", "line 2, column 7, in 'y': add: shapes [2, 3] and [3, 2] do not"},
-      {"y = frob(x)", "column 5, in 'y': unknown operator 'frob'; the operators are neg, abs"},
+      {"y = frob(x)", "column 5, in 'y': unknown operator 'frob'; `opkiln ops` lists"},
+      {"y = LayerNorm(x)", "did you mean layer_norm?"},
       {"y = y + x", "'y' is not defined before this use"},
       {"x = x + 1", "write to it with 'assign'"},
       {"y: f32[3] = x", "declared as f32[3], but the value is f32[2, 3]"},
@@ -141,8 +142,8 @@ TEST(Text, ErrorsSayWhereAndWhy) {
 
 TEST(Text, AChainMayFillTheLimit) {
   std::string text = "input x: i32; output y = x";
-  for (size_t i = 2; i < kMaxNodes; ++i) text += " + 1";
-  EXPECT_EQ(Evaluated(Parsed(Canonical(text)), {{2}}), "10000");
+  for (size_t i = 1; i < kMaxNodes; ++i) text += " + 1";
+  EXPECT_EQ(Evaluated(ParseExpandedGraph(Canonical(text)).value(), {{1}}), "10000");
   EXPECT_TRUE(Refused(ParseGraph(text + " + 1").status(), "limit of 10000 nodes"));
 }
 

@@ -4,7 +4,6 @@
 
 #include "compiler/graph/builder.h"
 #include "compiler/graph/limits.h"
-#include "compiler/graph/op_table.h"
 #include "tests/compiler/graph/samples.h"
 
 namespace opkiln::testing {
@@ -33,7 +32,7 @@ TEST(Verify, NamesEachBrokenRule) {
       {[](Graph& g) { g.assignments = {{3, 0}}; }, "only an input can be assigned"},
       {[](Graph& g) { g.assignments = {{0, 4}}; }, "cannot be assigned f32[2]"},
       {[](Graph& g) { g.assignments = {{0, 3}, {0, 1}}; }, "assigned twice"},
-      {[](Graph& g) { g.nodes.resize(kMaxNodes + 1, g.nodes[2]); }, "over the limit of 10000"},
+      {[](Graph& g) { g.nodes.resize(kMaxExpandedNodes + 1); }, "over the limit of 100000"},
   };
   for (const auto& [damage, message] : cases) {
     Graph graph = Parsed("input x, y: f32[2, 3]; s = x + 1; output r = reduce_sum(s, 1)");
@@ -49,12 +48,6 @@ TEST(Builder, KeepsTheFirstError) {
   b.Assign(x, b.Reduce(Op::kReduceSum, bad, {7}));
   b.AddOutput("y", b.Cast(bad, DType::kI8));
   EXPECT_TRUE(Refused(std::move(b).Build().status(), "reshape: shape [2, 3] has 6 elements"));
-}
-
-TEST(OpTable, EveryOperatorIsFoundByItsName) {
-  for (const OpInfo& info : AllOps()) {
-    EXPECT_EQ(ParseOp(info.name).value_or(Op::kInput), info.internal ? Op::kInput : info.op);
-  }
 }
 
 }  // namespace

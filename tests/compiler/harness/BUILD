@@ -34,6 +34,7 @@ cc_library(
     hdrs = ["random_graph.h"],
     deps = [
         "//compiler/graph",
+        "//compiler/ops",
         "@conda//:absl",
     ],
 )

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "compiler/graph/builder.h"
+#include "compiler/ops/apply.h"
 
 namespace opkiln::testing {
 namespace {
@@ -126,8 +127,8 @@ class Generator {
     if (dtype == DType::kBool) return b_.Apply(Op::kLogicalNot, {x});
     if (!IsFloat(dtype)) return b_.Apply(OneIn(2) ? Op::kNeg : Op::kAbs, {x});
     if (OneIn(3)) {
-      const Op op = OneOf<Op>({Op::kLog, Op::kSqrt, Op::kRsqrt, Op::kReciprocal});
-      return b_.Apply(op, {b_.Apply(Op::kAbs, {x})});
+      const char* name = OneOf<const char*>({"log", "sqrt", "rsqrt", "reciprocal"});
+      return ApplyOperator(b_, name, {b_.Apply(Op::kAbs, {x})});
     }
     return b_.Apply(OneOf<Op>({Op::kNeg, Op::kExp, Op::kExp, Op::kTanh, Op::kTanh, Op::kAcos}),
                     {x});
@@ -168,12 +169,13 @@ class Generator {
       if (only_last ? axis == rank - 1 : OneIn(2)) axes.push_back(axis);
     }
     if (type.dtype == DType::kBool) {
-      return b_.Reduce(OneIn(2) ? Op::kReduceAll : Op::kReduceAny, x, axes, keep_dims);
+      return b_.Reduce(OneIn(2) ? Op::kReduceMin : Op::kReduceMax, x, axes, keep_dims);
     }
-    const Op sum = IsFloat(type.dtype) && OneIn(2) ? Op::kReduceMean : Op::kReduceSum;
-    const Op op =
-        OneIn(12) ? Op::kReduceProd : OneOf<Op>({sum, sum, Op::kReduceMax, Op::kReduceMin});
-    return b_.Reduce(op, x, axes, keep_dims);
+    const char* sum = IsFloat(type.dtype) && OneIn(2) ? "reduce_mean" : "reduce_sum";
+    const char* name =
+        OneIn(12) ? "reduce_prod" : OneOf<const char*>({sum, sum, "reduce_max", "reduce_min"});
+    return ApplyOperator(b_, name, {x},
+                         {{"axes", Shape(axes.begin(), axes.end())}, {"keep_dims", keep_dims}});
   }
 
   // Deals the prime factors out again, which often cuts across the old axes.

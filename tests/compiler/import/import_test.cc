@@ -10,7 +10,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "compiler/graph/limits.h"
-#include "compiler/graph/op_table.h"
 #include "compiler/graph/text.h"
 #include "compiler/import/graph_proto.h"
 #include "google/protobuf/util/json_util.h"
@@ -88,10 +87,6 @@ TEST(GraphMessage, SurvivesEveryEncodingWithNodesInAnyOrder) {
   std::mt19937_64 random(1);
   for (uint64_t seed = 0; seed < 500; ++seed) {
     const Graph graph = TinyGraph(seed);
-    const auto needs_more_fields = [](const Node& node) {
-      return InfoOf(node.op).Takes(Attribute::kAxis) || node.op == Op::kSize;
-    };
-    if (std::ranges::any_of(graph.nodes, needs_more_fields)) continue;
     v1::Graph message = ToProto(graph);
     ASSERT_EQ(PrintGraph(FromProto(message).value()), PrintGraph(graph));
     std::shuffle(message.mutable_nodes()->begin(), message.mutable_nodes()->end(), random);
@@ -126,12 +121,12 @@ TEST(GraphMessage, ErrorsNameTheNodeAndTheRule) {
        "node 'z': is in a cycle: it needs 'y'"},
       {"'op': 'exp', 'operands': ['q']", "node 'y': no input or node is named 'q'"},
       {"'op': 'frob', 'operands': ['x']", "node 'y': unknown operator 'frob'"},
-      {"'op': 'input'", "node 'y': input: is not an operator"},
+      {"'op': 'input'", "node 'y': unknown operator 'input'"},
       {"'op': 'exp', 'operands': ['x'], 'type': {'dtype': 'f32', 'shape': [3]}",
        "node 'y': declared as f32[3], but the result is f32[2]"},
       {"'op': 'exp', 'operands': ['x'], 'axes': {}", "has no attribute 'axes'"},
       {"'op': 'exp', 'operands': ['x'], 'int_value': 1", "only a constant has a value"},
-      {"'op': 'cast', 'operands': ['x']", "cast needs a type"},
+      {"'op': 'cast', 'operands': ['x']", "cast: needs the attribute 'dtype'"},
       {"'op': 'constant', 'type': {'dtype': 'u8'}", "needs a value"},
       {"'op': 'constant', 'type': {'dtype': 'u8'}, 'int_value': -1", "out of the range of u8"},
       {"'op': 'exp'}, {'name': 'x'", "'x' is defined twice"},

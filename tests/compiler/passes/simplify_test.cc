@@ -120,7 +120,7 @@ bool BackEndsAccept(const Graph& graph, const Node& node) {
   const OpInfo& info = InfoOf(node.op);
   if (info.kind == OpKind::kSource || info.kind == OpKind::kIndexing) return true;
   const TensorType& operand = graph.nodes[node.operands.back()].type;
-  if (info.composite || ElementCount(operand.shape) == 0 || ElementCount(node.type.shape) == 0) {
+  if (ElementCount(operand.shape) == 0 || ElementCount(node.type.shape) == 0) {
     return false;
   }
   if (info.kind == OpKind::kView || node.op == Op::kCast || node.op == Op::kBarrier) return true;

@@ -1,0 +1,40 @@
+package(default_visibility = [
+    "//compiler:__subpackages__",
+    "//server:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+cc_library(
+    name = "ops",
+    srcs = [
+        "apply.cc",
+        "call.cc",
+        "call.h",
+        "custom.cc",
+        "families.h",
+        "layout.cc",
+        "literal.cc",
+        "primitives.cc",
+        "registry.cc",
+        "request_builder.cc",
+        "signature.cc",
+        "value.cc",
+        "value.h",
+    ] + glob(["library/*.cc"]),
+    hdrs = [
+        "apply.h",
+        "custom.h",
+        "layout.h",
+        "literal.h",
+        "registry.h",
+        "request_builder.h",
+        "signature.h",
+    ],
+    deps = [
+        "//base:arithmetic",
+        "//base:status_macros",
+        "//compiler/graph",
+        "//compiler/graph:tokens",
+        "@conda//:absl",
+    ],
+)

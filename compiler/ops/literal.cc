@@ -1,0 +1,114 @@
+#include "compiler/ops/literal.h"
+
+#include <cstdlib>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/status_macros.h"
+#include "compiler/graph/lexer.h"
+#include "compiler/graph/limits.h"
+#include "compiler/graph/spelling.h"
+
+namespace opkiln {
+namespace {
+
+std::vector<std::string> Spelt(const Shape& extents) {
+  std::vector<std::string> items;
+  for (const Extent& extent : extents) items.push_back(extent.ToString());
+  return items;
+}
+
+absl::StatusOr<Extent> ParseFactor(std::string_view text) {
+  if (IsPlainName(text) && text.size() <= kMaxDimensionBytes) {
+    return Extent::Dimension(std::string(text));
+  }
+  const absl::StatusOr<Scalar> number = ParseScalar(text, DType::kI64);
+  if (number.ok()) return std::get<int64_t>(*number);
+  return Invalid(Quoted(text), " is neither a whole number nor a dimension, which is a plain name",
+                 " of at most ", kMaxDimensionBytes, " bytes");
+}
+
+absl::StatusOr<NodeId> AddItem(GraphBuilder& builder, const std::string& item,
+                               const TensorType& type) {
+  const absl::StatusOr<Scalar> value = ParseScalar(item, type.dtype);
+  if (value.ok()) return builder.Constant(type, *value);
+  const absl::StatusOr<Extent> extent = ParseExtent(item);
+  if (!extent.ok() || extent->is_static()) return value.status();
+  return builder.Broadcast(builder.Cast(builder.Size(*extent), type.dtype), type.shape);
+}
+
+}  // namespace
+
+Literal::Literal(std::string item)
+    : items_(std::make_shared<std::vector<std::string>>(1, std::move(item))) {}
+
+Literal::Literal(double number) : Literal(FormatScalar(number, DType::kF64)) {}
+
+Literal::Literal(const Shape& extents) : Literal(List(Spelt(extents))) {}
+
+Literal Literal::List(std::vector<std::string> items) {
+  Shape shape = {std::ssize(items)};
+  return List(std::move(items), std::move(shape));
+}
+
+Literal Literal::List(std::vector<std::string> items, Shape shape) {
+  Literal list;
+  list.items_ = std::make_shared<std::vector<std::string>>(std::move(items));
+  list.shape_ = std::move(shape);
+  return list;
+}
+
+std::string Literal::ToString() const {
+  return is_list() ? absl::StrCat("[", absl::StrJoin(items(), ", "), "]") : text();
+}
+
+absl::StatusOr<Extent> ParseExtent(std::string_view text) {
+  Extent product = 1;
+  for (const std::string_view part : absl::StrSplit(text, '*')) {
+    OPKILN_ASSIGN_OR_RETURN(const Extent factor, ParseFactor(absl::StripAsciiWhitespace(part)));
+    const double size =
+        static_cast<double>(product.factor()) * static_cast<double>(factor.factor());
+    if (std::abs(size) > kMaxElements) {
+      return Invalid("the extent ", Quoted(text), " is over the limit of 2^40 elements");
+    }
+    product *= factor;
+    if (product.dimensions().size() > kMaxDegree) {
+      return Invalid(Quoted(text), " multiplies more than ", kMaxDegree, " dimensions");
+    }
+  }
+  return product;
+}
+
+absl::StatusOr<Shape> ParseShape(const Literal& literal) {
+  if (literal.shape().size() > 1) return Invalid("a shape is a flat list");
+  if (literal.items().size() > kMaxRank) return Invalid("the rank is over the limit of ", kMaxRank);
+  Shape shape;
+  for (const std::string& item : literal.items()) {
+    OPKILN_ASSIGN_OR_RETURN(shape.emplace_back(), ParseExtent(item));
+  }
+  return shape;
+}
+
+absl::StatusOr<NodeId> AddLiteral(GraphBuilder& builder, const Literal& literal,
+                                  const TensorType& type) {
+  NodeId id = 0;
+  if (literal.is_list()) {
+    if (literal.shape().size() > 1 && literal.shape() != type.shape) {
+      return Invalid("declared as ", FormatType(type), ", but the list has shape ",
+                     FormatShape(literal.shape()));
+    }
+    std::vector<Scalar> values;
+    for (const std::string& item : literal.items()) {
+      OPKILN_ASSIGN_OR_RETURN(values.emplace_back(), ParseScalar(item, type.dtype));
+    }
+    id = builder.Table(type, values);
+  } else {
+    OPKILN_ASSIGN_OR_RETURN(id, AddItem(builder, literal.text(), type));
+  }
+  OPKILN_RETURN_IF_ERROR(builder.status());
+  return id;
+}
+
+}  // namespace opkiln
