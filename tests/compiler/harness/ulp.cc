@@ -23,6 +23,11 @@ T Rsqrt(T x) {
 }
 
 template <typename T>
+T Sigmoid(T x) {
+  return 1 / (1 + std::exp(-x));
+}
+
+template <typename T>
 Wider<T> Reference(const ElementaryFunction& function, T x) {
   if (std::isnan(x)) return x;
   if constexpr (std::is_same_v<T, float>) {
@@ -58,6 +63,7 @@ std::span<const ElementaryFunction> ElementaryFunctions() {
       {"acos", ::acos, ::acosl},
       {"sqrt", ::sqrt, ::sqrtl},
       {"rsqrt", Rsqrt<double>, Rsqrt<long double>},
+      {"sigmoid", Sigmoid<double>, Sigmoid<long double>},
   });
   return kFunctions;
 }
