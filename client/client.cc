@@ -277,6 +277,14 @@ absl::StatusOr<Explanation> Client::Explain(const GraphSource& source,
   return explanation;
 }
 
+absl::StatusOr<v1::ListOpsResponse> Client::ListOps() const {
+  v1::ListOpsResponse response;
+  OPKILN_RETURN_IF_ERROR(link_->Call([&](Stub& stub, grpc::ClientContext& context) {
+    return stub.ListOps(&context, {}, &response);
+  }));
+  return response;
+}
+
 absl::StatusOr<v1::GetStatusResponse> Client::GetStatus() const {
   v1::GetStatusResponse response;
   OPKILN_RETURN_IF_ERROR(link_->Call([&](Stub& stub, grpc::ClientContext& context) {

@@ -18,7 +18,9 @@
 #include "client/kernel.h"
 
 namespace opkiln::v1 {
-class GetStatusResponse;  // In "opkiln/v1/service.pb.h".
+// In "opkiln/v1/service.pb.h".
+class GetStatusResponse;
+class ListOpsResponse;
 }  // namespace opkiln::v1
 
 namespace opkiln::client {
@@ -86,6 +88,7 @@ class Client {
   absl::StatusOr<Explanation> Explain(const GraphSource& source,
                                       std::string_view target = "host") const;
 
+  absl::StatusOr<v1::ListOpsResponse> ListOps() const;
   absl::StatusOr<v1::GetStatusResponse> GetStatus() const;
 
   // Makes the per-user server leave, if one runs. A shared server refuses.

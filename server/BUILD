@@ -67,6 +67,7 @@ cc_library(
         ":address",
         ":handlers",
         ":lifetime",
+        ":operator_list",
         ":prepare",
         ":thread_pool",
         ":wire_error",
@@ -138,6 +139,16 @@ cc_library(
     deps = [
         "@conda//:absl",
         "@conda//:prometheus",
+    ],
+)
+
+cc_library(
+    name = "operator_list",
+    srcs = ["operator_list.cc"],
+    hdrs = ["operator_list.h"],
+    deps = [
+        "//compiler/ops",
+        "//proto:service",
     ],
 )
 

@@ -15,6 +15,7 @@
 #include "absl/synchronization/mutex.h"
 #include "compiler/graph/limits.h"
 #include "opkiln/v1/service.grpc.pb.h"
+#include "server/operator_list.h"
 #include "server/prepare.h"
 #include "server/thread_pool.h"
 #include "server/wire_error.h"
@@ -120,6 +121,11 @@ class CompilerService final : public v1::Compiler::CallbackService {
   Reactor* Fetch(Context* context, const v1::FetchRequest* request,
                  v1::FetchResponse* response) override {
     return Answer(context, response, handlers_.Fetch(*request));
+  }
+
+  Reactor* ListOps(Context* context, const v1::ListOpsRequest* /*request*/,
+                   v1::ListOpsResponse* response) override {
+    return Answer(context, response, absl::StatusOr<v1::ListOpsResponse>(ListOperators()));
   }
 
   Reactor* GetStatus(Context* context, const v1::GetStatusRequest* /*request*/,

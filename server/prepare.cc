@@ -68,7 +68,10 @@ v1::TensorSlot Describe(const std::string& name, const TensorType& type, int slo
   v1::TensorSlot tensor;
   tensor.set_name(name);
   tensor.set_dtype(DTypeName(type.dtype));
-  for (const Extent& extent : type.shape) tensor.add_shape(extent.value());
+  for (const Extent& extent : type.shape) {
+    tensor.add_shape(extent.is_static() ? extent.value() : -1);
+    if (!IsStatic(type.shape)) tensor.add_extents(extent.ToString());
+  }
   tensor.set_slot(slot);
   return tensor;
 }
@@ -80,6 +83,9 @@ void MapTensors(const Graph& graph, const CanonicalGraph& canonical, PreparedJob
     const Node& input = graph.nodes[graph.inputs[i]];
     prepared.inputs.push_back(Describe(input.name, input.type, canonical.input_slots[i]));
     prepared.inputs.back().set_assigned(assigned[graph.inputs[i]]);
+    for (const Extent& stride : input.attributes.strides) {
+      prepared.inputs.back().add_strides(stride.ToString());
+    }
   }
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
     const Output& output = graph.outputs[i];

@@ -18,6 +18,7 @@ cc_library(
         "bench.cc",
         "compile.cc",
         "explain.cc",
+        "ops.cc",
         "report.cc",
         "report.h",
         "run.cc",
@@ -36,6 +37,7 @@ cc_library(
         "//proto:service",
         "@conda//:absl",
         "@conda//:json",
+        "@conda//:protobuf",
     ],
 )
 

@@ -31,6 +31,7 @@ struct Flags {
 absl::Status BenchCommand(const client::Client& client, const Flags& flags);
 absl::Status CompileCommand(const client::Client& client, const Flags& flags);
 absl::Status ExplainCommand(const client::Client& client, const Flags& flags);
+absl::Status OpsCommand(const client::Client& client, const Flags& flags);
 absl::Status RunCommand(const client::Client& client, const Flags& flags);
 absl::Status StatusCommand(const client::Client& client, const Flags& flags);
 absl::Status WarmCommand(const client::Client& client, const Flags& flags);

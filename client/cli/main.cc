@@ -60,6 +60,8 @@ class CommandLine {
     AddJsonFlag(warm);
 
     AddForFile("explain", "Show what each stage of the compiler makes of a graph", ExplainCommand);
+    Add("ops", "List the operators", OpsCommand)
+        .add_flag("--json", flags_.json, "Print one JSON list");
     AddJsonFlag(Add("status", "Describe the server and its cache", StatusCommand));
     Add("stop", "Stop the per-user server", StopCommand);
   }

@@ -5,7 +5,10 @@
 #include <numeric>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "compiler/graph/dimensions.h"
+#include "compiler/graph/limits.h"
 #include "compiler/graph/op_table.h"
 #include "compiler/graph/partition.h"
 #include "compiler/graph/prune.h"
@@ -14,13 +17,24 @@
 namespace opkiln {
 namespace {
 
-// Two nodes share a colour if they have one label and are the value of equally many outputs.
+void RenameDimensions(Node& node, absl::FunctionRef<std::string(const std::string&)> rename) {
+  ForEachExtent(node, [&](Extent& extent) {
+    Extent renamed = extent.factor();
+    for (const std::string& name : extent.dimensions()) renamed *= Extent::Dimension(rename(name));
+    extent = std::move(renamed);
+  });
+}
+
+// Two nodes share a colour if they are the value of equally many outputs, and have one label but
+// for the names of dimensions. The dimensions follow the nodes, in a colour of their own.
 std::vector<int> Colours(const Graph& graph) {
   std::vector<int> outputs(graph.nodes.size());
   for (const Output& output : graph.outputs) ++outputs[output.value];
   std::map<std::pair<NodeLabel, int>, std::vector<size_t>> groups;
   for (size_t id = 0; id < graph.nodes.size(); ++id) {
-    groups[{LabelOf(graph.nodes[id]), outputs[id]}].push_back(id);
+    Node anonymous = graph.nodes[id];
+    RenameDimensions(anonymous, [](const std::string& /*name*/) { return ""; });
+    groups[{LabelOf(anonymous), outputs[id]}].push_back(id);
   }
   std::vector<int> colours(graph.nodes.size());
   int colour = 0;
@@ -28,7 +42,37 @@ std::vector<int> Colours(const Graph& graph) {
     for (const size_t id : members) colours[id] = colour;
     ++colour;
   }
+  colours.resize(colours.size() + DimensionsOf(graph).size(), colour);
   return colours;
+}
+
+// From each node to its dimensions, labelled by the extent that has them and by their power.
+void AddDimensionEdges(const Graph& graph, std::vector<LabelledEdge>& edges) {
+  constexpr int kLabelsPerExtent = kMaxDegree + 1;
+  absl::flat_hash_map<std::string, int> vertices;
+  for (const std::string& name : DimensionsOf(graph)) {
+    vertices.emplace(name, static_cast<int>(graph.nodes.size() + vertices.size()));
+  }
+  for (NodeId id = 0; !vertices.empty() && id < std::ssize(graph.nodes); ++id) {
+    Node node = graph.nodes[id];
+    int label = 0;
+    ForEachExtent(node, [&](const Extent& extent) {
+      label += kLabelsPerExtent;
+      std::map<int, int> powers;
+      for (const std::string& name : extent.dimensions()) ++powers[vertices.at(name)];
+      for (const auto& [vertex, power] : powers) edges.push_back({id, vertex, label + power});
+    });
+  }
+}
+
+void NumberDimensions(Graph& graph) {
+  absl::flat_hash_map<std::string, std::string> numbered;
+  for (const std::string& name : DimensionsOf(graph)) {
+    numbered.emplace(name, absl::StrCat("d", numbered.size()));
+  }
+  for (Node& node : graph.nodes) {
+    RenameDimensions(node, [&](const std::string& name) { return numbered.at(name); });
+  }
 }
 
 std::vector<LabelledEdge> Edges(const Graph& graph) {
@@ -40,6 +84,7 @@ std::vector<LabelledEdge> Edges(const Graph& graph) {
       edges.push_back({id, node.operands[i], InfoOf(node.op).commutative ? 1 : 1 + i});
     }
   }
+  AddDimensionEdges(graph, edges);
   return edges;
 }
 
@@ -111,6 +156,7 @@ CanonicalGraph Canonicalize(const Graph& graph) {
   for (const auto& [input, value] : pruned.assignments) {
     canonical.assignments.push_back({copier.Copy(input), copier.Copy(value)});
   }
+  NumberDimensions(canonical);
   result.bytes = PrintGraph(canonical);
   return result;
 }

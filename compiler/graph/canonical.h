@@ -19,6 +19,7 @@ struct CanonicalGraph {
 
 // Brings a verified graph to a form that does not depend on names, on dead or repeated nodes, or on
 // the order of inputs, outputs, assignments and independent nodes. Unused inputs keep a slot.
+// Dimensions become d0, d1, ..., in the order in which `DimensionsOf` lists them for the new graph.
 // Graphs that compute different things never share `bytes`.
 CanonicalGraph Canonicalize(const Graph& graph);
 

@@ -38,3 +38,19 @@ cc_library(
         "@conda//:absl",
     ],
 )
+
+cc_library(
+    name = "reference",
+    srcs = ["reference.cc"],
+    hdrs = ["reference.h"],
+    deps = [
+        ":ops",
+        "@conda//:absl",
+    ],
+)
+
+cc_binary(
+    name = "print_reference",
+    srcs = ["print_reference.cc"],
+    deps = [":reference"],
+)

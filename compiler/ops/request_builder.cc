@@ -82,7 +82,8 @@ absl::Status RequestBuilder::Define(CustomOperator op) {
   if (position == kMaxCustomOperators) {
     return Invalid("the custom operators are over the limit of ", kMaxCustomOperators);
   }
-  if (FindOperator(name) != nullptr || ParseDType(name).ok() ||
+  if (ParseDType(name).ok()) return Invalid(Quoted(name), " is a dtype");
+  if (FindOperator(name) != nullptr ||
       !custom_positions_.try_emplace(absl::AsciiStrToLower(name), position).second) {
     return Invalid(Quoted(name), " is an operator already");
   }

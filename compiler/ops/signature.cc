@@ -154,7 +154,22 @@ absl::Status CheckName(std::string_view name, absl::flat_hash_set<std::string>& 
   return Invalid(Quoted(name), " is declared twice");
 }
 
+// Messages show a signature as it is.
+absl::Status CheckItems(std::span<const std::string> items) {
+  if (items.size() > kMaxListItems) {
+    return Invalid("a list of ", items.size(), " values is over the limit of ", kMaxListItems);
+  }
+  for (const std::string& item : items) {
+    if (item.size() > kMaxIdentifierBytes || !std::ranges::all_of(item, absl::ascii_isprint)) {
+      return Invalid(Quoted(item), " must be at most ", kMaxIdentifierBytes, " bytes of ASCII");
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckParameter(const Parameter& parameter) {
+  OPKILN_RETURN_IF_ERROR(CheckItems(parameter.allowed));
+  if (parameter.fallback) OPKILN_RETURN_IF_ERROR(CheckItems(parameter.fallback->items()));
   if (parameter.variadic && (!parameter.is_operand() || !parameter.is_required())) {
     return Invalid("only a required operand can be variadic");
   }
@@ -164,9 +179,6 @@ absl::Status CheckParameter(const Parameter& parameter) {
     return Typed(ParameterKind::kFloats, *parameter.fallback).status();
   }
   if (parameter.pattern) return Invalid("only an operand has a shape");
-  if (parameter.allowed.size() > kMaxListItems) {
-    return Invalid("the allowed values are over the limit of ", kMaxListItems);
-  }
   for (const std::string& item : parameter.allowed) {
     OPKILN_RETURN_IF_ERROR(Typed(parameter.kind, item).status());
   }

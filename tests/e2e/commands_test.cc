@@ -97,6 +97,14 @@ TEST_F(CommandsTest, EveryExamplePassesItsCheck) {
   EXPECT_EQ(Succeeds(R"("$ROOT"/examples/cpp/first_kernel)"), "3 7\n");
 }
 
+TEST_F(CommandsTest, OpsListsTheOperators) {
+  EXPECT_PRED_FORMAT2(IsSubstring, "\n  tile(x, tiles: extent, axis: int = 1)\n",
+                      Succeeds("opkiln ops"));
+  const std::string json = Succeeds("opkiln ops --json");
+  EXPECT_TRUE(json.starts_with(R"([{"name":"neg",)") && json.ends_with("}]\n")) << json;
+  EXPECT_PRED_FORMAT2(IsSubstring, R"("results":["min_up","max_up"])", json);
+}
+
 TEST_F(CommandsTest, ResultsAreTheSameBytesForAnyThreadCount) {
   Write("g.okg",
         "input x: f32[1001, 333]\noutput all = reduce_sum(exp(x), axes=[0, 1])\n"

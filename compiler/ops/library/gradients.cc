@@ -127,7 +127,8 @@ constexpr auto kRows = std::to_array<Row>({
      "dilation: ints = [1, 1, 1, 1], ceil_mode: bool = false, "
      "index_type: dtype in [i32, i64] = i32)",
      kNumber, MaxPoolGrad,
-     "The adjoint of max pooling, on the stored shape `[N, C1, H, W, 16]`. argmax is a u16 mask "
+     "The adjoint of max pooling, on the stored shape `[N, C1, H, W, 16]` with H and W static. "
+     "argmax is a u16 mask "
      "`[N, C1, kh * kw, ceil(Ho * Wo / 16) + 1, 16]` with a word for each tap and output, whose "
      "lowest bit is lane 0. Each set bit adds that lane of grad at its tap, if that is in the "
      "image.",

@@ -158,7 +158,7 @@ constexpr auto kRows = std::to_array<Row>({
      "Picks along an axis with an index for each element, as in NumPy.",
      "input x: f32[2, 5]; input i: i32[2, 1]; output y = take_along_axis(x, i, 1)"},
     {"gather_nd(x, indices: index)", kAny, GatherNd,
-     "The last axis of the indices addresses x's leading axes.",
+     "The last axis of the indices, which is static, addresses x's leading axes.",
      "input x: f32[4, 5, 2]; input i: i32[3, 2]; output y = gather_nd(x, i)"},
     {"scatter(var, indices: index, updates, axis: int = 0, "
      "combine: word in [add, sub, mul, min, max, assign] = add)",
@@ -179,7 +179,7 @@ constexpr auto kRows = std::to_array<Row>({
      "input x: f32[6, 2]; input i: i32[6]; output y = segment_sum(x, i, 4)"},
     {"segment_max_d(x, segment_ids: ints)", kNumber, SegmentMax,
      "The maximum of the rows with each id up to the last, or 0 if there are none. The ids do not "
-     "decrease.",
+     "decrease, and the number of rows is static.",
      "input x: f32[4, 2]; output y = segment_max_d(x, [0, 0, 2, 2])"},
 });
 

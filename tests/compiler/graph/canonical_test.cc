@@ -143,5 +143,17 @@ TEST(Canonical, TellsEveryChangeApart) {
   }
 }
 
+TEST(Canonical, IgnoresTheNamesOfDimensionsButNotWhichAreEqual) {
+  const std::string key = Canonical(
+      "input x: f32[a, b]; input y: f32[b, c]; output s = reshape(x, [a * b]), t = size(c * c)");
+  EXPECT_EQ(key, Canonical("input y: f32[d1, d0]; input x: f32[z, d1]\n"
+                           "output t = size(d0 * d0), s = reshape(x, [-1])"));
+  EXPECT_EQ(Canonical(key), key);
+  // Only a dimension tells these inputs apart.
+  EXPECT_EQ(Canonical("input x: f32[a]; input y: f32[b]; output s = size(a * a * b)"),
+            Canonical("input x: f32[a]; input y: f32[b]; output s = size(a * b * b)"));
+  EXPECT_NE(Canonical("input x: f32[a, a]; output x"), Canonical("input x: f32[a, b]; output x"));
+}
+
 }  // namespace
 }  // namespace opkiln::testing

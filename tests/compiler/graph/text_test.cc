@@ -81,6 +81,30 @@ TEST(Text, ConstantsSurvivePrinting) {
             "1e-45 | true | 256 | 3.4028235e+38");
 }
 
+TEST(Text, DimensionsStridesAndTablesSurvivePrinting) {
+  const std::string printed =
+      "opkiln 1\n"
+      "input x: f32[n, 12*h] strides [row, 1]\n"
+      "input h: i32[h]\n"
+      "c: u64[2, 2] = [1, 2, 3, 18446744073709551615]\n"
+      "y: f32[3*h*n, 4] = reshape(x, shape=[3*h*n, 4])\n"
+      "output y\n";
+  EXPECT_EQ(PrintGraph(Parsed(R"(
+      input x: f32[n, h * 12] strides [row, 1]
+      input h: i32[h]
+      c: u64[2, 2] = [[1, 1 + 1], [3, 18446744073709551615]]
+      output y = reshape(x, [-1, 4]))")),
+            printed);
+  EXPECT_EQ(PrintGraph(Parsed(printed)), printed);
+}
+
+TEST(Text, NamesSeveralResults) {
+  const Graph graph = Parsed(R"(input x: i32[4]
+                                a, b: i32[3] = split(x, sizes=[1, 3])
+                                output b, c, d = split(x, 2), a)");
+  EXPECT_EQ(Evaluated(graph, {{1, 2, 3, 4}}), "2 3 4 | 1 2 | 3 4 | 1");
+}
+
 TEST(Text, RandomGraphsSurvivePrinting) {
   for (uint64_t seed = 0; seed < 1000; ++seed) {
     const Graph graph = TinyGraph(seed);
@@ -130,6 +154,13 @@ TEST(Text, ErrorsSayWhereAndWhy) {
       {"input z: f32[-1]", "negative extent"},
       {"input z: f32[1, 1, 1, 1, 1, 1, 1, 1, 1]", "rank is over the limit of 8"},
       {"input z: f32[1099511627777]", "limit of 2^40"},
+      {"input z: f32[n + 1]", "a dimension can only be multiplied"},
+      {"input z: f32[2 * n]; output z", "'n' must also stand alone"},
+      {"input z: f32[2] strides [1, 1]", "needs 1 strides"},
+      {"c: f32[2, 2] = [[1, 2], [3]]", "this entry has shape [1]"},
+      {"c: f32[3, 2] = [[1, 2, 3], [4, 5, 6]]", "but the list has shape [2, 3]"},
+      {"c: f32[3] = [1, 2]", "needs 3 values, not 2"},
+      {"a, b = exp(x)", "need as many results, but there is 1"},
       {"opkiln 2", "version '2'"},
       {"y = " + std::string(100'000, '('), "limit of 64 levels"},
       {"y = " + std::string(100'000, '-'), "limit of 64 levels"},

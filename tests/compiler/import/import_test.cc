@@ -97,6 +97,46 @@ TEST(GraphMessage, SurvivesEveryEncodingWithNodesInAnyOrder) {
   }
 }
 
+TEST(GraphMessage, HoldsEveryExample) {
+  for (const std::string& text : Examples()) {
+    const Graph graph = ImportGraph(text).value();
+    EXPECT_EQ(Canonical(FromProto(ToProto(graph)).value()), Canonical(graph));
+  }
+  const Graph graph = Parsed("input x: f32[n, 2] strides [row, 1]; output y = x * [nan, -0]");
+  EXPECT_EQ(PrintGraph(FromProto(ToProto(graph)).value()), PrintGraph(graph));
+}
+
+TEST(GraphMessage, SaysWhatTheTextFormDoes) {
+  const absl::StatusOr<Graph> graph = ImportGraph(R"({
+    "operators": [{
+      "name": "Halves", "fusion": "OPAQUE", "outputs": ["a", "b"],
+      "inputs": [{"name": "x", "shape": {"values": ["n", "c"]}}, {"name": "top", "optional": true}],
+      "attributes": [{"name": "k", "type": "float", "default_value": {"int_value": 2}},
+                     {"name": "along", "type": "int", "allowed": ["0", "1"]}],
+      "rows": [{"inputs": [{"dtype": "f16", "layout": "FRACTAL_NZ"}, {"dtype": "f16"}],
+                "outputs": [{"dtype": "f16"}, {"dtype": "f16"}]}],
+      "body": [
+        {"op": "split", "operands": ["r"], "results": ["a", "b"],
+         "attributes": {"count": {"int_value": 2}, "axis": {"parameter": "along"}}},
+        {"name": "r", "op": "reshape", "operands": ["c1"],
+         "attributes": {"shape": {"strings": {"values": ["c", "n"]}}}},
+        {"name": "c1", "op": "clip", "operands": ["m", "", "top"]},
+        {"name": "m", "op": "mul", "operands": ["x", "k"]}]}],
+    "inputs": [
+      {"name": "x", "type": {"dtype": "f16", "extents": ["16*rows", "6"]}, "layout": "FRACTAL_NZ"}],
+    "nodes": [{"op": "Halves", "operands": ["x"], "results": ["p", "q"],
+               "attributes": {"along": {"int_value": 0}, "top": {"float_value": 0.5}}}],
+    "outputs": [{"name": "p", "layout": "FRACTAL_NZ"}, {"name": "q"}]})");
+  ASSERT_EQ(graph.status(), absl::OkStatus());
+  EXPECT_EQ(Canonical(*graph), Canonical(R"(
+      operator Halves(x: [n, c], top?, k: float = 2, along: int) -> a, b {
+        fusion OPAQUE
+        a, b = split(reshape(clip(x * k, hi=top), [c, n]), 2, along)
+      }
+      input x: f16[16 * rows, 6] as FRACTAL_NZ
+      output p as FRACTAL_NZ, q = Halves(x, 0.5, along=0))"));
+}
+
 TEST(GraphMessage, ALongChainMayComeBackwards) {
   std::string text = "input x: i32; output y = x";
   for (size_t i = 1; i < kMaxNodes; ++i) text += " + x";
@@ -129,6 +169,10 @@ TEST(GraphMessage, ErrorsNameTheNodeAndTheRule) {
       {"'op': 'cast', 'operands': ['x']", "cast: needs the attribute 'dtype'"},
       {"'op': 'constant', 'type': {'dtype': 'u8'}", "needs a value"},
       {"'op': 'constant', 'type': {'dtype': 'u8'}, 'int_value': -1", "out of the range of u8"},
+      {"'op': 'split', 'operands': ['x'], 'attributes': {'count': {'int_value': 2}}",
+       "split has 2 results"},
+      {"'op': 'cumsum', 'operands': ['x'], 'attributes': {'axis': {'parameter': 'x'}}",
+       "'x' is no parameter"},
       {"'op': 'exp'}, {'name': 'x'", "'x' is defined twice"},
   };
   for (const auto& [node, message] : cases) {

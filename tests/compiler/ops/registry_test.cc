@@ -1,5 +1,7 @@
 #include "compiler/ops/registry.h"
 
+#include <fstream>
+#include <iterator>
 #include <random>
 
 #include "absl/strings/match.h"
@@ -8,6 +10,7 @@
 #include "compiler/graph/text.h"
 #include "compiler/graph/verify.h"
 #include "compiler/ops/apply.h"
+#include "compiler/ops/reference.h"
 #include "tests/compiler/graph/samples.h"
 
 namespace opkiln::testing {
@@ -36,6 +39,12 @@ TEST(Registry, HasEveryPrimitiveThatARequestMayName) {
     const bool is_declared = info.kind == OpKind::kSource && info.attributes.empty();
     EXPECT_EQ(FindOperator(info.name) == nullptr, info.internal || is_declared) << info.name;
   }
+}
+
+TEST(Registry, TheReferencePageIsCurrent) {
+  std::ifstream page("docs/operators.md");
+  EXPECT_TRUE(std::string(std::istreambuf_iterator<char>(page), {}) == OperatorReference())
+      << "run: ./dev bazel run //compiler/ops:print_reference > docs/operators.md";
 }
 
 template <typename T>
