@@ -3,7 +3,10 @@
 #ifndef OPKILN_ABI_ARTIFACT_H_
 #define OPKILN_ABI_ARTIFACT_H_
 
+#include <algorithm>
+#include <compare>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,23 +23,81 @@ inline constexpr uint64_t kScratchAlignment = 64;
 // its size in bytes.
 inline constexpr uint64_t kGpuAlignment = 16;
 
+// A number that may depend on the arguments of a launch. One that is not negative stands for
+// itself, and ~i for the value of formula i.
+using Size = int64_t;
+
+// One step in working out the sizes of a launch. Operands are numbers or earlier formulas.
+struct Formula {
+  enum class Op : uint8_t {
+    kExtent = 0,  // Of the input in slot `a`, along axis `b`.
+    kStride = 1,  // Likewise.
+    kAdd = 2,
+    kSubtract = 3,  // At least 0.
+    kMultiply = 4,
+    kDivideDown = 5,  // A zero divisor gives 0.
+    kDivideUp = 6,
+    kMin = 7,
+    kMax = 8,
+  };
+
+  Op op = Op::kExtent;
+  Size a = 0;
+  Size b = 0;
+
+  auto operator<=>(const Formula&) const = default;
+};
+
+// A launch in which a formula would exceed this is refused.
+inline constexpr int64_t kMaxFormulaValue = int64_t{1} << 56;
+
+inline int64_t ValueOf(Size size, std::span<const int64_t> formula_values) {
+  return size >= 0 ? size : formula_values[~size];
+}
+
+// Of a formula that reads no tensor. Saturates just above kMaxFormulaValue.
+constexpr int64_t Compute(Formula::Op op, int64_t a, int64_t b) {
+  switch (op) {
+    case Formula::Op::kAdd:
+      return std::min(a + b, kMaxFormulaValue + 1);
+    case Formula::Op::kSubtract:
+      return std::max<int64_t>(a - b, 0);
+    case Formula::Op::kMultiply:
+      return b != 0 && a > kMaxFormulaValue / b ? kMaxFormulaValue + 1 : a * b;
+    case Formula::Op::kDivideDown:
+      return b == 0 ? 0 : a / b;
+    case Formula::Op::kDivideUp:
+      return b == 0 ? 0 : (a + b - 1) / b;
+    case Formula::Op::kMin:
+      return std::min(a, b);
+    default:
+      return std::max(a, b);
+  }
+}
+
+// What a pointer to an empty tensor or to the end of the scratch must have behind it. An idle lane
+// reads the start of its buffer, whatever that buffer's size at launch.
+inline constexpr int64_t kIdleReadBytes = 128;
+
 enum class Access : uint8_t { kRead = 0, kWrite = 1, kReadWrite = 2 };
 
-// A dense row-major buffer, aligned to its element. One that is written may overlap no other.
+// A buffer that is aligned to its element. One that is written may overlap no other.
 struct Argument {
   DType dtype = DType::kF32;
-  std::vector<int64_t> shape;
+  std::vector<Size> shape;
   Access access = Access::kRead;
+  std::vector<Size> strides;  // In elements. None if it is dense and row-major.
 
   bool operator==(const Argument&) const = default;
 };
 
-// Where one of a step's pointers comes from.
+// Where one of a step's parameters comes from.
 struct Binding {
-  enum class Kind : uint8_t { kArgument = 0, kScratch = 1 };
+  enum class Kind : uint8_t { kArgument = 0, kScratch = 1, kNumber = 2 };
 
   Kind kind = Kind::kArgument;
-  uint64_t position = 0;  // The argument's slot, or a byte offset into the launch's scratch.
+  // The argument's slot, a byte offset into the launch's scratch, or a number to pass as a pointer.
+  Size position = 0;
 
   bool operator==(const Binding&) const = default;
 };
@@ -46,9 +107,9 @@ struct Binding {
 struct Step {
   std::string symbol;  // Several steps may share one.
   std::vector<Binding> bindings;
-  int64_t task_count = 1;
+  Size task_count = 1;
   // Rough nanoseconds per task, from which a runtime decides whether threads pay.
-  int64_t task_cost = 1;
+  Size task_cost = 1;
   // Steps are listed in wave order. Those of one wave may run at once; a wave starts when all
   // earlier ones have ended.
   uint32_t wave = 0;
@@ -61,10 +122,11 @@ struct Artifact {
   uint32_t abi_version = kAbiVersion;
   std::string target;
   std::vector<std::string> required_features;  // In LLVM's spelling, such as "avx2".
+  std::vector<Formula> formulas;               // None if all shapes are static.
   std::vector<Argument> arguments;
   std::vector<Step> steps;
-  uint64_t scratch_bytes = 0;         // One block, shared by all steps of a launch.
-  uint64_t thread_scratch_bytes = 0;  // One block for each thread that runs tasks.
+  Size scratch_bytes = 0;         // One block, shared by all steps of a launch.
+  Size thread_scratch_bytes = 0;  // One block for each thread that runs tasks.
   // For a CPU, an ELF shared object without relocations or outside symbols; for a GPU, PTX. Empty
   // if there are no steps.
   std::string code;
@@ -72,9 +134,9 @@ struct Artifact {
   bool operator==(const Artifact&) const = default;
 };
 
-enum class StepStatus : int32_t { kOk = 0, kDivisionByZero = 1 };
+enum class StepStatus : int32_t { kOk = 0, kDivisionByZero = 1, kIndexOutOfRange = 2 };
 
-// The signature of a step's symbol. `buffers` holds one pointer per binding.
+// The signature of a step's symbol. `buffers` holds one word per binding.
 using StepFunction = StepStatus (*)(void* const* buffers, void* thread_scratch, int64_t task_begin,
                                     int64_t task_end);
 

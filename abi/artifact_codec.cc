@@ -14,7 +14,6 @@ namespace {
 // As in PNG, the first and last bytes show damage by a transfer that took the file for text.
 constexpr std::string_view kMagic = "\x89OPKILN\n";
 constexpr size_t kTagBytes = 4;
-constexpr uint64_t kMaxBytes = uint64_t{1} << 62;
 
 template <typename T>
 concept Number = std::integral<T> || std::is_enum_v<T>;
@@ -31,7 +30,9 @@ template <typename Record>
 void Fields(auto& io, Record& record) {
   using Plain = std::remove_const_t<Record>;
   if constexpr (std::same_as<Plain, Argument>) {
-    io(record.dtype, record.access, record.shape);
+    io(record.dtype, record.access, record.shape, record.strides);
+  } else if constexpr (std::same_as<Plain, Formula>) {
+    io(record.op, record.a, record.b);
   } else if constexpr (std::same_as<Plain, Binding>) {
     io(record.kind, record.position);
   } else {
@@ -44,6 +45,7 @@ void Fields(auto& io, Record& record) {
 // Calls `section(tag, fields...)` for each section, in stored order.
 void Sections(auto& artifact, auto section) {
   section("NEED", artifact.abi_version, artifact.target, artifact.required_features);
+  section("SIZE", artifact.formulas);
   section("ARGS", artifact.arguments);
   section("PLAN", artifact.scratch_bytes, artifact.thread_scratch_bytes, artifact.steps);
   section("CODE", artifact.code);
@@ -176,40 +178,73 @@ Problem ReadSections(Reader& reader, Artifact& artifact) {
   return problem;
 }
 
-Problem CheckArgument(const Argument& argument) {
+// Whether it is a number in range, or one of the first `formulas`.
+bool IsSize(Size size, size_t formulas) {
+  return size >= 0 ? size <= kMaxFormulaValue : static_cast<size_t>(~size) < formulas;
+}
+
+Problem CheckFormula(size_t position, const Artifact& artifact) {
+  const auto [op, a, b] = artifact.formulas[position];
+  if (op > Formula::Op::kMax) return "an unknown operator";
+  if (op != Formula::Op::kExtent && op != Formula::Op::kStride) {
+    return IsSize(a, position) && IsSize(b, position)
+               ? Problem()
+               : "an operand that is out of range or not yet known";
+  }
+  const bool exists = a >= 0 && a < std::ssize(artifact.arguments) &&
+                      artifact.arguments[a].access != Access::kWrite && b >= 0 &&
+                      b < std::ssize(artifact.arguments[a].shape);
+  return exists ? Problem() : "an input or an axis that does not exist";
+}
+
+Problem CheckArgument(const Argument& argument, size_t formulas) {
   if (static_cast<size_t>(argument.dtype) >= kDTypes.size()) return "an unknown dtype";
   if (argument.access > Access::kReadWrite) return "an unknown kind of access";
-  if (std::ranges::any_of(argument.shape, [](int64_t n) { return n < 0; })) {
-    return "a negative extent";
+  const auto is_size = [&](Size size) { return IsSize(size, formulas); };
+  if (!std::ranges::all_of(argument.shape, is_size))
+    return "a negative extent, or too many elements";
+  if (!std::ranges::all_of(argument.strides, is_size) ||
+      (!argument.strides.empty() && argument.strides.size() != argument.shape.size())) {
+    return "impossible strides";
   }
-  if (std::ranges::count(argument.shape, 0) > 0) return std::nullopt;
-  uint64_t room = kMaxBytes / ByteWidth(argument.dtype);
-  for (const int64_t extent : argument.shape) room /= extent;
-  if (room == 0) return "too many elements";
-  return std::nullopt;
+  int64_t count = 1;
+  for (const Size extent : argument.shape)
+    count = Compute(Formula::Op::kMultiply, count, extent >= 0 ? extent : 1);
+  return count <= kMaxFormulaValue ? Problem() : "too many elements";
 }
 
 Problem CheckStep(const Step& step, const Artifact& artifact) {
-  if (step.task_count < 0 || step.task_cost < 0) return "a negative task count or cost";
-  for (const Binding& binding : step.bindings) {
-    if (binding.kind > Binding::Kind::kScratch) return "an unknown kind of binding";
-    if (binding.kind == Binding::Kind::kArgument && binding.position >= artifact.arguments.size()) {
+  const size_t formulas = artifact.formulas.size();
+  if (!IsSize(step.task_count, formulas) || !IsSize(step.task_cost, formulas))
+    return "a negative task count or cost";
+  for (const auto [kind, position] : step.bindings) {
+    if (kind > Binding::Kind::kNumber) return "an unknown kind of binding";
+    if (kind == Binding::Kind::kArgument &&
+        (position < 0 || position >= std::ssize(artifact.arguments))) {
       return "a binding to an argument that does not exist";
     }
     // An empty intermediate may lie at the very end.
-    if (binding.kind == Binding::Kind::kScratch && binding.position > artifact.scratch_bytes) {
+    if (kind == Binding::Kind::kScratch && artifact.scratch_bytes >= 0 &&
+        position > artifact.scratch_bytes) {
       return "a binding outside the scratch memory";
     }
+    if (!IsSize(position, formulas)) return "a binding to a formula that does not exist";
   }
   return std::nullopt;
 }
 
 Problem CheckContents(const Artifact& artifact) {
-  if (std::max(artifact.scratch_bytes, artifact.thread_scratch_bytes) > kMaxBytes) {
+  const size_t formulas = artifact.formulas.size();
+  if (!IsSize(artifact.scratch_bytes, formulas) ||
+      !IsSize(artifact.thread_scratch_bytes, formulas)) {
     return "the artifact asks for an impossible amount of scratch memory";
   }
+  for (size_t i = 0; i < formulas; ++i) {
+    if (const Problem problem = CheckFormula(i, artifact))
+      return "formula " + std::to_string(i) + " of the artifact has " + *problem;
+  }
   for (size_t i = 0; i < artifact.arguments.size(); ++i) {
-    if (const Problem problem = CheckArgument(artifact.arguments[i])) {
+    if (const Problem problem = CheckArgument(artifact.arguments[i], formulas)) {
       return "argument " + std::to_string(i) + " of the artifact has " + *problem;
     }
   }

@@ -45,6 +45,25 @@ absl::StatusOr<Kernel> Kernel::Load(const CompiledKernel& compiled) {
   return Kernel(*std::move(kernel), compiled.parameters);
 }
 
+absl::StatusOr<std::vector<std::vector<int64_t>>> Kernel::OutputShapes(
+    absl::Span<const TensorRef> inputs) const {
+  const size_t count = std::ranges::count_if(
+      parameters_, [](const Parameter& p) { return p.argument.access != abi::Access::kWrite; });
+  if (inputs.size() != count) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the kernel takes ", count, " inputs, but got ", inputs.size()));
+  }
+  Tensors by_slot(parameters_.size());
+  for (size_t i = 0; i < count; ++i) by_slot[parameters_[i].slot] = inputs[i];
+  runtime::FormulaValues values;
+  if (const runtime::Status status = kernel_.signature().Evaluate(by_slot, values); !status.ok())
+    return ToAbslStatus(status);
+  std::vector<std::vector<int64_t>> shapes;
+  for (size_t i = count; i < parameters_.size(); ++i)
+    shapes.push_back(kernel_.signature().ShapeOf(parameters_[i].slot, values));
+  return shapes;
+}
+
 absl::Status Kernel::Launch(absl::Span<const TensorRef> tensors,
                             runtime::TaskRunner* runner) const {
   if (tensors.size() != parameters_.size()) {

@@ -23,8 +23,9 @@ using runtime::TensorRef;
 // One of a request's inputs or outputs.
 struct Parameter {
   std::string name;
-  abi::Argument argument;  // Inputs are kRead, assigned inputs kReadWrite and outputs kWrite.
-  size_t slot = 0;         // Its place among the artifact's arguments.
+  // Inputs are kRead, assigned inputs kReadWrite and outputs kWrite. A dynamic extent is -1.
+  abi::Argument argument;
+  size_t slot = 0;  // Its place among the artifact's arguments.
 };
 
 // A server's answer to a request.
@@ -53,8 +54,14 @@ class Kernel {
 
   const std::vector<Parameter>& parameters() const { return parameters_; }
 
+  // The shapes of the request's outputs for these inputs, of which only shapes and strides are
+  // read.
+  absl::StatusOr<std::vector<std::vector<int64_t>>> OutputShapes(
+      absl::Span<const TensorRef> inputs) const;
+
   // Takes one tensor for each of `parameters()`. INVALID_ARGUMENT names a tensor that does not fit,
-  // or reports an integer division by zero. Otherwise as runtime::Kernel::Launch, and thread-safe.
+  // or reports an integer division by zero or an index out of range. Otherwise as
+  // runtime::Kernel::Launch, and thread-safe.
   absl::Status Launch(absl::Span<const TensorRef> tensors,
                       runtime::TaskRunner* runner = nullptr) const;
 

@@ -12,9 +12,7 @@
 #include "compiler/graph/text.h"
 #include "compiler/llvm/codegen.h"
 #include "compiler/llvm/link.h"
-#include "compiler/passes/decompose.h"
-#include "compiler/passes/simplify.h"
-#include "compiler/passes/widen.h"
+#include "compiler/passes/pipeline.h"
 #include "compiler/plan/launch_plan.h"
 
 namespace opkiln {
@@ -39,12 +37,18 @@ class Reporter {
   std::vector<StageReport> reports_;
 };
 
-std::vector<abi::Argument> ArgumentsOf(const Graph& graph) {
+std::vector<abi::Argument> ArgumentsOf(const Graph& graph, Formulas& formulas) {
   std::vector<bool> is_assigned(graph.nodes.size(), false);
   for (const Assignment& assignment : graph.assignments) is_assigned[assignment.input] = true;
   std::vector<abi::Argument> arguments;
   const auto add = [&](NodeId id, abi::Access access) {
-    arguments.push_back({graph.nodes[id].type.dtype, Sizes(graph.nodes[id].type.shape), access});
+    const Node& node = graph.nodes[id];
+    abi::Argument& argument =
+        arguments.emplace_back(abi::Argument{.dtype = node.type.dtype, .access = access});
+    for (const Extent& extent : node.type.shape) argument.shape.push_back(formulas.Encode(extent));
+    if (access == abi::Access::kWrite) return;
+    for (const Extent& stride : node.attributes.strides)
+      argument.strides.push_back(formulas.Encode(stride));
   };
   for (const NodeId id : graph.inputs)
     add(id, is_assigned[id] ? abi::Access::kReadWrite : abi::Access::kRead);
@@ -69,24 +73,22 @@ std::string PrintFunctions(std::span<const NamedFunction> functions) {
 
 absl::StatusOr<Compilation> Compile(const Graph& graph, const Target& target, Explain explain) {
   Reporter reporter(explain);
-  abi::Artifact artifact = {
-      .target = target.name, .required_features = target.features, .arguments = ArgumentsOf(graph)};
-
-  Graph lowered = Decompose(graph);
-  reporter.Ended("decompose", [&] { return PrintGraph(lowered); });
-  // Before simplifying, which must see every rounding to a half type as a cast that it may not
-  // drop.
-  lowered = Widen(lowered);
-  reporter.Ended("widen", [&] { return PrintGraph(lowered); });
-  lowered = Simplify(lowered);
-  reporter.Ended("simplify", [&] { return PrintGraph(lowered); });
+  Graph lowered = graph;
+  for (const auto& [name, run] : GraphPasses()) {
+    lowered = run(lowered);
+    reporter.Ended(std::string(name), [&] { return PrintGraph(lowered); });
+  }
 
   const bool is_gpu = target.device == Device::kCuda;
   Program program = Fuse(lowered, is_gpu ? cuda::PolicyFor(target) : cpu::PolicyFor(target));
   reporter.Ended("fuse", [&] { return PrintProgram(program); });
-  const std::vector<LoweredStep> steps =
-      is_gpu ? cuda::LowerProgram(program, target) : cpu::LowerProgram(program, target);
+  OPKILN_ASSIGN_OR_RETURN(
+      const std::vector<LoweredStep> steps,
+      is_gpu ? cuda::LowerProgram(program, target) : cpu::LowerProgram(program, target));
   reporter.Ended("tile", [&] { return PrintSchedules(steps); });
+  abi::Artifact artifact = {.target = target.name,
+                            .required_features = target.features,
+                            .arguments = ArgumentsOf(graph, program.formulas)};
   const std::vector<NamedFunction> functions = PlanLaunch(program, steps, artifact);
   reporter.Ended("plan", [&] { return PrintLaunchPlan(artifact) + PrintFunctions(functions); });
 

@@ -27,6 +27,7 @@ cc_library(
     ],
     hdrs = ["commands.h"],
     deps = [
+        ":binding",
         ":execution",
         ":host_tensor",
         ":npy",
@@ -80,16 +81,29 @@ cc_library(
     ],
 )
 
-# The only part of a client that reads graphs.
+# These two are the only parts of a client that read graphs.
+cc_library(
+    name = "binding",
+    srcs = ["binding.cc"],
+    hdrs = ["binding.h"],
+    deps = [
+        ":npy",
+        "//base:status_macros",
+        "//client",
+        "//client/runtime",
+        "//compiler/graph",
+        "//compiler/import",
+        "@conda//:absl",
+    ],
+)
+
 cc_library(
     name = "reference",
     srcs = ["reference.cc"],
     hdrs = ["reference.h"],
     deps = [
         ":host_tensor",
-        "//base:status_macros",
         "//compiler/graph",
-        "//compiler/import",
         "//compiler/interpreter",
         "@conda//:absl",
     ],

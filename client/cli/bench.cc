@@ -5,6 +5,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
+#include "client/cli/binding.h"
 #include "client/cli/commands.h"
 #include "client/cli/execution.h"
 #include "client/cli/host_tensor.h"
@@ -138,10 +139,11 @@ absl::Status BenchCommand(const client::Client& client, const Flags& flags) {
   OPKILN_ASSIGN_OR_RETURN(const absl::Duration compile_time,
                           WarmMedian(kCompileWarmUp, kCompiles, compile));
 
-  OPKILN_ASSIGN_OR_RETURN(const std::vector<HostTensor> tensors, AllocateTensors(kernel));
+  OPKILN_ASSIGN_OR_RETURN(Graph bound, BindRequest(source.contents(), flags.dimensions, ""));
+  OPKILN_ASSIGN_OR_RETURN(const auto parameters, BindParameters(kernel, bound));
+  OPKILN_ASSIGN_OR_RETURN(const std::vector<HostTensor> tensors, AllocateTensors(parameters));
   OPKILN_ASSIGN_OR_RETURN(const auto execution, PrepareExecution(kernel, tensors, flags.threads));
-  OPKILN_ASSIGN_OR_RETURN(const Reference reference, Reference::Create(source.contents(), tensors));
-  reference.Randomize(flags.seed);
+  Reference(std::move(bound), tensors).Randomize(flags.seed);
   OPKILN_ASSIGN_OR_RETURN(const absl::Duration run_time,
                           TimeLaunches(*execution, AssignedInputs(tensors)));
 

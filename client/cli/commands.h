@@ -5,6 +5,7 @@
 #define OPKILN_CLIENT_CLI_COMMANDS_H_
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,7 @@ struct Flags {
   std::string inputs_folder;
   std::string outputs_folder;
   bool check = false;
+  std::map<std::string, int64_t> dimensions;
   uint64_t seed = 0;
   int threads = 0;  // All cores.
 };

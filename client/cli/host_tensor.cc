@@ -9,15 +9,19 @@
 
 namespace opkiln::cli {
 
-absl::StatusOr<std::vector<HostTensor>> AllocateTensors(const client::CompiledKernel& kernel) {
+absl::StatusOr<std::vector<HostTensor>> AllocateTensors(
+    std::span<const client::Parameter> parameters) {
+  const auto bytes_of = [](const abi::Argument& argument) {
+    return runtime::ByteSize({nullptr, argument.dtype, argument.shape, argument.strides});
+  };
   // Linux would grant more than it has, and then kill the process that touches it.
   struct sysinfo machine{};
   sysinfo(&machine);
   const double available =
       static_cast<double>(machine.totalram + machine.totalswap) * machine.mem_unit;
   double needed = 0;
-  for (const client::Parameter& parameter : kernel.parameters) {
-    needed += static_cast<double>(runtime::ByteSize(parameter.argument));
+  for (const client::Parameter& parameter : parameters) {
+    needed += static_cast<double>(bytes_of(parameter.argument));
   }
   if (needed > available) {
     return absl::ResourceExhaustedError(
@@ -26,8 +30,8 @@ absl::StatusOr<std::vector<HostTensor>> AllocateTensors(const client::CompiledKe
   }
 
   std::vector<HostTensor> tensors;
-  for (const client::Parameter& parameter : kernel.parameters) {
-    auto buffer = runtime::Buffer::Allocate(runtime::ByteSize(parameter.argument));
+  for (const client::Parameter& parameter : parameters) {
+    auto buffer = runtime::Buffer::Allocate(bytes_of(parameter.argument));
     if (!buffer.ok()) return client::ToAbslStatus(buffer.status());
     tensors.push_back({parameter.name, parameter.argument, *std::move(buffer)});
     if (!tensors.back().is_input()) std::ranges::fill(tensors.back().bytes(), std::byte{0xff});

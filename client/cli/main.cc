@@ -118,6 +118,10 @@ class CommandLine {
   }
 
   void AddLaunchFlags(CLI::App& app) {
+    app.add_option("--dim", flags_.dimensions, "Give a dynamic dimension its value")
+        ->type_name("NAME=N")
+        ->delimiter('=')
+        ->allow_extra_args(false);
     app.add_option("--seed", flags_.seed, "Selects the random inputs")->type_name("N");
     app.add_option("--threads", flags_.threads, "By default, one for each usable core")
         ->type_name("N")

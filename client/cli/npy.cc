@@ -44,8 +44,7 @@ std::string TypeCode(DType dtype) {
 }
 
 std::span<std::byte> BytesOf(const runtime::TensorRef& tensor) {
-  return {static_cast<std::byte*>(tensor.data),
-          runtime::ByteSize({tensor.dtype, {tensor.shape.begin(), tensor.shape.end()}})};
+  return {static_cast<std::byte*>(tensor.data), runtime::ByteSize(tensor)};
 }
 
 // The text between `open` and `close`, where that follows `'key':` in a dict without blanks.
@@ -157,6 +156,12 @@ absl::Status ReadNpy(const std::string& path, const runtime::TensorRef& tensor) 
   }
   if (header.fortran_order) ToRowMajor(bytes, tensor.shape, width);
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<int64_t>> ReadNpyShape(const std::string& path) {
+  OPKILN_ASSIGN_OR_RETURN(client::FileReader file, client::FileReader::Open(path));
+  OPKILN_ASSIGN_OR_RETURN(Header header, ReadHeader(file, path));
+  return std::move(header.shape);
 }
 
 absl::Status WriteNpy(const std::string& path, const runtime::TensorRef& tensor) {

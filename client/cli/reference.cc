@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/status_macros.h"
-#include "compiler/import/import.h"
 #include "compiler/interpreter/interpreter.h"
 
 namespace opkiln::cli {
@@ -14,24 +12,12 @@ TensorType TypeOf(const HostTensor& tensor) {
 }
 
 Tensor Copy(const HostTensor& tensor) {
-  return {TypeOf(tensor), {tensor.bytes().begin(), tensor.bytes().end()}};
+  return {TypeOf(tensor),
+          {tensor.bytes().begin(), tensor.bytes().end()},
+          ShapeOf(tensor.argument.strides)};
 }
 
 }  // namespace
-
-absl::StatusOr<Reference> Reference::Create(std::string_view contents,
-                                            std::span<const HostTensor> tensors) {
-  OPKILN_ASSIGN_OR_RETURN(Graph graph, ImportGraph(contents));
-  std::vector<TensorType> types;
-  for (const NodeId input : graph.inputs) types.push_back(graph.nodes[input].type);
-  for (const Output& output : graph.outputs) types.push_back(graph.nodes[output.value].type);
-  if (!std::ranges::equal(types, tensors, {}, {}, TypeOf)) {
-    return absl::FailedPreconditionError(
-        "the server finds other tensors in this graph than this program does; use the same release "
-        "for both");
-  }
-  return Reference(std::move(graph), tensors);
-}
 
 void Reference::Randomize(uint64_t seed) const {
   const std::vector<Tensor> inputs = RandomInputs(graph_, seed);

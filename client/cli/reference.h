@@ -18,9 +18,9 @@ namespace opkiln::cli {
 // A request as the reference interpreter sees it: a source of inputs and a judge of results.
 class Reference {
  public:
-  // `tensors` are those of the kernel compiled from `contents`, and must outlive the result.
-  static absl::StatusOr<Reference> Create(std::string_view contents,
-                                          std::span<const HostTensor> tensors);
+  // `tensors` are the static graph's inputs and outputs, and must outlive this.
+  Reference(Graph graph, std::span<const HostTensor> tensors)
+      : graph_(std::move(graph)), tensors_(tensors) {}
 
   // Fills the inputs with values that suit the graph's operators.
   void Randomize(uint64_t seed) const;
@@ -32,9 +32,6 @@ class Reference {
   absl::Status Check(std::span<const Tensor> inputs) const;
 
  private:
-  Reference(Graph graph, std::span<const HostTensor> tensors)
-      : graph_(std::move(graph)), tensors_(tensors) {}
-
   Graph graph_;
   std::span<const HostTensor> tensors_;
 };

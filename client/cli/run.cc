@@ -1,11 +1,14 @@
+#include <algorithm>
 #include <filesystem>
 #include <map>
 #include <optional>
 #include <system_error>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
+#include "client/cli/binding.h"
 #include "client/cli/commands.h"
 #include "client/cli/execution.h"
 #include "client/cli/host_tensor.h"
@@ -31,13 +34,43 @@ absl::Status CheckFileNames(std::span<const HostTensor> tensors) {
   return absl::OkStatus();
 }
 
+// Calls `visit` with each element's place in a strided tensor, and its place in a dense one.
+void VisitElements(const HostTensor& tensor, std::span<std::byte> dense, auto visit) {
+  const abi::Argument& argument = tensor.argument;
+  const size_t width = ByteWidth(argument.dtype);
+  for (size_t position = 0; position < dense.size() / width; ++position) {
+    size_t offset = 0;
+    for (size_t axis = argument.shape.size(), rest = position; axis-- > 0;
+         rest /= argument.shape[axis]) {
+      offset += rest % argument.shape[axis] * argument.strides[axis];
+    }
+    visit(tensor.bytes().subspan(offset * width, width), dense.subspan(position * width, width));
+  }
+}
+
+absl::Status ReadInput(const std::string& path, const HostTensor& tensor) {
+  runtime::TensorRef dense = tensor.ref();
+  if (std::exchange(dense.strides, {}).empty()) return ReadNpy(path, dense);
+  std::vector<std::byte> values(runtime::ByteSize(dense));
+  dense.data = values.data();
+  OPKILN_RETURN_IF_ERROR(ReadNpy(path, dense));
+  VisitElements(tensor, values,
+                [](auto strided, auto value) { std::ranges::copy(value, strided.begin()); });
+  bool is_intact = true;
+  VisitElements(tensor, values,
+                [&](auto strided, auto value) { is_intact &= std::ranges::equal(strided, value); });
+  if (is_intact) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      path + " has different values in elements that the input's strides put in one place");
+}
+
 absl::Status ReadInputs(const std::string& folder, std::span<const HostTensor> tensors) {
   for (const HostTensor& tensor : tensors) {
     if (!tensor.is_input()) continue;
     if (folder.empty()) {
       return absl::InvalidArgumentError("the graph has inputs: give --inputs DIR, or --check");
     }
-    OPKILN_RETURN_IF_ERROR(ReadNpy(PathOf(folder, tensor), tensor.ref()));
+    OPKILN_RETURN_IF_ERROR(ReadInput(PathOf(folder, tensor), tensor));
   }
   return absl::OkStatus();
 }
@@ -58,14 +91,20 @@ absl::Status RunCommand(const client::Client& client, const Flags& flags) {
   OPKILN_ASSIGN_OR_RETURN(const auto source, client::GraphSource::FromFile(flags.file));
   OPKILN_ASSIGN_OR_RETURN(const client::CompiledKernel kernel,
                           client.Compile(source, {.target = flags.target}));
-  OPKILN_ASSIGN_OR_RETURN(const std::vector<HostTensor> tensors, AllocateTensors(kernel));
+  // Otherwise the client stays thin, and can run a graph that only a newer server can read.
+  Graph bound;
+  std::vector<client::Parameter> parameters = kernel.parameters;
+  if (flags.check || !flags.dimensions.empty() || !IsSelfContained(kernel)) {
+    OPKILN_ASSIGN_OR_RETURN(bound,
+                            BindRequest(source.contents(), flags.dimensions, flags.inputs_folder));
+    OPKILN_ASSIGN_OR_RETURN(parameters, BindParameters(kernel, bound));
+  }
+  OPKILN_ASSIGN_OR_RETURN(const std::vector<HostTensor> tensors, AllocateTensors(parameters));
   OPKILN_RETURN_IF_ERROR(CheckFileNames(tensors));
   OPKILN_ASSIGN_OR_RETURN(const auto execution, PrepareExecution(kernel, tensors, flags.threads));
 
   std::optional<Reference> reference;
-  if (flags.check) {
-    OPKILN_ASSIGN_OR_RETURN(reference, Reference::Create(source.contents(), tensors));
-  }
+  if (flags.check) reference.emplace(std::move(bound), tensors);
   if (reference && flags.inputs_folder.empty()) {
     reference->Randomize(flags.seed);
   } else {

@@ -25,6 +25,8 @@ Result<abi::Artifact> ReadArtifact(std::string_view bytes) {
 Status StepFailure(abi::StepStatus status) {
   if (status == abi::StepStatus::kDivisionByZero)
     return {StatusCode::kKernelFailed, "integer division by zero"};
+  if (status == abi::StepStatus::kIndexOutOfRange)
+    return {StatusCode::kKernelFailed, "index out of range"};
   return {StatusCode::kKernelFailed,
           "the kernel failed with status " + std::to_string(static_cast<int>(status))};
 }

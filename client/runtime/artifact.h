@@ -3,9 +3,12 @@
 #ifndef OPKILN_CLIENT_RUNTIME_ARTIFACT_H_
 #define OPKILN_CLIENT_RUNTIME_ARTIFACT_H_
 
+#include <bit>
+#include <span>
 #include <string_view>
 
 #include "abi/artifact.h"
+#include "client/runtime/signature.h"
 #include "client/runtime/status.h"
 
 namespace opkiln::runtime {
@@ -15,6 +18,16 @@ Result<abi::Artifact> ReadArtifact(std::string_view bytes);
 
 // The error for a step that did not end with kOk.
 Status StepFailure(abi::StepStatus status);
+
+// What a step is passed for a binding. `scratch` is followed by abi::kIdleReadBytes spare bytes,
+// which also stand in for a tensor that has no elements, and so perhaps no address.
+inline void* ParameterFor(const abi::Binding& binding, std::span<const TensorRef> tensors,
+                          const FormulaValues& values, std::byte* scratch) {
+  const int64_t position = abi::ValueOf(binding.position, values);
+  if (binding.kind == abi::Binding::Kind::kScratch) return scratch + position;
+  if (binding.kind == abi::Binding::Kind::kNumber) return std::bit_cast<void*>(position);
+  return values.empty() || ByteSize(tensors[position]) > 0 ? tensors[position].data : scratch;
+}
 
 }  // namespace opkiln::runtime
 

@@ -37,14 +37,14 @@ Result<Kernel> Kernel::Load(std::string_view artifact, std::vector<std::string> 
   if (!code.ok()) return code.status();
   Result<LaunchPlan> plan = LaunchPlan::Create(parts, *code);
   if (!plan.ok()) return plan.status();
-  return Kernel(std::move(parts.target),
-                Signature(std::move(parts.arguments), std::move(argument_names)), *std::move(code),
+  return Kernel(parts.target, Signature(parts, std::move(argument_names)), *std::move(code),
                 *std::move(plan));
 }
 
 Status Kernel::Launch(std::span<const TensorRef> tensors, TaskRunner* runner) const {
-  if (Status status = signature_.Check(tensors); !status.ok()) return status;
-  return plan_.Run(tensors, runner);
+  FormulaValues values;
+  if (Status status = signature_.Check(tensors, values); !status.ok()) return status;
+  return plan_.Run(tensors, values, runner);
 }
 
 }  // namespace opkiln::runtime

@@ -29,12 +29,15 @@ class Kernel {
   const std::string& target() const { return target_; }
   const std::vector<abi::Argument>& arguments() const { return signature_.arguments(); }
 
+  // Tells the shapes of outputs, if they depend on the inputs'.
+  const Signature& signature() const { return signature_; }
+
   // Runs the kernel on one tensor per argument, and returns when it has ended. Without a runner it
   // uses only the calling thread; the results are the same bytes either way. After kKernelFailed or
   // kOutOfMemory, written tensors hold unspecified values.
   //
   // Thread-safe. Each thread keeps the largest scratch memory that it has needed, so repeated
-  // launches allocate nothing.
+  // launches with static shapes allocate nothing.
   Status Launch(std::span<const TensorRef> tensors, TaskRunner* runner = nullptr) const;
 
  private:

@@ -105,49 +105,62 @@ Result<LaunchPlan> LaunchPlan::Create(const abi::Artifact& artifact, const CodeI
   LaunchPlan plan;
   plan.scratch_bytes_ = artifact.scratch_bytes;
   plan.thread_scratch_bytes_ = artifact.thread_scratch_bytes;
-  std::optional<uint32_t> open_wave;
+  plan.steps_ = artifact.steps;
   for (const abi::Step& step : artifact.steps) {
-    const abi::StepFunction function = code.Find(step.symbol);
-    if (function == nullptr) {
+    if (plan.functions_.emplace_back(code.Find(step.symbol)) == nullptr) {
       return Status(StatusCode::kBadArtifact,
                     "the artifact's code has no function '" + step.symbol + "'");
     }
-    if (step.task_count == 0) continue;
-    if (std::exchange(open_wave, step.wave) != step.wave) plan.waves_.emplace_back();
-    Wave& wave = plan.waves_.back();
-    const int64_t tasks_per_piece =
-        std::max(CeilDiv(kPieceCost, std::max<int64_t>(step.task_cost, 1)),
-                 CeilDiv(step.task_count, kMaxPiecesPerStep));
-    const int64_t first_piece = wave.pieces;
-    wave.pieces += CeilDiv(step.task_count, tasks_per_piece);
-    wave.cost += static_cast<double>(step.task_count) * static_cast<double>(step.task_cost);
-    wave.steps.push_back({.function = function,
-                          .first_binding = plan.bindings_.size(),
-                          .task_count = step.task_count,
-                          .tasks_per_piece = tasks_per_piece,
-                          .first_piece = first_piece,
-                          .end_piece = wave.pieces});
     plan.bindings_.insert(plan.bindings_.end(), step.bindings.begin(), step.bindings.end());
   }
+  if (artifact.formulas.empty()) plan.static_waves_ = plan.Arrange({});
   return plan;
 }
 
-Status LaunchPlan::Run(std::span<const TensorRef> tensors, TaskRunner* runner) const {
-  // One block holds the steps' pointers and then, on its own cache lines, the scratch.
+std::vector<LaunchPlan::Wave> LaunchPlan::Arrange(const FormulaValues& values) const {
+  std::vector<Wave> waves;
+  std::optional<uint32_t> open_wave;
+  size_t bindings = 0;
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    const abi::Step& step = steps_[i];
+    const size_t first_binding = std::exchange(bindings, bindings + step.bindings.size());
+    const int64_t tasks = abi::ValueOf(step.task_count, values);
+    const int64_t cost = std::max<int64_t>(abi::ValueOf(step.task_cost, values), 1);
+    if (tasks == 0) continue;
+    if (std::exchange(open_wave, step.wave) != step.wave) waves.emplace_back();
+    Wave& wave = waves.back();
+    const int64_t tasks_per_piece =
+        std::max(CeilDiv(kPieceCost, cost), CeilDiv(tasks, kMaxPiecesPerStep));
+    const int64_t first_piece = wave.pieces;
+    wave.pieces += CeilDiv(tasks, tasks_per_piece);
+    wave.cost += static_cast<double>(tasks) * static_cast<double>(cost);
+    wave.steps.push_back({.function = functions_[i],
+                          .first_binding = first_binding,
+                          .task_count = tasks,
+                          .tasks_per_piece = tasks_per_piece,
+                          .first_piece = first_piece,
+                          .end_piece = wave.pieces});
+  }
+  return waves;
+}
+
+Status LaunchPlan::Run(std::span<const TensorRef> tensors, const FormulaValues& values,
+                       TaskRunner* runner) const {
+  // One block holds the steps' parameters and then, on its own cache lines, the scratch.
   const size_t table_bytes =
       (bindings_.size() * sizeof(void*) / abi::kScratchAlignment + 1) * abi::kScratchAlignment;
+  const size_t scratch_bytes = abi::ValueOf(scratch_bytes_, values);
   LaunchMemory memory;
-  if (!Reserve(memory.buffer(), table_bytes + scratch_bytes_)) return NoScratch(scratch_bytes_);
+  if (!Reserve(memory.buffer(), table_bytes + scratch_bytes + abi::kIdleReadBytes))
+    return NoScratch(scratch_bytes);
   void** pointers = reinterpret_cast<void**>(memory.buffer().data());
-  std::byte* scratch = memory.buffer().data() + table_bytes;
   for (size_t i = 0; i < bindings_.size(); ++i) {
-    const auto [kind, position] = bindings_[i];
-    pointers[i] =
-        kind == abi::Binding::Kind::kScratch ? scratch + position : tensors[position].data;
+    pointers[i] = ParameterFor(bindings_[i], tensors, values, memory.buffer().data() + table_bytes);
   }
 
-  for (const Wave& wave : waves_) {
-    WaveWork work(wave, pointers, thread_scratch_bytes_);
+  const std::vector<Wave> dynamic_waves = values.empty() ? std::vector<Wave>() : Arrange(values);
+  for (const Wave& wave : values.empty() ? static_waves_ : dynamic_waves) {
+    WaveWork work(wave, pointers, abi::ValueOf(thread_scratch_bytes_, values));
     if (runner != nullptr && wave.pieces > 1 && wave.cost >= kMinParallelCost) {
       runner->ParallelFor(wave.pieces, work);
     } else {

@@ -14,15 +14,16 @@
 
 namespace opkiln::runtime {
 
-// An artifact's steps, arranged so that a launch has nothing left to work out. Immutable, so
-// thread-safe.
+// An artifact's steps, arranged so that a launch with static shapes has nothing left to work out.
+// Immutable, so thread-safe.
 class LaunchPlan {
  public:
   // `code` must outlive the plan.
   static Result<LaunchPlan> Create(const abi::Artifact& artifact, const CodeImage& code);
 
-  // Requires tensors that have passed the artifact's signature.
-  Status Run(std::span<const TensorRef> tensors, TaskRunner* runner) const;
+  // Requires tensors that have passed the artifact's signature, and the values that it gave.
+  Status Run(std::span<const TensorRef> tensors, const FormulaValues& values,
+             TaskRunner* runner) const;
 
  private:
   class WaveWork;
@@ -45,10 +46,14 @@ class LaunchPlan {
 
   LaunchPlan() = default;
 
-  std::vector<Wave> waves_;
-  std::vector<abi::Binding> bindings_;  // Of all steps, one after another.
-  size_t scratch_bytes_ = 0;
-  size_t thread_scratch_bytes_ = 0;
+  std::vector<Wave> Arrange(const FormulaValues& values) const;
+
+  std::vector<abi::Step> steps_;
+  std::vector<abi::StepFunction> functions_;  // By step.
+  std::vector<abi::Binding> bindings_;        // Of all steps, one after another.
+  abi::Size scratch_bytes_ = 0;
+  abi::Size thread_scratch_bytes_ = 0;
+  std::vector<Wave> static_waves_;  // If there are no formulas.
 };
 
 }  // namespace opkiln::runtime

@@ -14,46 +14,123 @@ struct Extent {
   size_t slot = 0;
 };
 
+using Op = abi::Formula::Op;
+
+std::string List(std::span<const int64_t> numbers) {
+  std::string text = "[";
+  for (size_t i = 0; i < numbers.size(); ++i)
+    text += (i > 0 ? "," : "") + std::to_string(numbers[i]);
+  return text + ']';
+}
+
+int64_t DenseStride(std::span<const int64_t> shape, size_t axis) {
+  int64_t stride = 1;
+  for (const int64_t extent : shape.subspan(axis + 1))
+    stride = abi::Compute(Op::kMultiply, stride, extent);
+  return stride;
+}
+
+int64_t StrideOf(const TensorRef& tensor, size_t axis) {
+  return tensor.strides.empty() ? DenseStride(tensor.shape, axis) : tensor.strides[axis];
+}
+
+bool IsWellFormed(const TensorRef& tensor) {
+  const auto is_size = [](int64_t n) { return n >= 0 && n <= abi::kMaxFormulaValue; };
+  return std::ranges::all_of(tensor.shape, is_size) &&
+         std::ranges::all_of(tensor.strides, is_size) &&
+         (tensor.strides.empty() || tensor.strides.size() == tensor.shape.size());
+}
+
 }  // namespace
 
 std::string TypeName(DType dtype, std::span<const int64_t> shape) {
-  std::string name(static_cast<size_t>(dtype) < kDTypes.size() ? DTypeName(dtype) : "unknown");
-  name += '[';
-  for (size_t i = 0; i < shape.size(); ++i) name += (i > 0 ? "," : "") + std::to_string(shape[i]);
-  return name + ']';
+  return std::string(static_cast<size_t>(dtype) < kDTypes.size() ? DTypeName(dtype) : "unknown") +
+         List(shape);
 }
 
-size_t ByteSize(const abi::Argument& argument) {
-  size_t size = ByteWidth(argument.dtype);
-  for (const int64_t extent : argument.shape) size *= extent;
-  return size;
+size_t ByteSize(const TensorRef& tensor) {
+  int64_t count = 1;
+  for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
+    const int64_t extent = tensor.shape[axis];
+    if (extent == 0) return 0;
+    count = tensor.strides.empty()
+                ? abi::Compute(Op::kMultiply, count, extent)
+                : abi::Compute(Op::kAdd, count,
+                               abi::Compute(Op::kMultiply, extent - 1, tensor.strides[axis]));
+  }
+  return count * ByteWidth(tensor.dtype);
 }
 
-Signature::Signature(std::vector<abi::Argument> arguments, std::vector<std::string> names)
-    : arguments_(std::move(arguments)), names_(std::move(names)) {
-  for (const abi::Argument& argument : arguments_) byte_sizes_.push_back(ByteSize(argument));
+Signature::Signature(const abi::Artifact& artifact, std::vector<std::string> names)
+    : formulas_(artifact.formulas), arguments_(artifact.arguments), names_(std::move(names)) {}
+
+Status Signature::Evaluate(std::span<const TensorRef> inputs, FormulaValues& values) const {
+  values.clear();
+  for (const auto [op, a, b] : formulas_) {
+    if (op != Op::kExtent && op != Op::kStride) {
+      values.push_back(abi::Compute(op, abi::ValueOf(a, values), abi::ValueOf(b, values)));
+    } else if (a >= std::ssize(inputs)) {
+      return BadArgument(Describe(a) + " is missing");
+    } else if (inputs[a].shape.size() != arguments_[a].shape.size() || !IsWellFormed(inputs[a])) {
+      return BadArgument(Describe(a) + " is " + TypeName(inputs[a].dtype, inputs[a].shape) +
+                         ", but the kernel takes rank " +
+                         std::to_string(arguments_[a].shape.size()) +
+                         ", and no negative extent or stride");
+    } else {
+      values.push_back(op == Op::kExtent ? inputs[a].shape[b] : StrideOf(inputs[a], b));
+    }
+    if (values.back() > abi::kMaxFormulaValue)
+      return BadArgument("these dimensions make a tensor of over 2^56 elements");
+  }
+  return {};
 }
 
-Status Signature::Check(std::span<const TensorRef> tensors) const {
+std::vector<int64_t> Signature::ShapeOf(size_t slot, const FormulaValues& values) const {
+  std::vector<int64_t> shape = arguments_[slot].shape;
+  for (int64_t& extent : shape) extent = abi::ValueOf(extent, values);
+  return shape;
+}
+
+Status Signature::Check(std::span<const TensorRef> tensors, FormulaValues& values) const {
   if (tensors.size() != arguments_.size()) {
     return BadArgument("the kernel takes " + std::to_string(arguments_.size()) +
                        " tensors, but got " + std::to_string(tensors.size()));
   }
+  if (Status status = Evaluate(tensors, values); !status.ok()) return status;
   for (size_t slot = 0; slot < tensors.size(); ++slot) {
-    const TensorRef& tensor = tensors[slot];
-    const abi::Argument& argument = arguments_[slot];
-    if (tensor.dtype != argument.dtype || !std::ranges::equal(tensor.shape, argument.shape)) {
-      return BadArgument(Describe(slot) + " is " + TypeName(tensor.dtype, tensor.shape) +
-                         ", but the kernel takes " + TypeName(argument.dtype, argument.shape));
-    }
-    if (byte_sizes_[slot] == 0) continue;
-    if (tensor.data == nullptr) return BadArgument(Describe(slot) + " is null");
-    const uintptr_t width = ByteWidth(tensor.dtype);
-    if ((reinterpret_cast<uintptr_t>(tensor.data) & (width - 1)) != 0) {
-      return BadArgument(Describe(slot) + " is not aligned to " + std::to_string(width) + " bytes");
-    }
+    if (Status status = CheckTensor(slot, tensors[slot], values); !status.ok()) return status;
   }
   return CheckOverlap(tensors);
+}
+
+Status Signature::CheckTensor(size_t slot, const TensorRef& tensor,
+                              const FormulaValues& values) const {
+  const abi::Argument& argument = arguments_[slot];
+  const auto value_of = [&](abi::Size size) { return abi::ValueOf(size, values); };
+  if (tensor.dtype != argument.dtype ||
+      !std::ranges::equal(tensor.shape, argument.shape, {}, {}, value_of)) {
+    return BadArgument(Describe(slot) + " is " + TypeName(tensor.dtype, tensor.shape) +
+                       ", but the kernel takes " + TypeName(argument.dtype, ShapeOf(slot, values)));
+  }
+  if (std::ranges::count(tensor.shape, 0) > 0) return {};
+  if (!tensor.strides.empty() || !argument.strides.empty()) {
+    if (!IsWellFormed(tensor))
+      return BadArgument(Describe(slot) + " needs one stride for each axis, and none negative");
+    for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
+      const int64_t wanted = argument.strides.empty() ? DenseStride(tensor.shape, axis)
+                                                      : value_of(argument.strides[axis]);
+      if (tensor.shape[axis] == 1 || StrideOf(tensor, axis) == wanted) continue;
+      return BadArgument(Describe(slot) + " has the stride " +
+                         std::to_string(StrideOf(tensor, axis)) + " on axis " +
+                         std::to_string(axis) + ", but the kernel takes " + std::to_string(wanted));
+    }
+  }
+  if (tensor.data == nullptr) return BadArgument(Describe(slot) + " is null");
+  const uintptr_t width = ByteWidth(tensor.dtype);
+  if ((reinterpret_cast<uintptr_t>(tensor.data) & (width - 1)) != 0) {
+    return BadArgument(Describe(slot) + " is not aligned to " + std::to_string(width) + " bytes");
+  }
+  return {};
 }
 
 // A sweep in address order, since an optimiser step can have thousands of arguments.
@@ -63,7 +140,8 @@ Status Signature::CheckOverlap(std::span<const TensorRef> tensors) const {
   extents.clear();
   for (size_t slot = 0; slot < tensors.size(); ++slot) {
     const auto begin = reinterpret_cast<uintptr_t>(tensors[slot].data);
-    if (byte_sizes_[slot] > 0) extents.push_back({begin, begin + byte_sizes_[slot], slot});
+    if (const size_t bytes = ByteSize(tensors[slot]); bytes > 0)
+      extents.push_back({begin, begin + bytes, slot});
   }
   std::ranges::sort(extents, {}, &Extent::begin);
 

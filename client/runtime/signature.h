@@ -15,40 +15,51 @@
 
 namespace opkiln::runtime {
 
-// A view of a dense row-major tensor. `data` may be null if there are no elements.
+// A view of a tensor. `data` may be null if there are no elements.
 struct TensorRef {
   void* data = nullptr;
   DType dtype = DType::kF32;
   std::span<const int64_t> shape;
+  std::span<const int64_t> strides;  // In elements. None if it is dense and row-major.
 };
+
+// The values of an artifact's formulas in one launch.
+using FormulaValues = std::vector<int64_t>;
 
 // Such as "f32[2,3]".
 std::string TypeName(DType dtype, std::span<const int64_t> shape);
 
-// Requires an argument of a decoded artifact, whose size cannot overflow.
-size_t ByteSize(const abi::Argument& argument);
+// From a tensor's first element to the end of its last. Saturates above abi::kMaxFormulaValue.
+size_t ByteSize(const TensorRef& tensor);
 
 // Immutable, so thread-safe.
 class Signature {
  public:
   // Messages call argument i by `names[i]` if there is one, and by its number otherwise.
-  explicit Signature(std::vector<abi::Argument> arguments, std::vector<std::string> names = {});
+  explicit Signature(const abi::Artifact& artifact, std::vector<std::string> names = {});
 
   const std::vector<abi::Argument>& arguments() const { return arguments_; }
 
-  // kBadArgument unless count, dtypes and shapes match, each pointer is aligned to its element, and
-  // no written tensor overlaps another. Never reads the data.
-  Status Check(std::span<const TensorRef> tensors) const;
+  // kBadArgument unless count, dtypes, shapes and strides match, each pointer is aligned to its
+  // element, and no written tensor overlaps another. Never reads the data.
+  Status Check(std::span<const TensorRef> tensors, FormulaValues& values) const;
+
+  // The formulas' values for these inputs, which are the first slots. Reads only shapes and
+  // strides.
+  Status Evaluate(std::span<const TensorRef> inputs, FormulaValues& values) const;
+  // The shape that an argument must then have.
+  std::vector<int64_t> ShapeOf(size_t slot, const FormulaValues& values) const;
 
   // An argument, as messages call it.
   std::string Describe(size_t slot) const;
 
  private:
+  Status CheckTensor(size_t slot, const TensorRef& tensor, const FormulaValues& values) const;
   Status CheckOverlap(std::span<const TensorRef> tensors) const;
 
+  std::vector<abi::Formula> formulas_;
   std::vector<abi::Argument> arguments_;
   std::vector<std::string> names_;
-  std::vector<size_t> byte_sizes_;
 };
 
 }  // namespace opkiln::runtime

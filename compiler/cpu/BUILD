@@ -9,7 +9,13 @@ cc_library(
         "lower.cc",
         "point.cc",
         "point.h",
+        "scan.cc",
+        "scan.h",
         "schedule.cc",
+        "stores.cc",
+        "stores.h",
+        "tiles.cc",
+        "tiles.h",
     ],
     hdrs = [
         "backend.h",
@@ -23,7 +29,9 @@ cc_library(
     deps = [
         "//abi:artifact",
         "//base:arithmetic",
+        "//base:status_macros",
         "//compiler/fusion:kernel",
+        "//compiler/graph",
         "//compiler/loop",
         "//compiler/plan",
         "//compiler/target",

@@ -30,9 +30,9 @@ Accumulator::Accumulator(loop::Builder& builder, const Schedule& schedule, const
 void Accumulator::Add(const Point& point, const Copies& values) {
   for (size_t copy = 0; copy < point.copies(); ++copy) {
     Value value = loop::CopyOf(values, copy);
-    const int active = point.ActiveLanes(copy);
-    if (active < schedule_.lanes && Contains(schedule_.sweep, schedule_.vector_axis)) {
-      value = builder_.Select(builder_.LaneMask(active, schedule_.lanes), value, identity_);
+    const std::optional<Value> mask = point.MaskOf(copy);
+    if (mask && Contains(schedule_.sweep, schedule_.vector_axis)) {
+      value = builder_.Select(*mask, value, identity_);
     }
     const Value chain = running_[copy % running_.size()];
     builder_.Set(chain, builder_.Binary(CombiningOp(combiner_), value, builder_.Get(chain)));

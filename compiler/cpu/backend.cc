@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "base/status_macros.h"
 #include "compiler/cpu/lower.h"
 #include "compiler/cpu/schedule.h"
 #include "compiler/fusion/stages.h"
+#include "compiler/graph/spelling.h"
 
 namespace opkiln::cpu {
 namespace {
@@ -13,10 +15,11 @@ namespace {
 constexpr int64_t kInstructionsPerNanosecond = 6;
 constexpr int64_t kCachedBytesPerNanosecond = 50;
 
-int64_t Nanoseconds(const Program& program, const Kernel& kernel, const Schedule& schedule) {
-  const int64_t vectors = kernel.ElementsIn(kernel.all_axes()) / schedule.lanes;
-  return std::max(vectors * WorkPerElement(kernel) / kInstructionsPerNanosecond,
-                  program.BytesMoved(kernel) / kCachedBytesPerNanosecond);
+Extent Nanoseconds(const Program& program, const Kernel& kernel, const Schedule& schedule) {
+  Formulas& f = program.formulas;
+  const Extent vectors = f.FloorDiv(kernel.ElementsIn(kernel.all_axes()), schedule.lanes);
+  return f.Max(f.FloorDiv(vectors, kInstructionsPerNanosecond) * WorkPerElement(kernel),
+               f.FloorDiv(program.BytesMoved(kernel), kCachedBytesPerNanosecond));
 }
 
 }  // namespace
@@ -29,19 +32,28 @@ FusionPolicy PolicyFor(const Target& target) {
           .max_lone_row = target.l1_bytes,
           .max_strided_row = 64,
           .max_row_with_columns = target.l1_bytes / 2,
-          .min_domain_to_precompute = 1 << 14};
+          .allows_dynamic_columns = true,
+          .min_domain_to_precompute = 1 << 14,
+          .tiled_rank = target.tile.empty() ? std::nullopt : std::optional(target.tile.size())};
 }
 
-std::vector<LoweredStep> LowerProgram(Program& program, const Target& target) {
-  return LowerEachKernel(program, [&](const Kernel& kernel, SplitInto split_into) {
-    const Schedule schedule = ChooseSchedule(program, kernel, target);
-    split_into(TileCount(kernel, schedule, kernel.combined_axes()));
-    LoweredStep step = Lower(program, kernel, schedule);
-    step.task_count = TileCount(kernel, schedule, kernel.all_axes());
-    step.task_cost = 1 + Nanoseconds(program, kernel, schedule) / step.task_count;
-    step.schedule = Print(kernel, schedule);
-    return step;
-  });
+absl::StatusOr<std::vector<LoweredStep>> LowerProgram(Program& program, const Target& target) {
+  if (!target.tile.empty() &&
+      std::ranges::none_of(program.kernels, [](const Kernel& k) { return k.shape.has_value(); })) {
+    return Invalid("the tile ", FormatShape(ShapeOf(target.tile)), " has rank ", target.tile.size(),
+                   ", but no kernel of this graph runs over the axes of a tensor of that rank");
+  }
+  return LowerEachKernel(
+      program, [&](const Kernel& kernel, SplitInto split_into) -> absl::StatusOr<LoweredStep> {
+        OPKILN_ASSIGN_OR_RETURN(const Schedule schedule, ChooseSchedule(program, kernel, target));
+        split_into(TileCount(program, kernel, schedule, kernel.combined_axes()));
+        LoweredStep step = Lower(program, kernel, schedule);
+        step.task_count = TileCount(program, kernel, schedule, kernel.all_axes());
+        step.task_cost =
+            program.formulas.CeilDiv(Nanoseconds(program, kernel, schedule), step.task_count);
+        step.schedule = Print(program, kernel, schedule);
+        return step;
+      });
 }
 
 }  // namespace opkiln::cpu

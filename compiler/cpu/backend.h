@@ -15,7 +15,7 @@ namespace opkiln::cpu {
 FusionPolicy PolicyFor(const Target& target);
 
 // As LowerEachKernel. A task is a tile.
-std::vector<LoweredStep> LowerProgram(Program& program, const Target& target);
+absl::StatusOr<std::vector<LoweredStep>> LowerProgram(Program& program, const Target& target);
 
 }  // namespace opkiln::cpu
 

@@ -8,10 +8,13 @@
 
 #include "abi/artifact.h"
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
 #include "base/arithmetic.h"
 #include "compiler/cpu/accumulator.h"
 #include "compiler/cpu/point.h"
+#include "compiler/cpu/scan.h"
+#include "compiler/cpu/stores.h"
 #include "compiler/fusion/stages.h"
 #include "compiler/loop/evaluator.h"
 
@@ -24,8 +27,6 @@ using loop::Value;
 
 // The trips of a sweep after which its sums move into totals.
 constexpr int64_t kBlockTrips = 64;
-constexpr int64_t kCacheLine = 64;
-
 class Lowering {
  public:
   Lowering(const Program& program, const Kernel& kernel, const Schedule& schedule)
@@ -34,19 +35,22 @@ class Lowering {
         schedule_(schedule),
         plan_(PlanStages(program, kernel)),
         sweep_level_(kernel.rank() - std::popcount(schedule.sweep)),
+        builder_(program),
+        stores_(builder_, program, kernel, schedule),
         tile_begin_(kernel.rank()) {}
 
   LoweredStep Run() && {
-    AllocateKeptRows();
+    const Extent thread_scratch_bytes = AllocateKeptRows();
     const Value begin = builder_.Pure({.opcode = Opcode::kTaskBegin});
     const Value end = builder_.Pure({.opcode = Opcode::kTaskEnd});
     builder_.Loop(begin, end, 1, [&](Value task) {
       LocateTile(task);
       EmitOuterLoops(0, Point(builder_, schedule_));
     });
-    if (has_streamed_) builder_.Ordered({.opcode = Opcode::kStreamFence});
-    step_.function = std::move(builder_).Finish();
-    return std::move(step_);
+    stores_.Finish();
+    LoweredStep step = std::move(builder_).Finish();
+    step.thread_scratch_bytes = thread_scratch_bytes;
+    return step;
   }
 
  private:
@@ -58,30 +62,40 @@ class Lowering {
     std::vector<Accumulator> accumulators;
   };
 
-  int64_t Trips(int axis) const { return CeilDiv(schedule_.tile[axis], schedule_.StepOf(axis)); }
+  Extent Trips(int axis) const {
+    return program_.formulas.CeilDiv(schedule_.tile[axis], schedule_.StepOf(axis));
+  }
 
-  // A sweep without loops needs no memory: the builder finds the earlier stage's values.
-  void AllocateKeptRows() {
+  // Returns their bytes. A sweep without loops needs none: the builder finds the earlier stage's
+  // values.
+  Extent AllocateKeptRows() {
     kept_strides_.assign(kernel_.rank(), 0);
     const int vector_axis = schedule_.vector_axis;
-    int64_t elements = 1;
-    int64_t trips = 1;
+    Extent elements = 1;
+    Extent trips = 1;
     if (!Contains(schedule_.sweep, vector_axis)) elements = schedule_.StepOf(vector_axis);
     for (const int axis : schedule_.order | std::views::drop(sweep_level_) | std::views::reverse) {
       kept_strides_[axis] = elements;
       elements *= Trips(axis) * schedule_.StepOf(axis);
       trips *= Trips(axis);
     }
+    constexpr int64_t kLine = abi::kScratchAlignment;
+    Formulas& formulas = program_.formulas;
+    Extent lines = 0;
     for (Stage& stage : plan_.stages) {
       if (trips == 1) stage.kept.clear();
       for (const ExprId id : stage.kept) {
         const DType dtype = kernel_.exprs[id].dtype;
-        kept_rows_[id] = builder_.Pure({.opcode = Opcode::kThreadScratch,
-                                        .type = {dtype},
-                                        .number = step_.thread_scratch_bytes});
-        step_.thread_scratch_bytes += RoundUp(elements * ByteWidth(dtype), abi::kScratchAlignment);
+        const Value scratch = builder_.Pure({.opcode = Opcode::kThreadScratch, .type = {dtype}});
+        kept_rows_[id] = builder_.Advance(scratch, builder_.Size(lines), kLine / ByteWidth(dtype));
+        lines = formulas.Add(lines, formulas.CeilDiv(elements * ByteWidth(dtype), kLine));
       }
     }
+    return lines * kLine;
+  }
+
+  Value KeptPointer(const Point& point, ExprId id) {
+    return builder_.Moved(kept_rows_.at(id), point.PositionOf(kept_strides_, 0));
   }
 
   loop::Memory KeptMemory(size_t copy) const {
@@ -89,43 +103,44 @@ class Lowering {
             .active_lanes = schedule_.lanes};
   }
 
+  Value WithSize(ScalarOp op, Value index, const Extent& size) {
+    return builder_.Binary(op, index, builder_.Size(size));
+  }
+
   // Tasks count through the tiles in the order of the loops.
   void LocateTile(Value task) {
     const AxisSet combined = kernel_.combined_axes();
-    int64_t tiles_inside = 1;
-    int64_t parts_inside = 1;
+    Extent parts_inside = 1;
     part_ = builder_.Index(0);
     for (const int axis : std::views::reverse(schedule_.order)) {
-      const int64_t tiles = TileCount(kernel_, schedule_, AxisBit(axis));
-      Value tile = builder_.WithNumber(ScalarOp::kDiv, task, tiles_inside);
-      tiles_inside *= tiles;
-      if (tiles == 1 || axis != schedule_.order.front()) {
-        tile = builder_.WithNumber(ScalarOp::kRem, tile, tiles);
-      }
-      tile_begin_[axis] = builder_.WithNumber(ScalarOp::kMul, tile, schedule_.tile[axis]);
+      const Extent tiles = TileCount(program_, kernel_, schedule_, AxisBit(axis));
+      const Value tile = tiles != 1 && axis == schedule_.order.front()
+                             ? task
+                             : WithSize(ScalarOp::kRem, task, tiles);
+      task = WithSize(ScalarOp::kDiv, task, tiles);
+      tile_begin_[axis] = WithSize(ScalarOp::kMul, tile, schedule_.tile[axis]);
       if (!Contains(combined, axis)) continue;
-      const Value offset = builder_.WithNumber(ScalarOp::kMul, tile, parts_inside);
-      part_ = builder_.Binary(ScalarOp::kAdd, part_, offset);
+      part_ = builder_.Binary(ScalarOp::kAdd, part_, WithSize(ScalarOp::kMul, tile, parts_inside));
       parts_inside *= tiles;
     }
   }
 
   // Where this task's tile ends, or `limit` if that is sooner.
-  Value TileEnd(int axis, int64_t limit) {
-    const int64_t tile = schedule_.tile[axis];
-    if (tile == kernel_.extents[axis]) return builder_.Index(limit);
-    const Value end = builder_.WithNumber(ScalarOp::kAdd, tile_begin_[axis], tile);
-    const bool always_fits = limit == kernel_.extents[axis] && limit % tile == 0;
-    return always_fits ? end : builder_.WithNumber(ScalarOp::kMin, end, limit);
+  Value TileEnd(int axis, const Extent& limit) {
+    const Extent& tile = schedule_.tile[axis];
+    if (tile == kernel_.extents[axis]) return builder_.Size(limit);
+    const Value end = WithSize(ScalarOp::kAdd, tile_begin_[axis], tile);
+    const bool always_fits = limit == kernel_.extents[axis] && tile.Divides(limit);
+    return always_fits ? end : WithSize(ScalarOp::kMin, end, limit);
   }
 
   // Whole steps, then the axis's tail if this tile has it. With `end_block`, calls that after each
   // `block_trips` whole steps.
   void EmitLoop(int axis, const Point& outside, Body body, int64_t block_trips = 0,
                 const std::function<void()>& end_block = nullptr) {
-    const int64_t extent = kernel_.extents[axis];
+    const Extent& extent = kernel_.extents[axis];
     const int64_t step = schedule_.StepOf(axis);
-    const int64_t whole = extent / step * step;
+    const Extent whole = program_.formulas.FloorDiv(extent, step) * step;
     const Value begin = tile_begin_[axis];
     const Value end = TileEnd(axis, whole);
     const auto trip = [&](Value index) { body(outside.Inside(axis, index, step)); };
@@ -140,13 +155,36 @@ class Lowering {
     } else {
       builder_.Loop(begin, end, step, trip);
     }
+
     if (whole == extent) return;
-    const auto tail = [&] { body(outside.Inside(axis, builder_.Index(whole), extent - whole)); };
+    if (extent.is_static()) {
+      EmitKnownTail(axis, outside, body, whole.value());
+    } else {
+      EmitUnknownTail(axis, outside, body, end);
+    }
+  }
+
+  void EmitKnownTail(int axis, const Point& outside, Body body, int64_t first) {
+    const Extent& extent = kernel_.extents[axis];
+    const auto tail = [&] {
+      body(outside.Inside(axis, builder_.Index(first), extent.value() - first));
+    };
     if (schedule_.tile[axis] == extent) {
       tail();
     } else {
-      const int64_t last_tile = RoundUp(extent, schedule_.tile[axis]) - schedule_.tile[axis];
-      builder_.If(builder_.WithNumber(ScalarOp::kEqual, begin, last_tile), tail);
+      const Value end = WithSize(ScalarOp::kAdd, tile_begin_[axis], schedule_.tile[axis]);
+      builder_.If(builder_.Binary(ScalarOp::kLess, builder_.Index(first), end), tail);
+    }
+  }
+
+  // A vector at a time, under a mask. Where vectors are transposed, an element at a time.
+  void EmitUnknownTail(int axis, const Point& outside, Body body, Value first) {
+    const Value end = TileEnd(axis, kernel_.extents[axis]);
+    if (schedule_.vector_axis == schedule_.unroll_axis && schedule_.lanes > 1) {
+      builder_.Loop(first, end, schedule_.lanes,
+                    [&](Value index) { body(outside.InsideUpTo(index, end)); });
+    } else {
+      builder_.Loop(first, end, 1, [&](Value index) { body(outside.Inside(axis, index, 1)); });
     }
   }
 
@@ -165,7 +203,7 @@ class Lowering {
 
   void EmitStages(const Point& point) {
     finished_.clear();
-    readable_rows_.clear();
+    readable_.clear();
     for (const Stage& stage : plan_.stages) {
       Sweep sweep = {stage, {}};
       for (const ExprId id : stage.reductions) {
@@ -177,6 +215,7 @@ class Lowering {
         sweep.accumulators.emplace_back(builder_, schedule_, point, store->combiner.value(),
                                         kernel_.exprs[store->value].dtype);
       }
+      StartScans(point);
       EmitSweepLoops(sweep_level_, point, sweep);
 
       auto accumulator = sweep.accumulators.begin();
@@ -184,10 +223,19 @@ class Lowering {
       for (const Store* store : stage.stores) {
         if (CombinesInRegisters(*store)) CombineInMemory(point, *store, (accumulator++)->Finish());
       }
-      for (const ExprId id : stage.kept) readable_rows_[id] = kept_rows_[id];
+      readable_.insert(stage.kept.begin(), stage.kept.end());
     }
     loop::Evaluator evaluator = EvaluatorAt(point);
-    EmitStores(point, evaluator, plan_.row_stores);
+    stores_.Emit(point, evaluator, plan_.row_stores);
+  }
+
+  // A stage that needs a scan that was not kept runs it again.
+  void StartScans(const Point& point) {
+    for (ExprId id = 0; id < kernel_.exprs.size(); ++id) {
+      const Expr& expr = kernel_.exprs[id];
+      if (expr.kind == Expr::Kind::kScan)
+        scans_.insert_or_assign(id, Scan(builder_, schedule_, point, expr.combiner, expr.dtype));
+    }
   }
 
   void EmitSweepLoops(int level, const Point& point, Sweep& sweep) {
@@ -197,7 +245,7 @@ class Lowering {
     }
     const int axis = schedule_.order[level];
     const auto inner = [&](const Point& inside) { EmitSweepLoops(level + 1, inside, sweep); };
-    int64_t trips_inside = 1;
+    Extent trips_inside = 1;
     for (const int other : schedule_.order | std::views::drop(level + 1))
       trips_inside *= Trips(other);
     const bool is_block_level =
@@ -206,7 +254,7 @@ class Lowering {
       EmitLoop(axis, point, inner);
       return;
     }
-    EmitLoop(axis, point, inner, kBlockTrips / trips_inside, [&] {
+    EmitLoop(axis, point, inner, kBlockTrips / trips_inside.value(), [&] {
       for (Accumulator& accumulator : sweep.accumulators) accumulator.EndBlock();
     });
   }
@@ -229,53 +277,52 @@ class Lowering {
     }
     for (const ExprId id : sweep.stage.kept) {
       const Copies& values = evaluator.Evaluate(id);
-      const Value pointer = point.Locate(kept_rows_[id], kept_strides_);
+      const Value pointer = KeptPointer(point, id);
       for (size_t copy = 0; copy < point.copies(); ++copy) {
         const Value vector = builder_.Splat(loop::CopyOf(values, copy), schedule_.lanes);
         builder_.Store(pointer, vector, KeptMemory(copy));
       }
     }
-    EmitStores(point, evaluator, plain_stores);
+    stores_.Emit(point, evaluator, plain_stores);
   }
 
   loop::Evaluator EvaluatorAt(const Point& point) {
     const auto active_mask = [this, &point](size_t copy) {
-      const int lanes = schedule_.lanes;
-      const int active = point.ActiveLanes(copy);
-      return active == lanes ? builder_.Constant({DType::kBool}, 1)
-                             : builder_.LaneMask(active, lanes);
+      return point.MaskOf(copy).value_or(builder_.Constant({DType::kBool}, 1));
     };
-    return {builder_,
-            kernel_.exprs,
-            {.lookup = [this, &point](ExprId id) { return LookUp(point, id); },
-             .active_mask = active_mask,
-             .copies = point.copies()}};
+    return {
+        builder_,
+        kernel_.exprs,
+        {.lookup = [this, &point](ExprId id) { return LookUp(point, id); },
+         .emit = [this, &point](ExprId id, auto operands) { return EmitAt(point, id, operands); },
+         .active_mask = active_mask,
+         .copies = point.copies()}};
   }
 
   std::optional<Copies> LookUp(const Point& point, ExprId id) {
-    const Expr& expr = kernel_.exprs[id];
-    if (expr.kind == Expr::Kind::kReduce) return finished_.at(id);
-    if (expr.kind == Expr::Kind::kLoad) {
-      const Access& load = kernel_.loads[expr.load];
-      return point.Load(BaseOf(load), load.strides);
-    }
-    const auto row = readable_rows_.find(id);
-    if (row == readable_rows_.end()) return std::nullopt;
-    const Value pointer = point.Locate(row->second, kept_strides_);
+    if (kernel_.exprs[id].kind == Expr::Kind::kReduce) return finished_.at(id);
+    if (!readable_.contains(id)) return std::nullopt;
     Copies values;
     for (size_t copy = 0; copy < point.copies(); ++copy) {
-      values.push_back(builder_.Load(pointer, schedule_.lanes, KeptMemory(copy)));
+      values.push_back(builder_.Load(KeptPointer(point, id), schedule_.lanes, KeptMemory(copy)));
     }
     return values;
   }
 
-  Value BaseOf(const Access& access) { return step_.PointerTo(builder_, program_, access.buffer); }
+  Copies EmitAt(const Point& point, ExprId id, std::span<const Copies* const> operands) {
+    const Expr& expr = kernel_.exprs[id];
+    if (expr.kind == Expr::Kind::kScan) return scans_.at(id).Next(point, *operands[0]);
+    if (expr.kind == Expr::Kind::kCounter)
+      return point.Count(expr.dtype, kernel_.counters[expr.position]);
+    return point.Read(kernel_.loads[expr.position], operands);
+  }
 
   // Adds to this task's part of a reduction. The task's first visit to an element starts it afresh.
   void CombineInMemory(const Point& point, const Store& store, Copies values) {
-    const std::vector<int64_t>& strides = store.access.strides;
+    const Shape& strides = store.access.strides;
     const AxisSet combined = kernel_.combined_axes();
-    const Value base = builder_.Advance(BaseOf(store.access), part_, kernel_.ElementsIn(~combined));
+    const Value base = builder_.Moved(builder_.PointerTo(store.access.buffer), part_,
+                                      kernel_.ElementsIn(~combined));
     std::optional<Value> is_first;
     for (const int axis : schedule_.order | std::views::take(sweep_level_)) {
       if (!Contains(combined, axis) || schedule_.tile[axis] == 1) continue;
@@ -287,60 +334,14 @@ class Lowering {
       const Combiner combiner = store.combiner.value();
       const DType dtype = kernel_.exprs[store.value].dtype;
       const Value identity = builder_.Constant({dtype}, IdentityBits(combiner, dtype));
-      const int lanes = strides[schedule_.vector_axis] == 0 ? 1 : schedule_.lanes;
       values.resize(point.copies(), values.front());
       for (size_t copy = 0; copy < values.size(); ++copy) {
-        const Value old =
-            builder_.Load(point.Locate(base, strides), lanes, point.MemoryOf(strides, copy));
+        const Value old = point.Load(base, strides, copy);
         values[copy] = builder_.Binary(CombiningOp(combiner), values[copy],
                                        builder_.Select(*is_first, identity, old));
       }
     }
     point.Store(base, strides, values);
-  }
-
-  // Whether all of the store's vectors are whole and aligned if its buffer starts on a cache line.
-  bool CanStream(const Point& point, const Store& store) const {
-    const Buffer& buffer = program_.buffers[store.access.buffer];
-    const std::vector<int64_t>& strides = store.access.strides;
-    // A line that was just read is in the cache already, and so is one that a later step wants.
-    if (!schedule_.streams_stores || buffer.overwrites_input || !buffer.argument) return false;
-    const int64_t row_bytes = kernel_.extents.back() * ByteWidth(buffer.dtype);
-    return strides.back() == 1 && (kernel_.rank() == 1 || row_bytes % kCacheLine == 0) &&
-           point.ActiveLanes(point.copies() - 1) == schedule_.lanes &&
-           schedule_.lanes * ByteWidth(buffer.dtype) >= 16;
-  }
-
-  // All values first: a store may overwrite an input that another value reads.
-  void EmitStores(const Point& point, loop::Evaluator& evaluator,
-                  std::span<const Store* const> stores) {
-    for (const Store* store : stores) evaluator.Evaluate(store->value);
-    std::vector<const Store*> streamed;
-    Value is_aligned = 0;
-    for (const Store* store : stores) {
-      const Value base = BaseOf(store->access);
-      if (!CanStream(point, *store)) {
-        point.Store(base, store->access.strides, evaluator.Evaluate(store->value));
-        continue;
-      }
-      const Value test = builder_.Pure({.opcode = Opcode::kIsAligned,
-                                        .type = {DType::kBool},
-                                        .operands = {base},
-                                        .number = kCacheLine});
-      is_aligned = streamed.empty() ? test : builder_.Binary(ScalarOp::kAnd, is_aligned, test);
-      streamed.push_back(store);
-    }
-    if (streamed.empty()) return;
-    has_streamed_ = true;
-    for (const bool is_streaming : {true, false}) {
-      const Value wanted = builder_.Constant({DType::kBool}, is_streaming ? 1 : 0);
-      builder_.If(builder_.Binary(ScalarOp::kEqual, is_aligned, wanted), [&] {
-        for (const Store* store : streamed) {
-          point.Store(BaseOf(store->access), store->access.strides,
-                      evaluator.Evaluate(store->value), is_streaming);
-        }
-      });
-    }
   }
 
   const Program& program_;
@@ -349,17 +350,16 @@ class Lowering {
   StagePlan plan_;
   const int sweep_level_;  // The position in the order of the sweep's first loop.
 
-  loop::Builder builder_;
-  LoweredStep step_;
+  StepBuilder builder_;
+  StoreEmitter stores_;
   std::vector<Value> tile_begin_;  // By axis.
   Value part_ = 0;                 // Which of a split reduction's parts this task computes.
-  bool has_streamed_ = false;
-
-  std::vector<int64_t> kept_strides_;
+  Shape kept_strides_;
   absl::flat_hash_map<ExprId, Value> kept_rows_;
   // Of the current row: what earlier stages have kept and reduced.
-  absl::flat_hash_map<ExprId, Value> readable_rows_;
+  absl::flat_hash_set<ExprId> readable_;
   absl::flat_hash_map<ExprId, Copies> finished_;
+  absl::flat_hash_map<ExprId, Scan> scans_;
 };
 
 }  // namespace

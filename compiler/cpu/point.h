@@ -3,13 +3,12 @@
 #ifndef OPKILN_COMPILER_CPU_POINT_H_
 #define OPKILN_COMPILER_CPU_POINT_H_
 
-#include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "compiler/cpu/schedule.h"
-#include "compiler/loop/builder.h"
-#include "compiler/loop/evaluator.h"
+#include "compiler/plan/step_builder.h"
 
 namespace opkiln::cpu {
 
@@ -17,34 +16,42 @@ namespace opkiln::cpu {
 // what is left of the axis in a tail. An axis whose loop is not open counts as one element.
 class Point {
  public:
-  Point(loop::Builder& builder, const Schedule& schedule);
+  Point(StepBuilder& builder, const Schedule& schedule);
 
   // The point inside the loop of `axis`, covering `count` elements from `index`.
   Point Inside(int axis, loop::Value index, int64_t count) const;
+  // The point inside the loop of the vector axis, covering one vector from `index`, but not `end`.
+  Point InsideUpTo(loop::Value index, loop::Value end) const;
 
   loop::Value index(int axis) const { return indices_[axis]; }
   size_t copies() const;
-  int ActiveLanes(size_t copy) const;
+  // Which lanes hold elements, unless all do.
+  std::optional<loop::Value> MaskOf(size_t copy) const;
 
-  // `base` moved to this point. Strides are by axis.
-  loop::Value Locate(loop::Value base, std::span<const int64_t> strides) const;
-  loop::Memory MemoryOf(std::span<const int64_t> strides, size_t copy) const;
+  // Strides are by axis.
+  Position PositionOf(const Shape& strides, size_t copy) const;
 
-  // From memory that the step has not written. What is the same in all lanes is a scalar.
-  loop::Copies Load(loop::Value base, std::span<const int64_t> strides) const;
-  void Store(loop::Value base, std::span<const int64_t> strides, const loop::Copies& values,
+  loop::Copies Count(DType dtype, const Counter& counter) const;
+  // As StepBuilder::Read, for all copies.
+  loop::Copies Read(const Access& access, std::span<const loop::Copies* const> operands) const;
+  // From memory that the step writes too. Its lanes are neighbours, or all the same.
+  loop::Value Load(loop::Value base, const Shape& strides, size_t copy) const;
+  void Store(loop::Value base, const Shape& strides, const loop::Copies& values,
              bool is_streaming = false) const;
 
  private:
+  int ActiveLanes(size_t copy) const;
   // Whether the copies, not the lanes, are what is contiguous.
-  bool IsTransposed(std::span<const int64_t> strides) const;
-  loop::Memory RowOfBlock(std::span<const int64_t> strides, int lane, int first_copy) const;
-  size_t DistinctCopies(std::span<const int64_t> strides) const;
+  bool IsTransposed(const Shape& strides) const;
+  // One lane of the copies from `first_copy` on, as a vector.
+  Position RowOfBlock(const Shape& strides, int lane, int first_copy) const;
+  size_t DistinctCopies(const Shape& strides) const;
 
-  loop::Builder* builder_;
+  StepBuilder* builder_;
   const Schedule* schedule_;
   std::vector<loop::Value> indices_;
   std::vector<int64_t> counts_;
+  std::optional<loop::Value> mask_;  // In a tail whose length only the launch knows.
 };
 
 }  // namespace opkiln::cpu

@@ -8,6 +8,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/arithmetic.h"
+#include "base/status_macros.h"
+#include "compiler/cpu/tiles.h"
 #include "compiler/fusion/stages.h"
 
 namespace opkiln::cpu {
@@ -20,14 +22,6 @@ constexpr int kMaxUnroll = 4;
 constexpr int64_t kTransposedBudget = 1200;
 constexpr int kMaxLanes = 16;
 constexpr int64_t kMaxShortRow = 16;
-
-// The most values that one task adds, one after another, into a sum in memory. It bounds both the
-// rounding error and the share of traffic that partial sums take.
-constexpr int64_t kMaxChain = 128;
-constexpr int64_t kMinChain = 32;
-constexpr int64_t kWantedTasks = 64;
-
-constexpr int64_t kTransposeTile = 64;
 
 class Scheduler {
  public:
@@ -42,44 +36,51 @@ class Scheduler {
   Schedule Choose() && {
     schedule_.order.resize(kernel_.rank());
     std::iota(schedule_.order.begin(), schedule_.order.end(), 0);
-    if (HasShortRows()) {
+    const bool is_free = !kernel_.shape && !kernel_.scatters();
+    const std::optional<int> transposed = program_.TransposedAxis(kernel_);
+    if (is_free && HasShortRows()) {
       schedule_.sweep = kernel_.row;
-      Transposed(inner_ - 1, inner_, kernel_.extents[inner_]);
-    } else if (const std::optional<int> axis = program_.TransposedAxis(kernel_);
-               axis && FullLanes() * work_ <= kTransposedBudget) {
-      Transposed(inner_, *axis, std::min<int64_t>(kernel_.extents[*axis], LanesAlong(inner_)));
-      MoveInside(AxisBit(*axis));
+      Transposed(inner_ - 1, inner_, kernel_.extents[inner_].value());
+    } else if (is_free && transposed && FullLanes() * work_ <= kTransposedBudget) {
+      Transposed(inner_, *transposed, std::min<int64_t>(Length(*transposed), LanesAlong(inner_)));
+      MoveInside(AxisBit(*transposed));
       MoveInside(AxisBit(inner_));
     } else {
       AlongInnermost();
     }
-    ChooseTiles();
-    schedule_.streams_stores = target_.has_streaming_stores &&
-                               program_.BytesMoved(kernel_) > target_.last_level_bytes &&
-                               schedule_.order.back() == inner_ &&
-                               schedule_.vector_axis == inner_ && schedule_.unroll_axis == inner_;
+    if (target_.has_streaming_stores && !kernel_.scatters() && schedule_.order.back() == inner_ &&
+        schedule_.vector_axis == inner_ && schedule_.unroll_axis == inner_ &&
+        program_.BytesMoved(kernel_) > target_.last_level_bytes) {
+      schedule_.streams_above = target_.last_level_bytes;
+    }
     return std::move(schedule_);
   }
 
  private:
-  // One register of the widest type.
+  int64_t Length(int axis) const { return program_.formulas.Estimate(kernel_.extents[axis]); }
+
+  // One register of the widest data. Indices and counts may take two.
   int FullLanes() const {
     int widest = 1;
     for (ExprId id = 0; id < kernel_.exprs.size(); ++id) {
-      widest = std::max(widest, ByteWidth(kernel_.exprs[id].dtype));
+      const Expr& expr = kernel_.exprs[id];
+      const bool is_data =
+          expr.kind == Expr::Kind::kLoad && kernel_.loads[expr.position].strides.back() != 0;
+      if (is_data || IsFloat(expr.dtype)) widest = std::max(widest, ByteWidth(expr.dtype));
     }
+    for (const Store& store : kernel_.stores)
+      widest = std::max(widest, ByteWidth(kernel_.exprs[store.value].dtype));
     return std::min(kMaxLanes, target_.vector_bytes / widest);
   }
 
   int LanesAlong(int axis) const {
-    return static_cast<int>(
-        std::min<uint64_t>(FullLanes(), std::bit_ceil<uint64_t>(kernel_.extents[axis])));
+    return static_cast<int>(std::min<uint64_t>(FullLanes(), std::bit_ceil<uint64_t>(Length(axis))));
   }
 
   // Rows this short waste lanes, and reducing across lanes would cost more than the rows do.
   bool HasShortRows() const {
     if (inner_ == 0 || combined_ != 0 || (kernel_.row & ~AxisBit(inner_)) != 0) return false;
-    const int64_t length = kernel_.extents[inner_];
+    const Extent& length = kernel_.extents[inner_];
     const int64_t limit = kernel_.row != 0 ? kMaxShortRow : FullLanes() / 2 - 1;
     return length <= limit && length * work_ <= kTransposedBudget &&
            kernel_.extents[inner_ - 1] >= FullLanes();
@@ -95,7 +96,11 @@ class Scheduler {
   void AlongInnermost() {
     schedule_.vector_axis = schedule_.unroll_axis = inner_;
     schedule_.lanes = LanesAlong(inner_);
-    const int64_t vectors = CeilDiv(kernel_.extents[inner_], schedule_.lanes);
+    if (kernel_.ScattersOneByOne()) {
+      schedule_.lanes = 1;
+      return;
+    }
+    const int64_t vectors = std::max<int64_t>(CeilDiv(Length(inner_), schedule_.lanes), 1);
     const int64_t affordable = std::clamp<int64_t>(kUnrollBudget / work_, 1, kMaxUnroll);
     schedule_.unroll =
         static_cast<int>(std::min<uint64_t>(vectors, std::bit_floor<uint64_t>(affordable)));
@@ -104,7 +109,9 @@ class Scheduler {
       schedule_.sweep = kernel_.row;
     } else if (Contains(combined_, inner_)) {
       schedule_.sweep = CombinedRunFrom(inner_);
-    } else if (combined_ != 0 && vectors <= kMaxUnroll) {
+    } else if (!kernel_.may_split) {
+      schedule_.sweep = combined_;
+    } else if (combined_ != 0 && kernel_.extents[inner_] <= kMaxUnroll * schedule_.lanes) {
       schedule_.sweep = CombinedRunFrom(inner_ - 1);
       schedule_.unroll = static_cast<int>(vectors);
     }
@@ -121,48 +128,6 @@ class Scheduler {
     std::ranges::stable_partition(schedule_.order, [&](int axis) { return !Contains(axes, axis); });
   }
 
-  // As much of the axis as fits `limit`, in whole steps and in tiles of about equal size.
-  int64_t TileOf(int axis, int64_t limit) const {
-    const int64_t extent = kernel_.extents[axis];
-    const int64_t even = CeilDiv(extent, CeilDiv(extent, std::max<int64_t>(limit, 1)));
-    return std::min(extent, RoundUp(even, schedule_.StepOf(axis)));
-  }
-
-  // Tiles grow from the innermost loop out, until a task has an L1 cache's worth of f32 elements:
-  // enough to hide its set-up, and small enough to balance. They never depend on the thread count.
-  void ChooseTiles() {
-    const int64_t grain = target_.l1_bytes / 4;
-    const AxisSet in_memory = combined_ & ~schedule_.sweep;
-    const int64_t chain_total = kernel_.ElementsIn(in_memory);
-    const bool is_small = kernel_.ElementsIn(kernel_.all_axes()) <= target_.l2_bytes;
-    int64_t chain_left =
-        is_small ? kMaxChain : std::clamp(chain_total / kWantedTasks, kMinChain, kMaxChain);
-    const bool is_transpose = schedule_.unroll_axis != inner_;
-    const bool sweeps_across = schedule_.sweep != 0 && !Contains(schedule_.sweep, inner_);
-
-    schedule_.tile = kernel_.extents;
-    int64_t elements = sweeps_across ? schedule_.StepOf(inner_) : 1;
-    for (const int axis : std::views::reverse(schedule_.order)) {
-      int64_t& tile = schedule_.tile[axis];
-      if (Contains(in_memory, axis)) {
-        tile = TileOf(axis, chain_left);
-        chain_left /= tile;
-      } else if (Contains(combined_, axis)) {
-        tile = TileOf(axis, 4 * grain / elements);
-      } else if (axis == inner_ && sweeps_across) {
-        elements /= schedule_.StepOf(inner_);
-        tile = TileOf(axis, grain / elements);
-      } else if (axis == inner_ && is_transpose) {
-        tile =
-            TileOf(axis, std::max(kTransposeTile, grain / kernel_.extents[schedule_.unroll_axis]));
-      } else if (!Contains(kernel_.row, axis)) {
-        // Sums in memory must stay in L1 beside the rows that stream past them.
-        tile = TileOf(axis, (in_memory != 0 ? grain / 4 : grain) / elements);
-      }
-      elements *= tile;
-    }
-  }
-
   const Program& program_;
   const Kernel& kernel_;
   const Target& target_;
@@ -174,21 +139,30 @@ class Scheduler {
 
 }  // namespace
 
-Schedule ChooseSchedule(const Program& program, const Kernel& kernel, const Target& target) {
-  return Scheduler(program, kernel, target).Choose();
+absl::StatusOr<Schedule> ChooseSchedule(const Program& program, const Kernel& kernel,
+                                        const Target& target) {
+  Schedule schedule = Scheduler(program, kernel, target).Choose();
+  if (kernel.shape) {
+    OPKILN_RETURN_IF_ERROR(ImposeTile(kernel, target, schedule));
+  } else {
+    schedule.tile = ChooseTile(program, kernel, target, schedule);
+  }
+  return schedule;
 }
 
-int64_t TileCount(const Kernel& kernel, const Schedule& schedule, AxisSet axes) {
-  int64_t count = 1;
+Extent TileCount(const Program& program, const Kernel& kernel, const Schedule& schedule,
+                 AxisSet axes) {
+  Extent count = 1;
   for (int axis = 0; axis < kernel.rank(); ++axis) {
-    if (Contains(axes, axis)) count *= CeilDiv(kernel.extents[axis], schedule.tile[axis]);
+    if (!Contains(axes, axis) || schedule.tile[axis] == kernel.extents[axis]) continue;
+    count *= program.formulas.CeilDiv(kernel.extents[axis], schedule.tile[axis]);
   }
   return count;
 }
 
-std::string Print(const Kernel& kernel, const Schedule& schedule) {
-  std::string out = absl::StrCat(TileCount(kernel, schedule, kernel.all_axes()), " tasks",
-                                 schedule.streams_stores ? ", streaming stores" : "", "\n");
+std::string Print(const Program& program, const Kernel& kernel, const Schedule& schedule) {
+  std::string out = absl::StrCat(TileCount(program, kernel, schedule, kernel.all_axes()), " tasks",
+                                 schedule.streams_above ? ", streaming stores" : "", "\n");
   for (const int axis : schedule.order) {
     absl::StrAppend(&out, "  i", axis, ": tile ", schedule.tile[axis], " of ",
                     kernel.extents[axis]);

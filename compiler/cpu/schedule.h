@@ -4,9 +4,11 @@
 #define OPKILN_COMPILER_CPU_SCHEDULE_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "compiler/fusion/kernel.h"
 #include "compiler/target/target.h"
 
@@ -21,8 +23,8 @@ namespace opkiln::cpu {
 //   short rows            a row in each lane, and the row's elements unrolled
 //   transpose             unroll on the axis that the transposed operand has contiguous
 struct Schedule {
-  std::vector<int> order;     // Outermost loop first.
-  std::vector<int64_t> tile;  // By axis: the whole extent, or a multiple of the loop's step.
+  std::vector<int> order;  // Outermost loop first.
+  Shape tile;              // By axis: the whole extent, or a multiple of the loop's step.
   // The last loops of `order`, over which reductions stay in registers. The kernel's row if it has
   // one, and otherwise some of its combined axes.
   AxisSet sweep = 0;
@@ -30,19 +32,23 @@ struct Schedule {
   int lanes = 1;
   int unroll_axis = 0;
   int unroll = 1;
-  bool streams_stores = false;
+  // From this many bytes moved, results are written past the caches.
+  std::optional<int64_t> streams_above;
 
   int64_t StepOf(int axis) const {
     return int64_t{axis == vector_axis ? lanes : 1} * (axis == unroll_axis ? unroll : 1);
   }
 };
 
-Schedule ChooseSchedule(const Program& program, const Kernel& kernel, const Target& target);
+// Fails only for a tile that the target asks for and this kernel cannot have.
+absl::StatusOr<Schedule> ChooseSchedule(const Program& program, const Kernel& kernel,
+                                        const Target& target);
 
 // How many tiles cover these axes.
-int64_t TileCount(const Kernel& kernel, const Schedule& schedule, AxisSet axes);
+Extent TileCount(const Program& program, const Kernel& kernel, const Schedule& schedule,
+                 AxisSet axes);
 
-std::string Print(const Kernel& kernel, const Schedule& schedule);
+std::string Print(const Program& program, const Kernel& kernel, const Schedule& schedule);
 
 }  // namespace opkiln::cpu
 

@@ -15,7 +15,8 @@ FusionPolicy PolicyFor(const Target& target) {
           .min_domain_to_precompute = 1 << 21};
 }
 
-std::vector<LoweredStep> LowerProgram(Program& program, const Target& target) {
+absl::StatusOr<std::vector<LoweredStep>> LowerProgram(Program& program, const Target& target) {
+  if (!target.tile.empty()) return absl::InvalidArgumentError("a tile can be set only for a CPU");
   return LowerEachKernel(program, [&](const Kernel& kernel, SplitInto split_into) {
     const Schedule schedule = ChooseSchedule(program, kernel, target);
     split_into(PartCount(kernel, schedule));

@@ -15,7 +15,7 @@ namespace opkiln::cuda {
 FusionPolicy PolicyFor(const Target& target);
 
 // As LowerEachKernel. A task is a block.
-std::vector<LoweredStep> LowerProgram(Program& program, const Target& target);
+absl::StatusOr<std::vector<LoweredStep>> LowerProgram(Program& program, const Target& target);
 
 }  // namespace opkiln::cuda
 

@@ -22,23 +22,23 @@ int ThreadsInWarp(const Place& place) {
 using loop::Opcode;
 using loop::Value;
 
-Block::Block(loop::Builder& builder, const Schedule& schedule)
+Block::Block(StepBuilder& builder, const Schedule& schedule)
     : builder_(builder), along_{&schedule.along}, across_{&schedule.across} {
   Place& fast = schedule.along_is_innermost ? along_ : across_;
   Place& slow = schedule.along_is_innermost ? across_ : along_;
   slow.spacing = fast.dimension->threads;
   const loop::Type index = builder.TypeOf(builder.Index(0));
-  const auto split = [&](Opcode opcode, int64_t fast_count, int64_t slow_count,
+  const auto split = [&](Opcode opcode, const Extent& fast_count, const Extent& slow_count,
                          Value Place::* part) {
     const Value whole = builder.Pure({.opcode = opcode, .type = index});
     fast.*part = slow_count == 1 && fast_count > 1
                      ? whole
-                     : builder.WithNumber(ScalarOp::kRem, whole, fast_count);
-    slow.*part =
-        slow_count == 1 ? builder.Index(0) : builder.WithNumber(ScalarOp::kDiv, whole, fast_count);
+                     : builder.Binary(ScalarOp::kRem, whole, builder.Size(fast_count));
+    slow.*part = slow_count == 1 ? builder.Index(0)
+                                 : builder.Binary(ScalarOp::kDiv, whole, builder.Size(fast_count));
   };
   split(Opcode::kThreadIndex, fast.dimension->threads, slow.dimension->threads, &Place::thread);
-  split(Opcode::kBlockIndex, fast.dimension->blocks(), slow.dimension->blocks(), &Place::block);
+  split(Opcode::kBlockIndex, fast.dimension->blocks, slow.dimension->blocks, &Place::block);
 }
 
 void Block::Barrier() { builder_.Ordered({.opcode = Opcode::kBarrier}); }

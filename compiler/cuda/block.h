@@ -6,6 +6,7 @@
 
 #include "compiler/cuda/schedule.h"
 #include "compiler/loop/builder.h"
+#include "compiler/plan/step_builder.h"
 
 namespace opkiln::cuda {
 
@@ -26,7 +27,7 @@ struct Partial {
 // Where a thread stands in the grid, and how it talks to the others of its block.
 class Block {
  public:
-  Block(loop::Builder& builder, const Schedule& schedule);
+  Block(StepBuilder& builder, const Schedule& schedule);
 
   const Place& along() const { return along_; }
   const Place& across() const { return across_; }

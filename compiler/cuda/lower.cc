@@ -18,8 +18,8 @@ using loop::Value;
 
 // 64-bit arithmetic takes two instructions and two registers.
 DType IndexType(const Schedule& schedule) {
-  const int64_t largest = std::max(schedule.along.blocks() * schedule.along.per_block(),
-                                   schedule.across.blocks() * schedule.across.per_block());
+  const Extent largest = std::max(schedule.along.blocks * schedule.along.per_block(),
+                                  schedule.across.blocks * schedule.across.per_block());
   return largest <= std::numeric_limits<int32_t>::max() ? DType::kU32 : DType::kU64;
 }
 
@@ -30,7 +30,7 @@ class Lowering {
         kernel_(kernel),
         schedule_(schedule),
         plan_(PlanStages(program, kernel)),
-        builder_(IndexType(schedule)),
+        builder_(program, IndexType(schedule)),
         block_(builder_, schedule),
         zero_(builder_.Index(0)) {}
 
@@ -43,14 +43,14 @@ class Lowering {
       for (size_t i = 0; i < sums; ++i)
         combination.sums.push_back(NewSum(store.value, *store.combiner));
     }
-    builder_.Loop(zero_, builder_.Index(schedule_.across.trips), 1,
+    builder_.Loop(zero_, builder_.Size(schedule_.across.trips), 1,
                   [&](Value trip) { EmitRow(trip); });
     if (!combinations_.empty()) StoreCombinations();
 
-    step_.function = std::move(builder_).Finish();
-    step_.function.block_threads = schedule_.threads();
-    step_.function.shared_bytes = block_.shared_bytes();
-    return std::move(step_);
+    LoweredStep step = std::move(builder_).Finish();
+    step.function.block_threads = schedule_.threads();
+    step.function.shared_bytes = block_.shared_bytes();
+    return step;
   }
 
  private:
@@ -61,7 +61,7 @@ class Lowering {
   };
 
   Point PointAt(Value along_trip, Value across_trip) {
-    return {builder_, kernel_, schedule_, block_, along_trip, across_trip};
+    return {builder_, program_, kernel_, schedule_, block_, along_trip, across_trip};
   }
 
   Value Identity(DType dtype, Combiner combiner) {
@@ -102,10 +102,14 @@ class Lowering {
   void EmitRow(Value across_trip) {
     if (schedule_.along.trips == 1) StartLoads(PointAt(zero_, across_trip));
     for (const Stage& stage : plan_.stages) {
+      for (ExprId id = 0; id < kernel_.exprs.size(); ++id) {
+        const Expr& expr = kernel_.exprs[id];
+        if (expr.kind == Expr::Kind::kScan) carries_[id] = NewSum(id, expr.combiner);
+      }
       Copies sums;
       for (const ExprId id : stage.reductions)
         sums.push_back(NewSum(id, kernel_.exprs[id].combiner));
-      builder_.Loop(zero_, builder_.Index(schedule_.along.trips), 1,
+      builder_.Loop(zero_, builder_.Size(schedule_.along.trips), 1,
                     [&](Value trip) { EmitBody(PointAt(trip, across_trip), stage, sums); });
 
       std::vector<Partial> partials;
@@ -124,7 +128,7 @@ class Lowering {
   // for before any stage, to wait for it once.
   void StartLoads(const Point& point) {
     for (const Access& load : kernel_.loads) {
-      if (load.varying_axes() == kernel_.all_axes()) Load(point, load);
+      if (load.varying_axes() == kernel_.all_axes() && !load.is_indirect) Read(point, load, {});
     }
   }
 
@@ -154,6 +158,11 @@ class Lowering {
   void EmitStores(const Point& point, loop::Evaluator& evaluator,
                   std::span<const Store* const> stores, size_t copy) {
     for (const Store* store : stores) {
+      if (store->scatter) {
+        builder_.ScatterInto(*store, point.PositionOf(store->access.strides, copy), evaluator,
+                             copy);
+        continue;
+      }
       point.Store(BaseOf(store->access), store->access, copy,
                   loop::CopyOf(evaluator.Evaluate(store->value), copy));
     }
@@ -177,7 +186,7 @@ class Lowering {
     const bool is_across = kernel_.row != 0;
     const Place& place = is_across ? block_.across() : block_.along();
     const Point point = PointAt(zero_, zero_);
-    const int64_t results = kernel_.ElementsIn(~kernel_.combined_axes());
+    const Extent results = kernel_.ElementsIn(~kernel_.combined_axes());
     std::vector<Partial> partials;
     for (const auto& [store, sums] : combinations_) {
       const Combiner combiner = store->combiner.value();
@@ -190,7 +199,7 @@ class Lowering {
     auto partial = partials.begin();
     for (const Combination& combination : combinations_) {
       const Access& access = combination.store->access;
-      const Value base = builder_.Advance(BaseOf(access), place.block, results);
+      const Value base = builder_.Moved(BaseOf(access), place.block, results);
       for (size_t copy = 0; copy < combination.sums.size(); ++copy, ++partial) {
         const Guard is_inside = is_across ? point.InsideAlong(copy) : point.InsideAcross(copy);
         Guarded(Both(builder_, IsFirst(place), is_inside),
@@ -216,41 +225,50 @@ class Lowering {
     const auto active_mask = [this, &point](size_t copy) {
       return point.Inside(copy).value_or(builder_.Constant({DType::kBool}, 1));
     };
-    return {builder_,
-            kernel_.exprs,
-            {.lookup = [this, &point](ExprId id) { return LookUp(point, id); },
-             .active_mask = active_mask,
-             .copies = point.copies()}};
+    return {
+        builder_,
+        kernel_.exprs,
+        {.lookup = [this](ExprId id) { return LookUp(id); },
+         .emit = [this, &point](ExprId id, auto operands) { return EmitAt(point, id, operands); },
+         .active_mask = active_mask,
+         .copies = point.copies()}};
   }
 
-  std::optional<Copies> LookUp(const Point& point, ExprId id) {
+  std::optional<Copies> LookUp(ExprId id) {
+    if (kernel_.exprs[id].kind != Expr::Kind::kReduce) return std::nullopt;
+    return Copies{finished_.at(id)};
+  }
+
+  Copies EmitAt(const Point& point, ExprId id, std::span<const Copies* const> operands) {
     const Expr& expr = kernel_.exprs[id];
-    if (expr.kind == Expr::Kind::kReduce) return Copies{finished_.at(id)};
-    if (expr.kind != Expr::Kind::kLoad) return std::nullopt;
-    return Load(point, kernel_.loads[expr.load]);
+    if (expr.kind == Expr::Kind::kCounter)
+      return point.Count(expr.dtype, kernel_.counters[expr.position]);
+    if (expr.kind == Expr::Kind::kLoad) return Read(point, kernel_.loads[expr.position], operands);
+    Accumulate(point, {carries_.at(id)}, expr.combiner, *operands[0]);
+    return {builder_.Get(carries_.at(id))};
   }
 
-  Copies Load(const Point& point, const Access& load) {
+  Copies Read(const Point& point, const Access& load, std::span<const Copies* const> operands) {
     const std::optional<int> slot = program_.buffers[load.buffer].argument;
     const bool is_written = slot && std::ranges::any_of(kernel_.stores, [&](const Store& store) {
                               return program_.buffers[store.access.buffer].argument == slot;
                             });
-    return point.Load(BaseOf(load), load, !is_written);
+    return point.Read(load, operands, !is_written);
   }
 
-  Value BaseOf(const Access& access) { return step_.PointerTo(builder_, program_, access.buffer); }
+  Value BaseOf(const Access& access) { return builder_.PointerTo(access.buffer); }
 
   const Program& program_;
   const Kernel& kernel_;
   const Schedule& schedule_;
   const StagePlan plan_;
 
-  loop::Builder builder_;
+  StepBuilder builder_;
   Block block_;
   const Value zero_;
-  LoweredStep step_;
   std::vector<Combination> combinations_;
   absl::flat_hash_map<ExprId, Value> finished_;  // The current row's reductions.
+  absl::flat_hash_map<ExprId, Value> carries_;   // The variables of its scans.
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "compiler/fusion/index_map.h"
 #include "compiler/loop/transpose.h"
@@ -16,133 +17,148 @@ Guard Both(loop::Builder& builder, Guard a, Guard b) {
   return a ? a : b;
 }
 
-Point::Point(loop::Builder& builder, const Kernel& kernel, const Schedule& schedule,
-             const Block& block, Value along_trip, Value across_trip)
+Point::Point(StepBuilder& builder, const Program& program, const Kernel& kernel,
+             const Schedule& schedule, const Block& block, Value along_trip, Value across_trip)
     : builder_(builder),
+      program_(program),
       kernel_(kernel),
       schedule_(schedule),
-      along_(PositionsIn(block.along(), along_trip, schedule.is_transpose)),
-      across_(PositionsIn(block.across(), across_trip, /*adjacent=*/false)) {}
+      along_(SpotsIn(block.along(), along_trip, schedule.is_transpose)),
+      across_(SpotsIn(block.across(), across_trip, /*adjacent=*/false)) {}
 
-std::vector<Point::Position> Point::PositionsIn(const Place& place, Value trip,
-                                                bool adjacent) const {
+std::vector<Point::Spot> Point::SpotsIn(const Place& place, Value trip, bool adjacent) const {
   const Dimension& d = *place.dimension;
-  const auto plus_product = [&](Value sum, Value value, int64_t factor) {
-    return builder_.Binary(ScalarOp::kAdd, sum, builder_.WithNumber(ScalarOp::kMul, value, factor));
+  const auto with = [&](ScalarOp op, Value index, const Extent& size) {
+    return builder_.Binary(op, index, builder_.Size(size));
   };
-  Value first = builder_.WithNumber(ScalarOp::kMul, place.block, d.per_block());
-  first = plus_product(first, place.thread, adjacent ? d.copies : 1);
-  first = plus_product(first, trip, int64_t{d.copies} * d.threads);
+  Value first = with(ScalarOp::kMul, place.block, d.per_block());
+  first = builder_.Binary(ScalarOp::kAdd, first,
+                          with(ScalarOp::kMul, place.thread, adjacent ? d.copies : 1));
+  first = builder_.Binary(ScalarOp::kAdd, first, with(ScalarOp::kMul, trip, d.copies * d.threads));
+  const auto clamped = [&](Value index, int span) {
+    return Spot{with(ScalarOp::kMin, index, program_.formulas.Subtract(d.size, span)), 0,
+                with(ScalarOp::kLess, index, d.size)};
+  };
 
-  std::vector<Position> positions;
+  std::vector<Spot> spots;
   if (adjacent) {
     // The size is a multiple of the copies, so they are all inside or all outside.
-    Guard is_inside;
-    if (d.is_ragged()) {
-      is_inside = builder_.WithNumber(ScalarOp::kLess, first, d.size);
-      first = builder_.WithNumber(ScalarOp::kMin, first, d.size - d.copies);
-    }
-    for (int copy = 0; copy < d.copies; ++copy) positions.push_back({first, copy, is_inside});
-    return positions;
+    const Spot spot = d.is_ragged() ? clamped(first, d.copies) : Spot{first};
+    for (int copy = 0; copy < d.copies; ++copy) spots.push_back({spot.index, copy, spot.is_inside});
+    return spots;
   }
   for (int64_t copy = 0; copy < d.copies; ++copy) {
     const int64_t offset = copy * d.threads;
-    const int64_t furthest_end = d.blocks() * d.per_block() - (d.copies - 1 - copy) * d.threads;
-    if (furthest_end <= d.size) {
-      positions.push_back({first, offset, std::nullopt});
-      continue;
-    }
-    const Value index = builder_.WithNumber(ScalarOp::kAdd, first, offset);
-    positions.push_back({builder_.WithNumber(ScalarOp::kMin, index, d.size - 1), 0,
-                         builder_.WithNumber(ScalarOp::kLess, index, d.size)});
+    const int64_t after = (d.copies - 1 - copy) * d.threads;
+    const bool always_fits =
+        !d.is_ragged() ||
+        (d.size.is_static() && (d.blocks * d.per_block()).value() - after <= d.size);
+    spots.push_back(always_fits ? Spot{first, offset}
+                                : clamped(with(ScalarOp::kAdd, first, offset), 1));
   }
-  return positions;
+  return spots;
 }
 
 // Axes that are contiguous in this access merge, so a full-size operand needs no division.
-Point::Address Point::Moved(Address address, const Dimension& dimension, const Position& position,
-                            const Access& access) const {
-  std::vector<int64_t> extents;
-  std::vector<int64_t> strides;
+void Point::AddTerms(Position& position, const Dimension& dimension, const Spot& spot,
+                     const Shape& strides) const {
+  Shape extents;
+  Shape steps;
   for (int axis = 0; axis < kernel_.rank(); ++axis) {
     if (!Contains(dimension.axes, axis)) continue;
     const int lanes = axis == kernel_.rank() - 1 ? schedule_.lanes : 1;
     extents.push_back(kernel_.extents[axis] / lanes);
-    strides.push_back(access.strides[axis] * lanes);
+    steps.push_back(strides[axis] * lanes);
   }
-  const IndexMap map = IndexMap::Strided(extents, strides);
+  const IndexMap map = IndexMap::Strided(extents, steps);
   const std::span<const IndexMap::Digit> digits = map.digits();
-  if (digits.size() == 1) {
-    return {builder_.Advance(address.pointer, position.index, digits[0].stride),
-            address.offset + position.offset * digits[0].stride};
+  if (digits.size() == 1 && digits[0].stride.is_static()) {
+    position.terms.emplace_back(spot.index, digits[0].stride);
+    position.offset += spot.offset * digits[0].stride.value();
+    return;
   }
-  int64_t inside = 1;
-  for (const auto [extent, stride] : digits) {
+  Extent inside = 1;
+  for (const auto& [extent, stride] : digits) {
+    const Extent through = inside * extent;
     // A digit that the offset cannot change is shared by the copies.
-    const int64_t offset = position.offset % (inside * extent);
-    Value digit = builder_.WithNumber(ScalarOp::kAdd, position.index, offset);
-    digit = builder_.WithNumber(ScalarOp::kDiv, digit, inside);
-    inside *= extent;
-    if (inside < dimension.size) digit = builder_.WithNumber(ScalarOp::kRem, digit, extent);
-    address.pointer = builder_.Advance(address.pointer, digit, stride);
+    Value digit =
+        builder_.WithNumber(ScalarOp::kAdd, spot.index,
+                            through.is_static() ? spot.offset % through.value() : spot.offset);
+    digit = builder_.Binary(ScalarOp::kDiv, digit, builder_.Size(inside));
+    if (through < dimension.size)
+      digit = builder_.Binary(ScalarOp::kRem, digit, builder_.Size(extent));
+    position.terms.emplace_back(digit, stride);
+    inside = through;
   }
-  return address;
 }
 
-Point::Address Point::AddressOf(Value base, const Access& access, size_t copy) const {
-  const Address row = Moved({base, 0}, schedule_.across, across_[copy % across_.size()], access);
-  return Moved(row, schedule_.along, along_[copy % along_.size()], access);
+Position Point::PositionOf(const Shape& strides, size_t copy) const {
+  Position position = {.lane_stride = schedule_.lanes > 1 ? strides.back() : 0,
+                       .lanes = schedule_.lanes,
+                       .active_lanes = schedule_.lanes};
+  AddTerms(position, schedule_.across, across_[copy % across_.size()], strides);
+  AddTerms(position, schedule_.along, along_[copy % along_.size()], strides);
+  return position;
 }
 
-// Buffers are dense and aligned, and the lanes divide the innermost extent, so vectors are aligned.
-loop::Memory Point::MemoryAt(const Address& address, const Access& access) const {
-  const int64_t stride = access.strides.back();
-  return {.offset = address.offset,
-          .stride = std::max<int64_t>(stride, 1),
-          .active_lanes = stride == 0 ? 1 : schedule_.lanes,
-          .is_aligned = stride == 1};
+// A buffer is aligned as far as its size is.
+bool Point::IsAlignedAlong(const Access& access, int axis) const {
+  const Extent lanes = schedule_.lanes;
+  for (int other = 0; other < kernel_.rank(); ++other) {
+    if (other == axis ? access.strides[other] != 1 : !lanes.Divides(access.strides[other]))
+      return false;
+  }
+  return !access.is_indirect && lanes.Divides(access.offset) &&
+         lanes.Divides(program_.buffers[access.buffer].elements);
 }
 
 bool Point::IsTransposed(const Access& access) const {
   return schedule_.is_transpose && schedule_.lanes > 1 &&
          schedule_.along.copies % schedule_.lanes == 0 && access.strides.back() > 1 &&
-         access.strides[std::countr_zero(schedule_.along.axes)] == 1;
+         IsAlignedAlong(access, std::countr_zero(schedule_.along.axes));
 }
 
-Copies Point::LoadTransposed(Value base, const Access& access, bool is_read_only) const {
-  const int lanes = schedule_.lanes;
+Copies Point::ReadTransposed(const Access& access, bool is_read_only) const {
   Copies values;
-  for (size_t first = 0; first < copies(); first += lanes) {
-    const Address corner = AddressOf(base, access, first);
-    std::vector<Value> rows(lanes);
-    for (int lane = 0; lane < lanes; ++lane) {
-      rows[lane] = builder_.LoadInvariant(corner.pointer, lanes,
-                                          {.offset = corner.offset + lane * access.strides.back(),
-                                           .active_lanes = lanes,
-                                           .is_aligned = true,
-                                           .is_read_only = is_read_only});
+  for (size_t first = 0; first < copies(); first += schedule_.lanes) {
+    std::vector<Value> rows;
+    for (int lane = 0; lane < schedule_.lanes; ++lane) {
+      Position row = PositionOf(access.strides, first);
+      builder_.Shift(row, lane, std::exchange(row.lane_stride, 1));
+      rows.push_back(
+          builder_.Read(access, row, {}, 0, {.is_aligned = true, .is_read_only = is_read_only}));
     }
     for (const Value column : loop::Transpose(builder_, rows)) values.push_back(column);
   }
   return values;
 }
 
-Copies Point::Load(Value base, const Access& access, bool is_read_only) const {
-  if (IsTransposed(access)) return LoadTransposed(base, access, is_read_only);
+Copies Point::Count(DType dtype, const Counter& counter) const {
+  Copies values;
+  for (size_t copy = 0; copy < copies(); ++copy)
+    values.push_back(builder_.Count(dtype, PositionOf(counter.strides, copy), counter.base));
+  return values;
+}
+
+Copies Point::Read(const Access& access, std::span<const Copies* const> operands,
+                   bool is_read_only) const {
+  if (IsTransposed(access)) return ReadTransposed(access, is_read_only);
+  const LoadHints hints = {.is_aligned = IsAlignedAlong(access, kernel_.rank() - 1),
+                           .is_read_only = is_read_only};
   Copies values;
   for (size_t copy = 0; copy < copies(); ++copy) {
-    const Address address = AddressOf(base, access, copy);
-    loop::Memory memory = MemoryAt(address, access);
-    memory.is_read_only = is_read_only;
-    values.push_back(builder_.LoadInvariant(address.pointer, memory.active_lanes, memory));
+    values.push_back(
+        builder_.Read(access, PositionOf(access.strides, copy), operands, copy, hints));
   }
   return values;
 }
 
 void Point::Store(Value base, const Access& access, size_t copy, Value value) const {
-  const Address address = AddressOf(base, access, copy);
-  const loop::Memory memory = MemoryAt(address, access);
-  builder_.Store(address.pointer, builder_.Splat(value, memory.active_lanes), memory);
+  const Position position = PositionOf(access.strides, copy);
+  loop::Memory memory = StepBuilder::MemoryAt(position);
+  memory.is_aligned = IsAlignedAlong(access, kernel_.rank() - 1);
+  builder_.Store(builder_.Moved(base, position), builder_.Splat(value, memory.active_lanes),
+                 memory);
 }
 
 }  // namespace opkiln::cuda

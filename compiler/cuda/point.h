@@ -24,45 +24,46 @@ Guard Both(loop::Builder& builder, Guard a, Guard b);
 // position instead, so loads need no branch; it stores nothing, and must be left out of reductions.
 class Point {
  public:
-  Point(loop::Builder& builder, const Kernel& kernel, const Schedule& schedule, const Block& block,
-        loop::Value along_trip, loop::Value across_trip);
+  Point(StepBuilder& builder, const Program& program, const Kernel& kernel,
+        const Schedule& schedule, const Block& block, loop::Value along_trip,
+        loop::Value across_trip);
 
   size_t copies() const { return schedule_.copies(); }
   Guard InsideAlong(size_t copy) const { return along_[copy % along_.size()].is_inside; }
   Guard InsideAcross(size_t copy) const { return across_[copy % across_.size()].is_inside; }
   Guard Inside(size_t copy) const { return Both(builder_, InsideAlong(copy), InsideAcross(copy)); }
 
-  // What is the same in all lanes is a scalar. `is_read_only` holds for the whole step.
-  loop::Copies Load(loop::Value base, const Access& access, bool is_read_only) const;
+  Position PositionOf(const Shape& strides, size_t copy) const;
+
+  loop::Copies Count(DType dtype, const Counter& counter) const;
+  // As StepBuilder::Read, for all copies. `is_read_only` holds for the whole step.
+  loop::Copies Read(const Access& access, std::span<const loop::Copies* const> operands,
+                    bool is_read_only) const;
   // Of one copy. The caller guards it.
   void Store(loop::Value base, const Access& access, size_t copy, loop::Value value) const;
 
  private:
-  // The position is `index` plus `offset`, which can often go into an instruction's own offset.
-  struct Position {
+  // In a dimension: `index` plus `offset`, which can often go into an instruction's own offset.
+  struct Spot {
     loop::Value index = 0;
     int64_t offset = 0;
     Guard is_inside;
   };
 
-  struct Address {
-    loop::Value pointer = 0;
-    int64_t offset = 0;
-  };
-
-  std::vector<Position> PositionsIn(const Place& place, loop::Value trip, bool adjacent) const;
-  Address Moved(Address address, const Dimension& dimension, const Position& position,
-                const Access& access) const;
-  Address AddressOf(loop::Value base, const Access& access, size_t copy) const;
-  loop::Memory MemoryAt(const Address& address, const Access& access) const;
+  std::vector<Spot> SpotsIn(const Place& place, loop::Value trip, bool adjacent) const;
+  void AddTerms(Position& position, const Dimension& dimension, const Spot& spot,
+                const Shape& strides) const;
+  // Whether vectors along `axis` start on multiples of their size.
+  bool IsAlignedAlong(const Access& access, int axis) const;
   bool IsTransposed(const Access& access) const;
-  loop::Copies LoadTransposed(loop::Value base, const Access& access, bool is_read_only) const;
+  loop::Copies ReadTransposed(const Access& access, bool is_read_only) const;
 
-  loop::Builder& builder_;
+  StepBuilder& builder_;
+  const Program& program_;
   const Kernel& kernel_;
   const Schedule& schedule_;
-  std::vector<Position> along_;
-  std::vector<Position> across_;
+  std::vector<Spot> along_;
+  std::vector<Spot> across_;
 };
 
 }  // namespace opkiln::cuda

@@ -18,15 +18,15 @@ inline constexpr int kWarpSize = 32;
 // one of that thread's unrolled copies, then to a trip of its loop, then to a block.
 struct Dimension {
   AxisSet axes = 0;
-  int64_t size = 1;  // The innermost axis counts in vectors.
-  int threads = 1;   // A power of two.
+  Extent size = 1;  // The innermost axis counts in vectors.
+  int threads = 1;  // A power of two.
   int copies = 1;
-  int64_t trips = 1;
+  Extent trips = 1;
+  Extent blocks = 1;
 
-  int64_t per_block() const { return trips * copies * threads; }
-  int64_t blocks() const { return CeilDiv(size, per_block()); }
-  // Whether some threads have positions past the end.
-  bool is_ragged() const { return size % per_block() != 0; }
+  Extent per_block() const { return trips * copies * threads; }
+  // Whether some threads may have positions past the end.
+  bool is_ragged() const { return !per_block().Divides(size); }
 };
 
 // Every kernel is a table: threads that differ only `along` it cooperate on one result, and those
@@ -37,6 +37,7 @@ struct Dimension {
 //   column reduction  the rows are along, split among blocks
 //   both at once      the row is along, and the trips across carry the columns' sums
 //   transpose         the operand's contiguous axis is along, and a thread turns a small square
+//   scan, scatter     one thread walks along
 struct Schedule {
   int lanes = 1;  // Adjacent elements of the innermost axis that a thread accesses at once.
   Dimension along;
@@ -46,14 +47,14 @@ struct Schedule {
   bool is_transpose = false;  // The copies along are adjacent, not `threads` apart.
 
   int threads() const { return along.threads * across.threads; }
-  int64_t blocks() const { return along.blocks() * across.blocks(); }
+  Extent blocks() const { return along.blocks * across.blocks; }
   int copies() const { return along.copies * across.copies; }
 };
 
 Schedule ChooseSchedule(const Program& program, const Kernel& kernel, const Target& target);
 
 // Into how many parts the schedule splits the kernel's combining stores.
-int64_t PartCount(const Kernel& kernel, const Schedule& schedule);
+Extent PartCount(const Kernel& kernel, const Schedule& schedule);
 
 std::string Print(const Schedule& schedule);
 

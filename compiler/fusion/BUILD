@@ -8,16 +8,20 @@ package(default_visibility = [
 cc_library(
     name = "kernel",
     srcs = [
+        "formulas.cc",
         "kernel.cc",
         "stages.cc",
     ],
     hdrs = [
+        "formulas.h",
         "kernel.h",
         "policy.h",
         "stages.h",
     ],
     deps = [
+        "//abi:artifact",
         "//abi:dtype",
+        "//compiler/graph",
         "//compiler/scalar:expr",
         "@conda//:absl",
     ],
@@ -27,7 +31,10 @@ cc_library(
     name = "index_map",
     srcs = ["index_map.cc"],
     hdrs = ["index_map.h"],
-    deps = ["@conda//:absl"],
+    deps = [
+        "//compiler/graph",
+        "@conda//:absl",
+    ],
 )
 
 cc_library(
@@ -48,6 +55,7 @@ cc_library(
         ":index_map",
         ":kernel",
         "//compiler/graph",
+        "//compiler/interpreter:element",
         "//compiler/scalar:lower_op",
         "@conda//:absl",
     ],

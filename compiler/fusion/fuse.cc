@@ -8,14 +8,48 @@
 #include "compiler/fusion/grouping.h"
 #include "compiler/fusion/inlining.h"
 #include "compiler/fusion/kernel_builder.h"
+#include "compiler/graph/number.h"
+#include "compiler/graph/op_table.h"
+#include "compiler/interpreter/element.h"
 #include "compiler/scalar/lower_op.h"
 
 namespace opkiln {
 namespace {
 
 Buffer BufferFor(const Node& node, std::string name, std::optional<int> argument = std::nullopt) {
-  return {std::move(name), StorageType(node.type.dtype), ElementCount(node.type.shape).value(),
-          argument};
+  return {std::move(name), StorageType(node.type.dtype), ElementCount(node.type.shape), argument};
+}
+
+Buffer InputBuffer(const Node& node, int slot, Formulas& formulas) {
+  Buffer buffer = BufferFor(node, node.name, slot);
+  const Shape& strides = node.attributes.strides;
+  if (strides.empty() || buffer.elements == 0) return buffer;
+  buffer.elements = 1;
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    buffer.elements =
+        formulas.Add(buffer.elements, formulas.Subtract(node.type.shape[axis], 1) * strides[axis]);
+  }
+  return buffer;
+}
+
+Buffer TableBuffer(const Node& node, std::string name) {
+  Buffer buffer = BufferFor(node, std::move(name));
+  std::string& bytes = buffer.table.emplace(buffer.bytes().value(), '\0');
+  const DType dtype = node.type.dtype;
+  for (int64_t i = 0; i < buffer.elements; ++i) {
+    StoreElement(dtype, Element::Of(ScalarFromBits(dtype, node.attributes.elements[i])),
+                 reinterpret_cast<std::byte*>(bytes.data()), i);
+  }
+  return buffer;
+}
+
+// A scatter starts from its base, so whoever computes that writes it to the scatter's buffers too.
+void HouseBases(const Graph& graph, std::vector<Homes>& homes) {
+  for (size_t id = graph.nodes.size(); id-- > 0;) {
+    if (!IsScatter(graph.nodes[id].op)) continue;
+    std::vector<BufferId>& base = homes[graph.nodes[id].operands[0]].destinations;
+    base.insert(base.end(), homes[id].destinations.begin(), homes[id].destinations.end());
+  }
 }
 
 // A reshaped value is the same bytes, so its operand's kernel can write them directly.
@@ -42,7 +76,7 @@ void HouseLeaves(const Inlining& inlining, std::span<const Group> groups, Progra
         }
         home.source = home.destinations.front();
       }
-      if (inlining.IsLeaf(member.node) && graph.nodes[member.node].op != Op::kInput) {
+      if (inlining.IsLeaf(member.node) && !IsGiven(graph.nodes[member.node].op)) {
         producer[member.node] = &group;
       }
     }
@@ -52,7 +86,7 @@ void HouseLeaves(const Inlining& inlining, std::span<const Group> groups, Progra
 }  // namespace
 
 Program Fuse(const Graph& graph, const FusionPolicy& policy) {
-  Program program;
+  Program program = {.formulas = Formulas(graph)};
   std::vector<Homes> homes(graph.nodes.size());
   std::vector<NodeId> results;
   const auto add_result = [&](NodeId value, const Buffer& buffer) {
@@ -63,7 +97,12 @@ Program Fuse(const Graph& graph, const FusionPolicy& policy) {
 
   int slot = 0;
   for (const NodeId id : graph.inputs) {
-    homes[id].source = program.AddBuffer(BufferFor(graph.nodes[id], graph.nodes[id].name, slot++));
+    homes[id].source = program.AddBuffer(InputBuffer(graph.nodes[id], slot++, program.formulas));
+  }
+  for (size_t id = 0; id < graph.nodes.size(); ++id) {
+    if (graph.nodes[id].op != Op::kTable) continue;
+    homes[id].source = program.AddBuffer(
+        TableBuffer(graph.nodes[id], absl::StrCat("table", program.buffers.size())));
   }
   for (const Output& output : graph.outputs) {
     const Buffer buffer = BufferFor(graph.nodes[output.value], output.name, slot++);
@@ -78,9 +117,9 @@ Program Fuse(const Graph& graph, const FusionPolicy& policy) {
   const Inlining inlining(graph, policy);
   const std::vector<Group> groups = FormGroups(inlining, results, policy);
   HouseLeaves(inlining, groups, program, homes);
-  const std::vector<bool> fused_products = FindFusedProducts(inlining, results);
+  HouseBases(graph, homes);
   for (const Group& group : groups) {
-    program.kernels.push_back(BuildKernel(inlining, group, homes, fused_products));
+    program.kernels.push_back(BuildKernel(inlining, group, homes, policy));
   }
   PlaceAssignments(program, staged);
   return program;

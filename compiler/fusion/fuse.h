@@ -7,7 +7,7 @@
 
 namespace opkiln {
 
-// Turns a decomposed, widened and simplified graph into as few passes over memory as `policy`
+// Turns a graph that has been through `GraphPasses` into as few passes over memory as `policy`
 // allows. The softmax of an f32[128,768] becomes one kernel:
 //
 //   kernel 0 over i0 < 128, row i1 < 768

@@ -10,6 +10,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "compiler/graph/op_table.h"
 #include "compiler/scalar/lower_op.h"
 
 namespace opkiln {
@@ -39,9 +40,13 @@ class Grouper {
         graph_(inlining.graph()),
         policy_(policy),
         producer_(graph_.nodes.size(), kNoGroup),
-        readers_(graph_.nodes.size()) {}
+        readers_(graph_.nodes.size()),
+        is_placed_(graph_.nodes.size(), false) {}
 
   void Place(NodeId id) {
+    if (is_placed_[id]) return;
+    is_placed_[id] = true;
+    if (IsScatter(graph_.nodes[id].op)) Place(graph_.nodes[id].operands[0]);
     const std::vector<Member> ways = WaysToCompute(id);
     const std::vector<NodeUse> cone = inlining_.Cone({id, IndexMap::Identity(DomainSize(id))});
     std::string reason;
@@ -64,10 +69,7 @@ class Grouper {
     return groups;
   }
 
-  int64_t DomainSize(NodeId id) const {
-    const Node& node = graph_.nodes[id];
-    return Size(ReductionCombiner(node.op) ? node.operands[0] : id);
-  }
+  Extent DomainSize(NodeId id) const { return ElementCount(DomainOf(graph_, id)); }
 
  private:
   static constexpr int kNoGroup = -1;
@@ -79,22 +81,29 @@ class Grouper {
     std::optional<IndexMap> combination_map;
     absl::flat_hash_set<NodeUse> contents;
     absl::flat_hash_set<NodeId> row_reductions;
+    absl::flat_hash_set<NodeId> scans;
+    std::string_view why_closed;
   };
 
-  int64_t Size(NodeId id) const { return ElementCount(graph_.nodes[id].type.shape).value(); }
+  Extent Size(NodeId id) const { return ElementCount(graph_.nodes[id].type.shape); }
 
   // The better way first.
   std::vector<Member> WaysToCompute(NodeId id) const {
     const Node& node = graph_.nodes[id];
-    if (!ReductionCombiner(node.op)) return {{id, Role::kValue, IndexMap::Identity(Size(id))}};
+    if (IsScatter(node.op)) return {{id, Role::kScatter, IndexMap::Identity(DomainSize(id))}};
+    if (!CombinerIn(node.op)) return {{id, Role::kValue, IndexMap::Identity(Size(id))}};
+
     const IndexMap map = ReductionMap(graph_, node);
-    const int64_t rows = Size(id);
-    const int64_t length = DomainSize(id) / rows;
+    if (InfoOf(node.op).kind == OpKind::kScan) return {{id, Role::kScan, map}};
+    const Extent rows = Size(id);
+    const Extent length = DomainSize(id) / rows;
     const bool is_strided = map.digits().front().stride != 0;
     const int64_t limit = is_strided                 ? policy_.max_strided_row
                           : rows < policy_.many_rows ? policy_.max_lone_row
                                                      : policy_.max_row;
-    if (length > limit) return {{id, Role::kCombination, map}};
+    // Many rows of a length that only the launch knows are most likely short enough.
+    const bool is_hopeful = !length.is_static() && !is_strided && rows >= policy_.many_rows;
+    if (length > limit && !is_hopeful) return {{id, Role::kCombination, map}};
     return {{id, Role::kRowReduction, map}, {id, Role::kCombination, map}};
   }
 
@@ -114,13 +123,16 @@ class Grouper {
 
   bool CanShareKernel(const IndexMap& row, const IndexMap& combination) const {
     if (!ReducesInner(row)) return false;
-    const int64_t length = row.digits()[0].extent;
-    return length <= policy_.max_row_with_columns && ReducesOuter(combination) &&
-           combination.digits()[0].extent == length;
+    const Extent& length = row.digits()[0].extent;
+    return (policy_.allows_dynamic_columns ? length.factor() : length) <=
+               policy_.max_row_with_columns &&
+           ReducesOuter(combination) && combination.digits()[0].extent == length;
   }
 
   bool ReductionFits(const OpenGroup& open, const Member& member) const {
-    if (member.role == Role::kRowReduction) {
+    const bool scans = member.role == Role::kScan || !open.scans.empty();
+    if (scans && (member.role == Role::kCombination || open.combination_map)) return false;
+    if (member.role != Role::kCombination) {
       return open.row_map.value_or(member.map) == member.map &&
              (!open.combination_map || CanShareKernel(member.map, *open.combination_map));
     }
@@ -131,10 +143,12 @@ class Grouper {
   // Joins the group, or says why not.
   std::string_view TryJoin(int index, Member member) {
     const OpenGroup& open = groups_[index];
-    const int64_t elements = open.group.elements;
+    if (!open.why_closed.empty()) return open.why_closed;
+    if (member.role == Role::kScatter) return "it scatters";
+    const Extent& elements = open.group.elements;
     IndexMap domain = IndexMap::Identity(elements);
     if (DomainSize(member.node) != elements) {
-      const bool is_per_row = member.role == Role::kValue && open.row_map &&
+      const bool is_per_row = member.role == Role::kValue && !open.row_reductions.empty() &&
                               Size(member.node) == Size(*open.row_reductions.begin());
       if (!is_per_row) return "their domains differ in size";
       domain = member.map = *open.row_map;
@@ -148,15 +162,23 @@ class Grouper {
 
     const std::vector<NodeUse> cone = inlining_.Cone({member.node, domain});
     size_t size = open.contents.size();
+    bool uses_group = false;
     for (const NodeUse& use : cone) {
       size += open.contents.contains(use) ? 0 : 1;
       const NodeId leaf = use.first;
       if (producer_[leaf] < index) continue;
       if (producer_[leaf] > index) return "it needs the result of a later kernel";
       if (!inlining_.WhyStored(leaf).empty()) return inlining_.WhyStored(leaf);
+      uses_group = true;
+      if (open.scans.contains(leaf)) {
+        if (use.second != IndexMap::Identity(elements)) return "it needs other elements of a scan";
+        continue;
+      }
       if (!open.row_reductions.contains(leaf)) return "it needs a reduction that spans tasks";
       if (use.second != open.row_map) return "it needs the results of other rows";
     }
+    if (graph_.nodes[member.node].op == Op::kBarrier && !uses_group)
+      return inlining_.WhyStored(member.node);
     if (size > kMaxGroupSize || open.group.members.size() == kMaxMembers) return "that one is full";
     Commit(index, member, cone, *std::move(seams));
     return {};
@@ -168,17 +190,20 @@ class Grouper {
     open.seams = std::move(seams);
     open.contents.insert(cone.begin(), cone.end());
     if (member.role == Role::kCombination) open.combination_map = member.map;
-    if (member.role == Role::kRowReduction) {
+    if (member.role == Role::kRowReduction || member.role == Role::kScan) {
       open.row_map = member.map;
-      open.row_reductions.insert(member.node);
+      (member.role == Role::kScan ? open.scans : open.row_reductions).insert(member.node);
     }
+    if (member.role == Role::kScatter) open.why_closed = "that one scatters";
+    if (graph_.nodes[member.node].op == Op::kBarrier)
+      open.why_closed = inlining_.WhyStored(member.node);
     for (const auto& [id, map] : cone) {
       std::vector<int>& readers = readers_[id];
       if (inlining_.IsLeaf(id) && (readers.empty() || readers.back() != index)) {
         readers.push_back(index);
       }
     }
-    if (inlining_.IsLeaf(member.node) && graph_.nodes[member.node].op != Op::kInput) {
+    if (inlining_.IsLeaf(member.node) && !IsGiven(graph_.nodes[member.node].op)) {
       producer_[member.node] = index;
     }
   }
@@ -189,6 +214,7 @@ class Grouper {
   std::vector<OpenGroup> groups_;
   std::vector<int> producer_;              // By node: the group that computes a leaf.
   std::vector<std::vector<int>> readers_;  // By node: the groups that read a leaf.
+  std::vector<bool> is_placed_;
 };
 
 }  // namespace
@@ -197,12 +223,12 @@ std::vector<Group> FormGroups(const Inlining& inlining, std::span<const NodeId> 
                               const FusionPolicy& policy) {
   const Graph& graph = inlining.graph();
   const auto is_computed_leaf = [&](NodeId id) {
-    return inlining.IsLeaf(id) && graph.nodes[id].op != Op::kInput;
+    return inlining.IsLeaf(id) && !IsGiven(graph.nodes[id].op);
   };
   Grouper grouper(inlining, policy);
 
   // A node can join only a group that comes after all it reads, so small preparations go first.
-  std::set<std::tuple<int, int64_t, NodeId>> leaves;
+  std::set<std::tuple<int, Extent, NodeId>> leaves;
   std::vector<int> leaves_below(graph.nodes.size(), 0);
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     for (const NodeId operand : graph.nodes[id].operands) {

@@ -19,21 +19,23 @@ struct Member {
     kValue,         // Computed at each position, or once per row.
     kRowReduction,  // Finished within a task, for later members to use.
     kCombination,   // A reduction that is finished only when the kernel is.
+    kScan,          // Along the row.
+    kScatter,       // Alone in its group, which follows the one that computes its base.
   };
 
   NodeId node = 0;
   Role role = Role::kValue;
-  IndexMap map;  // From the group's positions to the node's.
+  IndexMap map;  // From the group's positions to the node's, or to a scan's rows.
 };
 
 struct Group {
-  int64_t elements = 0;
+  Extent elements;
   std::vector<Member> members;  // Each after those that it uses.
   std::string reason;           // Why its first member joined no earlier group.
 };
 
-// Places every node of `results`, and every leaf but the inputs, in exactly one group. Each group
-// comes after those that it reads from.
+// Places every node of `results`, every computed leaf and every base of a scatter in exactly one
+// group. Each group comes after those that it reads from.
 std::vector<Group> FormGroups(const Inlining& inlining, std::span<const NodeId> results,
                               const FusionPolicy& policy);
 

@@ -12,34 +12,35 @@ std::optional<Seams> MergeSeams(const Seams& a, const Seams& b) {
   Seams merged;
   std::ranges::set_union(a, b, std::back_inserter(merged));
   const auto clash = std::ranges::adjacent_find(
-      merged, [](int64_t inner, int64_t outer) { return outer % inner != 0; });
+      merged, [](const Extent& inner, const Extent& outer) { return !inner.Divides(outer); });
   if (clash != merged.end()) return std::nullopt;
   return merged;
 }
 
-std::vector<int64_t> ExtentsOf(const Seams& seams, int64_t count) {
-  std::vector<int64_t> extents;
-  for (const int64_t seam : std::views::reverse(seams)) {
-    extents.push_back(count / seam);
-    count = seam;
+Shape ExtentsOf(const Seams& seams, const Extent& count) {
+  Shape extents;
+  Extent rest = count;
+  for (const Extent& seam : std::views::reverse(seams)) {
+    extents.push_back(rest / seam);
+    rest = seam;
   }
-  extents.push_back(count);
+  extents.push_back(rest);
   return extents;
 }
 
-IndexMap IndexMap::Identity(int64_t count) {
+IndexMap IndexMap::Identity(const Extent& count) {
   IndexMap map;
   map.AppendOuter({count, 1});
   return map;
 }
 
-IndexMap IndexMap::Strided(std::span<const int64_t> shape, std::span<const int64_t> strides) {
+IndexMap IndexMap::Strided(const Shape& shape, const Shape& strides) {
   IndexMap map;
   for (size_t axis = shape.size(); axis-- > 0;) map.AppendOuter({shape[axis], strides[axis]});
   return map;
 }
 
-void IndexMap::AppendOuter(Digit digit) {
+void IndexMap::AppendOuter(const Digit& digit) {
   if (digit.extent == 1) return;
   if (!digits_.empty() && digits_.back().extent * digits_.back().stride == digit.stride) {
     digits_.back().extent *= digit.extent;
@@ -50,7 +51,7 @@ void IndexMap::AppendOuter(Digit digit) {
 
 Seams IndexMap::seams() const {
   Seams seams;
-  int64_t inside = 1;
+  Extent inside = 1;
   for (const Digit& digit : digits_) {
     if (inside > 1) seams.push_back(inside);
     inside *= digit.extent;
@@ -60,12 +61,12 @@ Seams IndexMap::seams() const {
 
 std::optional<Seams> IndexMap::SeamsFor(const Seams& image_seams) const {
   Seams seams;
-  int64_t inside = 1;
-  for (const auto [extent, stride] : digits_) {
+  Extent inside = 1;
+  for (const auto& [extent, stride] : digits_) {
     if (inside > 1) seams.push_back(inside);
-    for (const int64_t seam : image_seams) {
+    for (const Extent& seam : image_seams) {
       if (seam <= stride || seam >= stride * extent) continue;
-      if (seam % stride != 0 || stride * extent % seam != 0) return std::nullopt;
+      if (!stride.Divides(seam) || !seam.Divides(stride * extent)) return std::nullopt;
       seams.push_back(inside * (seam / stride));
     }
     inside *= extent;
@@ -75,16 +76,16 @@ std::optional<Seams> IndexMap::SeamsFor(const Seams& image_seams) const {
 
 IndexMap IndexMap::Then(const IndexMap& next) const {
   IndexMap composed;
-  for (const auto [extent, stride] : digits_) {
+  for (const auto& [extent, stride] : digits_) {
     if (stride == 0) composed.AppendOuter({extent, 0});
     // This digit spans [stride, stride * extent) of the next map's domain: cut it at that map's
     // seams.
-    int64_t inside = 1;
+    Extent inside = 1;
     for (const Digit& digit : next.digits_) {
-      const int64_t low = std::max(stride, inside);
-      const int64_t high = std::min(stride * extent, inside * digit.extent);
+      const Extent low = std::max(stride, inside);
+      const Extent high = std::min(stride * extent, inside * digit.extent);
       if (low < high) {
-        CHECK(high % low == 0 && low % inside == 0) << "the maps' seams clash";
+        CHECK(low.Divides(high) && inside.Divides(low)) << "the maps' seams clash";
         composed.AppendOuter({high / low, digit.stride * (low / inside)});
       }
       inside *= digit.extent;
@@ -93,11 +94,11 @@ IndexMap IndexMap::Then(const IndexMap& next) const {
   return composed;
 }
 
-std::vector<int64_t> IndexMap::StridesAlong(std::span<const int64_t> extents) const {
-  std::vector<int64_t> strides(extents.size(), 0);
+Shape IndexMap::StridesAlong(const Shape& extents) const {
+  Shape strides(extents.size(), 0);
   size_t axis = extents.size();
   for (const Digit& digit : digits_) {
-    for (int64_t covered = 1; covered < digit.extent; covered *= extents[axis]) {
+    for (Extent covered = 1; covered < digit.extent; covered *= extents[axis]) {
       strides[--axis] = digit.stride * covered;
     }
   }

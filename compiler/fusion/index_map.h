@@ -15,25 +15,26 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "compiler/graph/extent.h"
 
 namespace opkiln {
 
 // Axis boundaries, each given as the number of elements inside it: [4,5,6] has the seams 6 and 30.
 // Ascending, and each divides the next.
-using Seams = std::vector<int64_t>;
+using Seams = std::vector<Extent>;
 
 // Nothing if no shape has both sets of boundaries, as for [4,6] and [6,4].
 std::optional<Seams> MergeSeams(const Seams& a, const Seams& b);
 
 // The extents, outermost first, of `count` elements divided at `seams`.
-std::vector<int64_t> ExtentsOf(const Seams& seams, int64_t count);
+Shape ExtentsOf(const Seams& seams, const Extent& count);
 
 class IndexMap {
  public:
   // One digit of a position, and how far a step in it moves the result.
   struct Digit {
-    int64_t extent = 1;
-    int64_t stride = 0;
+    Extent extent = 1;
+    Extent stride = 0;
 
     bool operator==(const Digit&) const = default;
 
@@ -43,8 +44,8 @@ class IndexMap {
     }
   };
 
-  static IndexMap Identity(int64_t count);
-  static IndexMap Strided(std::span<const int64_t> shape, std::span<const int64_t> strides);
+  static IndexMap Identity(const Extent& count);
+  static IndexMap Strided(const Shape& shape, const Shape& strides);
 
   // Innermost first. None has extent 1, and no two neighbours could be one.
   std::span<const Digit> digits() const { return digits_; }
@@ -59,7 +60,7 @@ class IndexMap {
   IndexMap Then(const IndexMap& next) const;
 
   // The stride of each axis of a domain whose seams include this map's.
-  std::vector<int64_t> StridesAlong(std::span<const int64_t> extents) const;
+  Shape StridesAlong(const Shape& extents) const;
 
   bool operator==(const IndexMap&) const = default;
 
@@ -69,7 +70,7 @@ class IndexMap {
   }
 
  private:
-  void AppendOuter(Digit digit);
+  void AppendOuter(const Digit& digit);
 
   absl::InlinedVector<Digit, 3> digits_;
 };

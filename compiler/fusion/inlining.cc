@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
+#include "compiler/graph/op_table.h"
 #include "compiler/scalar/lower_op.h"
 
 namespace opkiln {
@@ -17,19 +18,33 @@ constexpr int64_t kMinRepeatedOps = 4;
 
 bool IsView(Op op) { return op == Op::kBroadcast || op == Op::kReshape || op == Op::kTranspose; }
 
-bool IsSlow(Op op) {
-  return op == Op::kDiv || op == Op::kSqrt || op == Op::kExp || op == Op::kLog || op == Op::kTanh ||
-         op == Op::kAcos || op == Op::kPow;
+bool IsSlow(Op op) { return op == Op::kDiv || op == Op::kSqrt || IsElementary(op); }
+
+size_t FirstInlinedOperand(Op op) { return IsScatter(op) ? 1 : 0; }
+
+// The strides in a scatter's base or indices of the axes of its updates.
+Shape ScatterStrides(const Graph& graph, const Node& node, size_t position) {
+  const Shape index_strides = DenseStrides(graph.nodes[node.operands[1]].type.shape);
+  const Shape indices = position == 1 ? index_strides : Shape(index_strides.size(), 0);
+  Shape strides = position == 0 ? DenseStrides(node.type.shape) : Shape(node.type.shape.size(), 0);
+  strides.insert(strides.erase(strides.begin() + node.attributes.axes[0]), indices.begin(),
+                 indices.end());
+  return strides;
 }
 
-// From the positions of the domain in which `node` is computed to those of its operand.
-IndexMap OperandMap(const Node& node, const Shape& operand) {
-  if (node.op == Op::kReshape || ReductionCombiner(node.op)) {
-    return IndexMap::Identity(ElementCount(operand).value());
-  }
-  const Shape& shape = node.type.shape;
-  const std::vector<int64_t> dense = Sizes(DenseStrides(operand));
-  std::vector<int64_t> strides(shape.size(), 0);
+// From the positions of the domain in which a node is computed to those of an operand.
+IndexMap OperandMap(const Graph& graph, NodeId id, size_t position) {
+  const Node& node = graph.nodes[id];
+  const Shape& shape = DomainOf(graph, id);
+  const Shape& operand = graph.nodes[node.operands[position]].type.shape;
+  if (node.op == Op::kReshape) return IndexMap::Identity(ElementCount(operand));
+  if (node.op == Op::kFetch && position == 0)
+    return IndexMap::Strided(shape, node.attributes.strides);
+  if (IsScatter(node.op) && position < 2)
+    return IndexMap::Strided(shape, ScatterStrides(graph, node, position));
+
+  const Shape dense = DenseStrides(operand);
+  Shape strides(shape.size(), 0);
   const size_t missing = shape.size() - operand.size();
   for (size_t axis = 0; axis < operand.size(); ++axis) {
     if (node.op == Op::kTranspose) {
@@ -38,28 +53,45 @@ IndexMap OperandMap(const Node& node, const Shape& operand) {
       strides[missing + axis] = dense[axis];
     }
   }
-  return IndexMap::Strided(Sizes(shape), strides);
+  return IndexMap::Strided(shape, strides);
 }
 
 }  // namespace
+
+std::optional<Combiner> CombinerIn(Op op) {
+  if (op == Op::kCumSum || op == Op::kScatterSum) return Combiner::kSum;
+  if (op == Op::kCumProd || op == Op::kScatterProd) return Combiner::kProduct;
+  if (op == Op::kScatterMax) return Combiner::kMax;
+  if (op == Op::kScatterMin) return Combiner::kMin;
+  return ReductionCombiner(op);
+}
+
+const Shape& DomainOf(const Graph& graph, NodeId id) {
+  const Node& node = graph.nodes[id];
+  return graph.nodes[CombinerIn(node.op) ? node.operands.back() : id].type.shape;
+}
 
 IndexMap ReductionMap(const Graph& graph, const Node& reduction) {
   const Shape& shape = graph.nodes[reduction.operands[0]].type.shape;
   Shape kept = shape;
   for (const int axis : reduction.attributes.axes) kept[axis] = 1;
-  std::vector<int64_t> strides = Sizes(DenseStrides(kept));
+  Shape strides = DenseStrides(kept);
   for (const int axis : reduction.attributes.axes) strides[axis] = 0;
-  return IndexMap::Strided(Sizes(shape), strides);
+  return IndexMap::Strided(shape, strides);
 }
 
 Inlining::Inlining(const Graph& graph, const FusionPolicy& policy)
     : graph_(graph), nodes_(graph.nodes.size()) {
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     const Node& node = graph.nodes[id];
-    for (const NodeId operand : node.operands) {
-      nodes_[id].operand_maps.push_back(OperandMap(node, graph.nodes[operand].type.shape));
+    for (size_t position = 0; position < node.operands.size(); ++position) {
+      nodes_[id].operand_maps.push_back(OperandMap(graph, id, position));
     }
-    if (ElementCount(node.type.shape).value() >= policy.min_domain_to_precompute)
+    if (node.op == Op::kBarrier) nodes_[id].why_stored = "an opaque operator lies between";
+    if (node.op == Op::kFetch && !IsGiven(graph.nodes[node.operands[0]].op)) {
+      nodes_[node.operands[0]].why_stored = "it reads a value at other positions";
+    }
+    if (ElementCount(node.type.shape) >= policy.min_domain_to_precompute)
       StoreRepeatedOperands(id, policy);
     FindSeams(id);
     BoundCone(id);
@@ -68,7 +100,7 @@ Inlining::Inlining(const Graph& graph, const FusionPolicy& policy)
 
 bool Inlining::IsLeaf(NodeId id) const {
   const Op op = graph_.nodes[id].op;
-  return op == Op::kInput || ReductionCombiner(op) || !WhyStored(id).empty();
+  return IsGiven(op) || CombinerIn(op) || !WhyStored(id).empty();
 }
 
 NodeUse Inlining::OperandOf(const NodeUse& use, size_t position) const {
@@ -82,7 +114,9 @@ std::vector<NodeUse> Inlining::Cone(const NodeUse& top) const {
   for (size_t next = 0; next < cone.size(); ++next) {
     const NodeId id = cone[next].first;
     if (next > 0 && IsLeaf(id)) continue;
-    for (size_t position = 0; position < graph_.nodes[id].operands.size(); ++position) {
+    const Node& node = graph_.nodes[id];
+    for (size_t position = FirstInlinedOperand(node.op); position < node.operands.size();
+         ++position) {
       NodeUse operand = OperandOf(cone[next], position);
       if (seen.insert(operand).second) cone.push_back(std::move(operand));
     }
@@ -94,11 +128,11 @@ std::vector<NodeUse> Inlining::Cone(const NodeUse& top) const {
 // varies along it and repeats outside would be computed again in every row.
 void Inlining::StoreRepeatedOperands(NodeId id, const FusionPolicy& policy) {
   const Node& node = graph_.nodes[id];
-  const int64_t count = ElementCount(node.type.shape).value();
-  if (ReductionCombiner(node.op)) return;
+  const Extent count = ElementCount(node.type.shape);
+  if (CombinerIn(node.op)) return;
   for (size_t position = 0; position < node.operands.size(); ++position) {
     const NodeId operand = node.operands[position];
-    const int64_t distinct = ElementCount(graph_.nodes[operand].type.shape).value();
+    const Extent distinct = ElementCount(graph_.nodes[operand].type.shape);
     if (IsLeaf(operand) || distinct * kMinRepeats > count ||
         nodes_[id].operand_maps[position].digits().front().stride == 0) {
       continue;
@@ -109,9 +143,12 @@ void Inlining::StoreRepeatedOperands(NodeId id, const FusionPolicy& policy) {
     for (const auto& [inner, map] : Cone({operand, IndexMap::Identity(distinct)})) {
       const Op op = graph_.nodes[inner].op;
       follows_row |=
-          ReductionCombiner(op) && count / distinct <= policy.max_strided_row &&
-          ElementCount(graph_.nodes[graph_.nodes[inner].operands[0]].type.shape).value() == count;
-      if (IsLeaf(inner) || IsView(op) || op == Op::kConstant) continue;
+          ReductionCombiner(op) && count <= distinct * policy.max_strided_row &&
+          ElementCount(graph_.nodes[graph_.nodes[inner].operands[0]].type.shape) == count;
+      // Index arithmetic is cheaper in place, where it tells a row from a gather.
+      if (IsLeaf(inner) || IsView(op) || op == Op::kConstant ||
+          !IsFloat(graph_.nodes[inner].type.dtype))
+        continue;
       ops += IsSlow(op) ? kMinRepeatedOps : 1;
     }
     if (ops >= kMinRepeatedOps && !follows_row)
@@ -122,12 +159,13 @@ void Inlining::StoreRepeatedOperands(NodeId id, const FusionPolicy& policy) {
 void Inlining::FindSeams(NodeId id) {
   const Node& node = graph_.nodes[id];
   NodeFacts& facts = nodes_[id];
-  if (ReductionCombiner(node.op)) facts.seams = ReductionMap(graph_, node).seams();
+  if (CombinerIn(node.op) && !IsScatter(node.op)) facts.seams = ReductionMap(graph_, node).seams();
   // These all lie between the axes of one shape, so they cannot clash.
   for (const IndexMap& map : facts.operand_maps) {
     facts.seams = MergeSeams(facts.seams, map.seams()).value();
   }
-  for (size_t position = 0; position < node.operands.size(); ++position) {
+  for (size_t position = FirstInlinedOperand(node.op); position < node.operands.size();
+       ++position) {
     const NodeId operand = node.operands[position];
     if (IsLeaf(operand)) continue;
     std::optional<Seams> seams = facts.operand_maps[position].SeamsFor(nodes_[operand].seams);
@@ -149,7 +187,7 @@ void Inlining::BoundCone(NodeId id) {
   }
   if (bound <= kMaxConeSize) return;
   // The bound counts shared values once per path, so count exactly before giving up.
-  bound = std::ssize(Cone({id, IndexMap::Identity(ElementCount(node.type.shape).value())}));
+  bound = std::ssize(Cone({id, IndexMap::Identity(ElementCount(node.type.shape))}));
   if (bound > kMaxConeSize) nodes_[id].why_stored = "an operand's code has reached the size limit";
 }
 

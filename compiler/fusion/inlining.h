@@ -5,6 +5,7 @@
 #define OPKILN_COMPILER_FUSION_INLINING_H_
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -12,36 +13,47 @@
 #include "compiler/fusion/index_map.h"
 #include "compiler/fusion/policy.h"
 #include "compiler/graph/graph.h"
+#include "compiler/scalar/scalar_op.h"
 
 namespace opkiln {
 
 // A node as seen from a kernel: `map` sends the kernel's positions to the node's.
 using NodeUse = std::pair<NodeId, IndexMap>;
 
-// Where each element of a reduction's operand goes in the result.
+// Whether a node's value is in memory before any kernel runs.
+constexpr bool IsGiven(Op op) { return op == Op::kInput || op == Op::kTable; }
+// How a reduction, a scan or a scatter joins its elements. Nothing for any other operator.
+std::optional<Combiner> CombinerIn(Op op);
+
+// The elements that computing a node visits: a reduction's operand, a scatter's updates, or else
+// the node's own.
+const Shape& DomainOf(const Graph& graph, NodeId id);
+
+// Where each element of a reduction's operand goes in the result. For a scan, the row that it is
+// in.
 IndexMap ReductionMap(const Graph& graph, const Node& reduction);
 
 class Inlining {
  public:
-  // `graph` is decomposed, widened and simplified, and must outlive this.
+  // `graph` has been through the graph passes, and must outlive this.
   Inlining(const Graph& graph, const FusionPolicy& policy);
 
   const Graph& graph() const { return graph_; }
 
-  // Users read a leaf's result and do not look inside: an input, a reduction, or a value that is
-  // stored for the reason that WhyStored gives.
+  // Users read a leaf's result and do not look inside: a given value, a reduction, a scan, a
+  // scatter, or a value that is stored for the reason that WhyStored gives.
   bool IsLeaf(NodeId id) const;
   std::string_view WhyStored(NodeId id) const { return nodes_[id].why_stored; }
 
   // The seams that a domain needs for computing this node, leaf or not, from the leaves below it.
-  // A reduction's domain is its operand's elements.
   const Seams& SeamsToCompute(NodeId id) const { return nodes_[id].seams; }
 
-  // The operand at `position` of a used node, seen from the same kernel.
+  // The operand at `position` of a used node, seen from the same kernel. For a scatter's base, the
+  // map is where an index of zero would send each update.
   NodeUse OperandOf(const NodeUse& use, size_t position) const;
 
   // `top` and all that is inlined into it, down to and including the leaves. Looks inside `top`
-  // even if it is a leaf, unless it is an input.
+  // even if it is a leaf, unless it is an input. A scatter's base is no part of its cone.
   std::vector<NodeUse> Cone(const NodeUse& top) const;
 
  private:

@@ -9,15 +9,19 @@
 namespace opkiln {
 namespace {
 
-std::string PrintAccess(const Program& program, const Access& access) {
+std::string PrintSum(const Shape& strides, const Extent& base) {
   std::vector<std::string> terms;
-  for (size_t axis = 0; axis < access.strides.size(); ++axis) {
-    const int64_t stride = access.strides[axis];
-    if (stride == 1) terms.push_back(absl::StrCat("i", axis));
-    if (stride > 1) terms.push_back(absl::StrCat(stride, "*i", axis));
+  if (base != 0) terms.push_back(base.ToString());
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    if (strides[axis] == 1) terms.push_back(absl::StrCat("i", axis));
+    if (strides[axis] > 1) terms.push_back(absl::StrCat(strides[axis], "*i", axis));
   }
+  return terms.empty() ? "0" : absl::StrJoin(terms, " + ");
+}
+
+std::string PrintAccess(const Program& program, const Access& access, std::string_view more = "") {
   return absl::StrCat(program.buffers[access.buffer].name, "[",
-                      terms.empty() ? "0" : absl::StrJoin(terms, " + "), "]");
+                      PrintSum(access.strides, access.offset), more, "]");
 }
 
 std::string PrintUse(const Kernel& kernel, ExprId id) {
@@ -26,13 +30,29 @@ std::string PrintUse(const Kernel& kernel, ExprId id) {
                                             : absl::StrCat("%", id);
 }
 
+std::string PrintIndirect(const Program& program, const Kernel& kernel, const Access& access,
+                          ExprId is_valid, ExprId offset) {
+  return PrintAccess(
+      program, access,
+      absl::StrCat(" + ", PrintUse(kernel, offset), " if ", PrintUse(kernel, is_valid)));
+}
+
 std::string PrintDefinition(const Program& program, const Kernel& kernel, const Expr& expr) {
-  if (expr.kind == Expr::Kind::kLoad) return PrintAccess(program, kernel.loads[expr.load]);
+  if (expr.kind == Expr::Kind::kLoad) {
+    const Access& load = kernel.loads[expr.position];
+    return load.is_indirect
+               ? PrintIndirect(program, kernel, load, expr.operands[0], expr.operands[1])
+               : PrintAccess(program, load);
+  }
+  if (expr.kind == Expr::Kind::kCounter) {
+    return PrintSum(kernel.counters[expr.position].strides, kernel.counters[expr.position].base);
+  }
+  const std::string_view combining = ScalarOpName(CombiningOp(expr.combiner));
   std::string name(ScalarOpName(expr.op));
   if (expr.kind == Expr::Kind::kCheckDivisor) name = "check_divisor";
-  if (expr.kind == Expr::Kind::kReduce) {
-    name = absl::StrCat("row_", ScalarOpName(CombiningOp(expr.combiner)));
-  }
+  if (expr.kind == Expr::Kind::kCheckIndex) name = "check_index";
+  if (expr.kind == Expr::Kind::kReduce) name = absl::StrCat("row_", combining);
+  if (expr.kind == Expr::Kind::kScan) name = absl::StrCat("running_", combining);
   const auto use = [&](std::string* out, ExprId id) { *out += PrintUse(kernel, id); };
   return absl::StrCat(name, "(", absl::StrJoin(expr.operands, ", ", use), ")");
 }
@@ -50,15 +70,22 @@ void PrintKernel(const Program& program, const Kernel& kernel, std::string& out)
                     PrintDefinition(program, kernel, expr), "\n");
   }
   for (const Store& store : kernel.stores) {
-    absl::StrAppend(&out, "  ", PrintAccess(program, store.access), " ",
-                    store.combiner ? ScalarOpName(CombiningOp(*store.combiner)) : "", "= ",
-                    PrintUse(kernel, store.value), "\n");
+    const std::optional<Scatter>& scatter = store.scatter;
+    const std::optional<Combiner> combiner = scatter ? scatter->combiner : store.combiner;
+    absl::StrAppend(
+        &out, "  ",
+        scatter ? PrintIndirect(program, kernel, store.access, scatter->is_valid, scatter->offset)
+                : PrintAccess(program, store.access),
+        " ", combiner ? ScalarOpName(CombiningOp(*combiner)) : "", "= ",
+        PrintUse(kernel, store.value), "\n");
   }
 }
 
 }  // namespace
 
-AxisSet Access::varying_axes() const {
+AxisSet Access::varying_axes() const { return VaryingAxes(strides); }
+
+AxisSet VaryingAxes(const Shape& strides) {
   AxisSet axes = 0;
   for (size_t axis = 0; axis < strides.size(); ++axis) {
     if (strides[axis] != 0) axes |= AxisBit(static_cast<int>(axis));
@@ -66,8 +93,20 @@ AxisSet Access::varying_axes() const {
   return axes;
 }
 
-int64_t Kernel::ElementsIn(AxisSet axes) const {
-  int64_t count = 1;
+AxisSet Kernel::UnsplitAxes() const {
+  if (scatters()) return all_axes() & ~stores.front().access.varying_axes();
+  return may_split ? row : combined_axes();
+}
+
+bool Kernel::scans() const {
+  for (ExprId id = 0; id < exprs.size(); ++id) {
+    if (exprs[id].kind == Expr::Kind::kScan) return true;
+  }
+  return false;
+}
+
+Extent Kernel::ElementsIn(AxisSet axes) const {
+  Extent count = 1;
   for (int axis = 0; axis < rank(); ++axis) {
     if (Contains(axes, axis)) count *= extents[axis];
   }
@@ -86,20 +125,26 @@ BufferId Program::AddBuffer(Buffer buffer) {
   return static_cast<BufferId>(buffers.size()) - 1;
 }
 
-int64_t Program::BytesMoved(const Kernel& kernel) const {
-  int64_t bytes = 0;
-  for (const Access& load : kernel.loads) bytes += buffers[load.buffer].bytes();
-  for (const Store& store : kernel.stores) bytes += buffers[store.access.buffer].bytes();
+Extent Program::BytesMoved(const Kernel& kernel) const {
+  Extent bytes = 0;
+  const auto add = [&](const Access& access, bool is_indirect) {
+    const Extent elements =
+        kernel.ElementsIn(is_indirect ? kernel.all_axes() : access.varying_axes());
+    bytes = formulas.Add(bytes, elements * ByteWidth(buffers[access.buffer].dtype));
+  };
+  for (const Access& load : kernel.loads) add(load, load.is_indirect);
+  for (const Store& store : kernel.stores) add(store.access, store.scatter.has_value());
   return bytes;
 }
 
 std::optional<int> Program::TransposedAxis(const Kernel& kernel) const {
-  if ((kernel.row | kernel.combined_axes()) != 0) return std::nullopt;
+  if ((kernel.row | kernel.combined_axes()) != 0 || kernel.scatters()) return std::nullopt;
   std::vector<int64_t> bytes(kernel.rank(), 0);
   for (const Access& load : kernel.loads) {
-    if (load.strides.back() <= 1) continue;
+    if (load.strides.back() <= 1 || load.is_indirect) continue;
     for (int axis = 0; axis < kernel.rank(); ++axis) {
-      if (load.strides[axis] == 1) bytes[axis] += buffers[load.buffer].bytes();
+      if (load.strides[axis] == 1)
+        bytes[axis] = std::max(bytes[axis], formulas.Estimate(buffers[load.buffer].bytes()));
     }
   }
   const auto most = std::ranges::max_element(bytes);

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "compiler/graph/op_table.h"
 #include "compiler/scalar/lower_op.h"
 
 namespace opkiln {
@@ -10,66 +11,117 @@ namespace {
 
 class KernelBuilder {
  public:
-  KernelBuilder(const Inlining& inlining, std::span<const Homes> homes,
-                const std::vector<bool>& fused_products)
+  KernelBuilder(const Inlining& inlining, const Group& group, std::span<const Homes> homes)
       : inlining_(inlining),
         graph_(inlining.graph()),
+        group_(group),
         homes_(homes),
-        fused_products_(fused_products) {}
+        whole_(IndexMap::Identity(group.elements)) {}
 
-  Kernel Build(const Group& group) && {
-    for (const Member& member : group.members) Add(member, group.elements);
+  Kernel Build(const FusionPolicy& policy) && {
+    for (const Member& member : group_.members) Add(member);
 
     Seams seams = row_map_ ? row_map_->seams() : Seams{};
-    for (const IndexMap& map : load_maps_) seams = MergeSeams(seams, map.seams()).value();
-    for (const IndexMap& map : store_maps_) seams = MergeSeams(seams, map.seams()).value();
-    kernel_.extents = ExtentsOf(seams, group.elements);
-    for (size_t i = 0; i < load_maps_.size(); ++i) {
-      kernel_.loads[i].strides = load_maps_[i].StridesAlong(kernel_.extents);
+    for (const auto* maps : {&load_maps_, &counter_maps_, &store_maps_}) {
+      for (const IndexMap& map : *maps) seams = MergeSeams(seams, map.seams()).value();
     }
-    for (size_t i = 0; i < store_maps_.size(); ++i) {
-      kernel_.stores[i].access.strides = store_maps_[i].StridesAlong(kernel_.extents);
-    }
-    if (row_map_) {
-      const Access result{.strides = row_map_->StridesAlong(kernel_.extents)};
-      kernel_.row = kernel_.all_axes() & ~result.varying_axes();
-    }
-    kernel_.reason = group.reason;
+    const Shape& shape = DomainOf(graph_, group_.members.front().node);
+    if (shape.size() == policy.tiled_rank) KeepAxesApart(shape, seams);
+    const Shape& extents = kernel_.extents = ExtentsOf(seams, group_.elements);
+
+    for (size_t i = 0; i < load_maps_.size(); ++i)
+      kernel_.loads[i].strides = load_maps_[i].StridesAlong(extents);
+    for (size_t i = 0; i < counter_maps_.size(); ++i)
+      kernel_.counters[i].strides = counter_maps_[i].StridesAlong(extents);
+    for (size_t i = 0; i < store_maps_.size(); ++i)
+      kernel_.stores[i].access.strides = store_maps_[i].StridesAlong(extents);
+    if (row_map_) kernel_.row = kernel_.all_axes() & ~VaryingAxes(row_map_->StridesAlong(extents));
+    kernel_.reason = group_.reason;
     return std::move(kernel_);
   }
 
  private:
-  void Add(const Member& member, int64_t elements) {
+  void KeepAxesApart(const Shape& shape, Seams& seams) {
+    // Axes of one element leave no seam, and with these strides no others merge.
+    const std::optional<Seams> merged =
+        MergeSeams(seams, IndexMap::Strided(shape, Shape(shape.size(), 1)).seams());
+    if (!merged) return;
+    seams = *merged;
+    kernel_.shape = shape;
+  }
+
+  void Add(const Member& member) {
     const Node& node = graph_.nodes[member.node];
     const NodeUse use = {member.node, member.map};
     if (member.role == Member::Role::kValue) {
-      AddStores(member, node.op == Op::kInput ? Read(use) : Compute(use), std::nullopt);
+      AddStores(use, IsGiven(node.op) ? Read(use) : Compute(use));
       return;
     }
-    const Term operand = Read({node.operands[0], IndexMap::Identity(elements)});
-    const Combiner combiner = ReductionCombiner(node.op).value();
-    if (member.role == Member::Role::kCombination) {
-      AddStores(member, operand, combiner);
-      return;
+    const Term operand = Read({node.operands.back(), whole_});
+    const Combiner combiner = CombinerIn(node.op).value();
+    if (member.role == Member::Role::kScatter) {
+      AddScatter(use, operand, combiner);
+    } else if (member.role == Member::Role::kCombination) {
+      AddStores(use, operand, combiner);
+    } else {
+      AddAlongRow(member, operand, combiner);
     }
-    const Term result = Make({.kind = Expr::Kind::kReduce,
-                              .dtype = node.type.dtype,
-                              .operands = {operand.id()},
-                              .combiner = combiner});
-    row_map_ = member.map;
-    values_.emplace(use, result);
-    AddStores(member, result, std::nullopt);
   }
 
-  void AddStores(const Member& member, Term value, std::optional<Combiner> combiner) {
+  void AddAlongRow(const Member& member, Term operand, Combiner combiner) {
+    const bool scans = member.role == Member::Role::kScan;
+    const DType dtype = operand.dtype();
+    // No blocking can help a scan, whose every partial result is wanted.
+    if (scans && IsFloat(dtype)) operand = Convert(operand, DType::kF64);
+    const Term result = Convert(Make({.kind = scans ? Expr::Kind::kScan : Expr::Kind::kReduce,
+                                      .dtype = operand.dtype(),
+                                      .operands = {operand.id()},
+                                      .combiner = combiner}),
+                                dtype);
+    row_map_ = member.map;
+    const NodeUse use = {member.node, scans ? whole_ : member.map};
+    values_.emplace(use, result);
+    AddStores(use, result);
+  }
+
+  void AddScatter(const NodeUse& use, Term update, Combiner combiner) {
+    const Node& node = graph_.nodes[use.first];
+    const int axis = node.attributes.axes[0];
+    const Term index = Convert(Read(inlining_.OperandOf(use, 1)), DType::kI64);
+    const Term is_valid =
+        Less(Bitcast(index, DType::kU64), Bitcast(Size(node.type.shape[axis]), DType::kU64));
+    const Term offset = index * Size(DenseStrides(node.type.shape)[axis]);
+    AddStores({use.first, inlining_.OperandOf(use, 0).second}, CheckIndex(update, Not(is_valid)));
+    for (Store& store : kernel_.stores) store.scatter = {combiner, offset.id(), is_valid.id()};
+  }
+
+  void AddStores(const NodeUse& use, Term value, std::optional<Combiner> combiner = std::nullopt) {
     const Term stored = Convert(value, StorageType(value.dtype()));
-    for (const BufferId buffer : homes_[member.node].destinations) {
+    for (const BufferId buffer : homes_[use.first].destinations) {
       kernel_.stores.push_back({{.buffer = buffer}, stored.id(), combiner});
-      store_maps_.push_back(member.map);
+      store_maps_.push_back(use.second);
     }
   }
 
   Term Make(const Expr& expr) { return {kernel_.exprs, kernel_.exprs.Add(expr)}; }
+
+  Term CheckIndex(Term value, Term fails) {
+    return Make({.kind = Expr::Kind::kCheckIndex,
+                 .dtype = value.dtype(),
+                 .operands = {value.id(), fails.id()}});
+  }
+
+  Term Count(DType dtype, const IndexMap& map, const Extent& base = 0) {
+    kernel_.counters.push_back({.base = base});
+    counter_maps_.push_back(map);
+    return Make({.kind = Expr::Kind::kCounter,
+                 .dtype = dtype,
+                 .position = static_cast<int>(counter_maps_.size()) - 1});
+  }
+
+  Term Size(const Extent& size) {
+    return Count(DType::kI64, IndexMap::Strided({group_.elements}, {0}), size);
+  }
 
   // The value as its users see it.
   Term Read(const NodeUse& use) {
@@ -79,94 +131,68 @@ class KernelBuilder {
     return value;
   }
 
-  Term Load(const NodeUse& use) {
+  Term Load(const NodeUse& use, int64_t offset = 0, std::initializer_list<ExprId> operands = {}) {
     const DType dtype = graph_.nodes[use.first].type.dtype;
     const int position = static_cast<int>(kernel_.loads.size());
-    kernel_.loads.push_back({.buffer = homes_[use.first].source});
+    kernel_.loads.push_back(
+        {.buffer = homes_[use.first].source, .offset = offset, .is_indirect = operands.size() > 0});
     load_maps_.push_back(use.second);
-    return Cast(Make({.kind = Expr::Kind::kLoad, .dtype = StorageType(dtype), .load = position}),
+    return Cast(Make({.kind = Expr::Kind::kLoad,
+                      .dtype = StorageType(dtype),
+                      .operands = operands,
+                      .position = position}),
                 dtype);
+  }
+
+  Term Fetch(const NodeUse& use) {
+    const Node& node = graph_.nodes[use.first];
+    const NodeUse source = inlining_.OperandOf(use, 0);
+    const auto is_constant = [&](size_t position, int64_t value) {
+      const Node& operand = graph_.nodes[node.operands[position]];
+      return operand.op == Op::kConstant && operand.attributes.value == Scalar(value);
+    };
+    if (is_constant(1, 1) && is_constant(2, 0)) return Load(source, node.attributes.start);
+    return Load(source, node.attributes.start,
+                {Read(inlining_.OperandOf(use, 1)).id(), Read(inlining_.OperandOf(use, 2)).id()});
   }
 
   Term Compute(const NodeUse& use) {
     const Node& node = graph_.nodes[use.first];
-    if (node.op == Op::kBroadcast || node.op == Op::kReshape || node.op == Op::kTranspose) {
+    if (InfoOf(node.op).kind == OpKind::kView || node.op == Op::kBarrier)
       return Read(inlining_.OperandOf(use, 0));
-    }
+    if (node.op == Op::kFetch) return Fetch(use);
+    if (node.op == Op::kIota) return Count(node.type.dtype, use.second);
+    if (node.op == Op::kSize) return Size(node.attributes.length);
+
     std::vector<Term> operands;
     for (size_t position = 0; position < node.operands.size(); ++position) {
-      if (fused_products_[node.operands[position]]) return ComputeFma(use, position);
       operands.push_back(Read(inlining_.OperandOf(use, position)));
     }
+    if (node.op == Op::kFma) return Fma(operands[0], operands[1], operands[2]);
+    if (node.op == Op::kCheckIndex) return CheckIndex(operands[0], operands[1]);
     return LowerElementwise(kernel_.exprs, node, operands);
-  }
-
-  Term ComputeFma(const NodeUse& use, size_t product_position) {
-    const NodeUse product = inlining_.OperandOf(use, product_position);
-    const Term a = Read(inlining_.OperandOf(product, 0));
-    const Term b = Read(inlining_.OperandOf(product, 1));
-    const Term other = Read(inlining_.OperandOf(use, 1 - product_position));
-    if (graph_.nodes[use.first].op == Op::kAdd) return Fma(a, b, other);
-    return product_position == 0 ? Fma(a, b, -other) : Fma(-a, b, other);
   }
 
   const Inlining& inlining_;
   const Graph& graph_;
+  const Group& group_;
   std::span<const Homes> homes_;
-  const std::vector<bool>& fused_products_;
+  const IndexMap whole_;
 
   Kernel kernel_;
   absl::flat_hash_map<NodeUse, Term> values_;
   // Maps become strides at the end, once all the domain's seams are known.
   std::vector<IndexMap> load_maps_;
+  std::vector<IndexMap> counter_maps_;
   std::vector<IndexMap> store_maps_;
   std::optional<IndexMap> row_map_;
 };
 
-// By node: whether a divisor is computed from it with no reduction between. Near a pole, a quotient
-// magnifies the last bit of such a value without bound, so it is rounded just as the graph says.
-std::vector<bool> FindDivisorInputs(const Graph& graph) {
-  std::vector<bool> feeds(graph.nodes.size(), false);
-  for (size_t id = graph.nodes.size(); id-- > 0;) {
-    const Node& node = graph.nodes[id];
-    if (node.op == Op::kDiv) feeds[node.operands[1]] = true;
-    if (!feeds[id] || ReductionCombiner(node.op)) continue;
-    for (const NodeId operand : node.operands) feeds[operand] = true;
-  }
-  return feeds;
-}
-
 }  // namespace
 
-std::vector<bool> FindFusedProducts(const Inlining& inlining, std::span<const NodeId> results) {
-  const Graph& graph = inlining.graph();
-  std::vector<int> uses(graph.nodes.size(), 0);
-  for (const NodeId id : results) ++uses[id];
-  for (const Node& node : graph.nodes) {
-    for (const NodeId operand : node.operands) ++uses[operand];
-  }
-  const std::vector<bool> feeds_divisor = FindDivisorInputs(graph);
-  std::vector<bool> fused(graph.nodes.size(), false);
-  for (size_t sum = 0; sum < graph.nodes.size(); ++sum) {
-    const Node& node = graph.nodes[sum];
-    if (node.op != Op::kAdd && node.op != Op::kSub) continue;
-    if (!IsFloat(node.type.dtype) || feeds_divisor[sum]) continue;
-    for (const NodeId id : node.operands) {
-      const Node& product = graph.nodes[id];
-      // A broadcast product is cheaper to compute once, outside the loop.
-      if (product.op == Op::kMul && uses[id] == 1 && !inlining.IsLeaf(id) &&
-          product.type == node.type) {
-        fused[id] = true;
-        break;
-      }
-    }
-  }
-  return fused;
-}
-
 Kernel BuildKernel(const Inlining& inlining, const Group& group, std::span<const Homes> homes,
-                   const std::vector<bool>& fused_products) {
-  return KernelBuilder(inlining, homes, fused_products).Build(group);
+                   const FusionPolicy& policy) {
+  return KernelBuilder(inlining, group, homes).Build(policy);
 }
 
 }  // namespace opkiln

@@ -16,14 +16,9 @@ struct Homes {
   std::vector<BufferId> destinations;  // What the node's kernel writes.
 };
 
-// By node: whether it is a float product with one user, a sum or difference that absorbs it as an
-// FMA. None does on the way to a divisor. Deciding this on the graph makes a value round the same
-// way in every kernel.
-std::vector<bool> FindFusedProducts(const Inlining& inlining, std::span<const NodeId> results);
-
 // Spells out a group as scalar expressions. `homes` is by node.
 Kernel BuildKernel(const Inlining& inlining, const Group& group, std::span<const Homes> homes,
-                   const std::vector<bool>& fused_products);
+                   const FusionPolicy& policy);
 
 }  // namespace opkiln
 

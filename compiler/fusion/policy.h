@@ -1,7 +1,9 @@
 #ifndef OPKILN_COMPILER_FUSION_POLICY_H_
 #define OPKILN_COMPILER_FUSION_POLICY_H_
 
+#include <cstddef>
 #include <cstdint>
+#include <optional>
 
 namespace opkiln {
 
@@ -16,8 +18,12 @@ struct FusionPolicy {
   int64_t max_strided_row = 0;
   // The longest row of a kernel that also reduces its columns.
   int64_t max_row_with_columns = 0;
+  bool allows_dynamic_columns = false;  // Whether such a row may have any length at launch.
   // From here on, an extra small kernel is cheaper than redoing per-column arithmetic in every row.
   int64_t min_domain_to_precompute = 0;
+  // A kernel over a tensor of this rank keeps that tensor's axes apart, for a tile to be laid on
+  // them.
+  std::optional<size_t> tiled_rank;
 };
 
 }  // namespace opkiln

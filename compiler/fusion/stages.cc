@@ -10,6 +10,7 @@ constexpr int kMaxRecomputeCost = 5;
 
 int Cost(const Expr& expr) {
   if (expr.kind == Expr::Kind::kConstant) return 0;
+  if (expr.kind == Expr::Kind::kScan) return 10;
   if (expr.kind != Expr::Kind::kScalar) return 1;
   if (expr.op == ScalarOp::kBitcast) return 0;
   const bool is_slow =
@@ -73,7 +74,10 @@ StagePlan PlanStages(const Program& program, const Kernel& kernel) {
       ready[id] = std::max(ready[id], ready[operand]);
       varying |= plan.varying_axes[operand];
     }
-    if (expr.kind == Expr::Kind::kLoad) varying = kernel.loads[expr.load].varying_axes();
+    if (expr.kind == Expr::Kind::kLoad) varying |= kernel.loads[expr.position].varying_axes();
+    if (expr.kind == Expr::Kind::kCounter)
+      varying = VaryingAxes(kernel.counters[expr.position].strides);
+    if (expr.kind == Expr::Kind::kScan) varying |= kernel.row;
     if (expr.kind == Expr::Kind::kReduce) {
       stage(ready[id]++).reductions.push_back(id);
       varying = kernel.all_axes() & ~kernel.row;

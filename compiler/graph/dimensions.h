@@ -22,6 +22,14 @@ std::vector<std::string> DimensionsOf(const Graph& graph);
 // Calls `visit` on each extent in the node's type and attributes.
 void ForEachExtent(Node& node, absl::FunctionRef<void(Extent&)> visit);
 
+// Notes the value of each dimension that stands alone in `declared`, unless it has one.
+inline void LearnDimensions(const Shape& declared, std::span<const int64_t> actual,
+                            DimensionValues& values) {
+  for (size_t axis = 0; axis < declared.size() && axis < actual.size(); ++axis) {
+    if (const std::string* name = declared[axis].AsDimension()) values.emplace(*name, actual[axis]);
+  }
+}
+
 // The static graph in which each dimension has its value. INVALID_ARGUMENT if one is missing,
 // unknown or negative, or if a tensor would pass the limit on elements.
 absl::StatusOr<Graph> BindDimensions(Graph graph, const DimensionValues& values);

@@ -101,8 +101,8 @@ enum class Op : uint8_t {
 
   kBarrier,  // Its operand, which is not fused with its users.
 
-  // Only `LowerIndexing` makes these two, and a request cannot name them.
-  //
+  // Only passes make these three, and a request cannot name them.
+  kFma,  // (a, b, c): a * b + c, rounded once.
   // (source, is_valid, offset): the element of source's memory at `start` + offset + the sum of
   // index times `strides`. Where is_valid is false, nothing is touched and the value is
   // unspecified.

@@ -114,6 +114,7 @@ constexpr std::array kOps = {
     Scatter(Op::kScatterMax, "scatter_max"),
     Scatter(Op::kScatterMin, "scatter_min"),
     OpInfo{Op::kBarrier, "barrier", 1, OpKind::kBarrier, kAny},
+    Internal(Elementwise(Op::kFma, "fma", 3, kFloat)),
     Internal({Op::kFetch, "fetch", 3, OpKind::kIndexing, kAny, kShapeOnly}),
     Internal(Elementwise(Op::kCheckIndex, "check_index", 2, kAny)),
 };
@@ -153,7 +154,7 @@ bool OpInfo::Takes(Attribute attribute) const {
 bool IsControlOperand(Op op, size_t position) {
   if (op == Op::kSelect) return position == 0;
   if (op == Op::kGather || IsScatter(op)) return position == 1;
-  return InfoOf(op).internal && position > 0;
+  return (op == Op::kFetch || op == Op::kCheckIndex) && position > 0;
 }
 
 const OpInfo& InfoOf(Op op) { return kOps.at(static_cast<size_t>(op)); }

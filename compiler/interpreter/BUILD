@@ -3,6 +3,7 @@ cc_library(
     srcs = ["element.cc"],
     hdrs = ["element.h"],
     visibility = [
+        "//compiler/fusion:__pkg__",
         "//compiler/passes:__pkg__",
         "//tests:__subpackages__",
     ],

@@ -105,8 +105,10 @@ class Evaluator {
   const Array& Get(NodeId id) {
     if (arrays_[id].elements == nullptr) {
       const Tensor& tensor = *tensors_[id];
-      arrays_[id] = Generate(tensor.type.shape, [&, index = int64_t{0}]() mutable {
-        return domain_.Exactly(LoadElement(tensor.type.dtype, tensor.bytes.data(), index++));
+      Cursor cursor(tensor.type.shape,
+                    tensor.strides.empty() ? RowMajor(tensor.type.shape) : Sizes(tensor.strides));
+      arrays_[id] = Generate(tensor.type.shape, [&] {
+        return domain_.Exactly(LoadElement(tensor.type.dtype, tensor.bytes.data(), cursor.Next()));
       });
     }
     return arrays_[id];

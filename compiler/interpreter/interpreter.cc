@@ -47,7 +47,7 @@ absl::StatusOr<std::vector<Tensor>> Interpret(const Graph& graph, std::span<cons
   std::vector<Tensor> results;
   for (const NodeId id : ResultsOf(graph)) results.push_back({.type = graph.nodes[id].type});
   const auto store = [&](size_t position, const std::vector<Element>& elements, Cursor cursor) {
-    auto& [type, bytes] = results[position];
+    auto& [type, bytes, strides] = results[position];
     const int64_t count = results[position].size();
     bytes.resize(count * ByteWidth(type.dtype));
     for (int64_t i = 0; i < count; ++i) {

@@ -115,12 +115,14 @@ Element Draw(DType dtype, Wish wish, std::mt19937_64& engine) {
 
 // Drawing and rounding each element would take seconds on a large benchmark, so a large tensor is
 // pieced together from runs of its first elements, at random offsets.
-Tensor RandomTensor(const TensorType& type, Wish wish, std::mt19937_64& engine) {
+Tensor RandomTensor(const Node& input, Wish wish, std::mt19937_64& engine) {
   constexpr int64_t kDrawn = int64_t{1} << 18;
   constexpr int64_t kRun = 61;
-  const int64_t count = ElementCount(type.shape).value();
+  const TensorType& type = input.type;
+  Tensor tensor = {.type = type, .strides = input.attributes.strides};
+  const int64_t count = tensor.size();
   const int width = ByteWidth(type.dtype);
-  Tensor tensor = {type, std::vector<std::byte>(count * width)};
+  tensor.bytes.resize(count * width);
   std::byte* data = tensor.bytes.data();
   for (int64_t i = 0; i < std::min(count, kDrawn); ++i) {
     StoreElement(type.dtype, Draw(type.dtype, wish, engine), data, i);
@@ -141,7 +143,7 @@ std::vector<Tensor> RandomInputs(const Graph& graph, uint64_t seed) {
   std::vector<Tensor> inputs;
   inputs.reserve(graph.inputs.size());
   for (const NodeId id : graph.inputs) {
-    inputs.push_back(RandomTensor(graph.nodes[id].type, {positive[id], bounds[id]}, engine));
+    inputs.push_back(RandomTensor(graph.nodes[id], {positive[id], bounds[id]}, engine));
   }
   return inputs;
 }

@@ -29,29 +29,27 @@ class CpuEmitter final : public Emitter {
     const std::string bits = std::to_string(8 * target_.vector_bytes);
     declared->addFnAttr("prefer-vector-width", bits);
     declared->addFnAttr("min-legal-vector-width", bits);
-    failed_ = nullptr;
+    status_ = nullptr;
     return declared;
   }
 
   void EmitReturn() override {
-    const auto status = [&](abi::StepStatus code) {
-      return builder().getInt32(static_cast<uint32_t>(code));
-    };
-    llvm::Value* result = status(abi::StepStatus::kOk);
-    if (failed_ != nullptr) {
-      result = builder().CreateSelect(builder().CreateLoad(builder().getInt1Ty(), failed_),
-                                      status(abi::StepStatus::kDivisionByZero), result);
-    }
-    builder().CreateRet(result);
+    llvm::Value* status = Ok();
+    if (status_ != nullptr) status = builder().CreateLoad(status->getType(), status_);
+    builder().CreateRet(status);
+  }
+
+  llvm::Constant* Ok() { return builder().getInt32(static_cast<uint32_t>(abi::StepStatus::kOk)); }
+
+  llvm::Value* Parameter(int64_t number) override {
+    llvm::IRBuilder<>& b = builder();
+    return b.CreateLoad(b.getPtrTy(),
+                        b.CreateConstGEP1_64(b.getPtrTy(), function().getArg(kBuffers), number));
   }
 
   llvm::Value* EmitInstruction(const Instruction& instruction) override {
     llvm::IRBuilder<>& b = builder();
     switch (instruction.opcode) {
-      case Opcode::kBuffer:
-        return b.CreateLoad(
-            b.getPtrTy(),
-            b.CreateConstGEP1_64(b.getPtrTy(), function().getArg(kBuffers), instruction.number));
       case Opcode::kThreadScratch:
         return b.CreatePtrAdd(function().getArg(kThreadScratch), b.getInt64(instruction.number));
       case Opcode::kTaskBegin:
@@ -67,8 +65,8 @@ class CpuEmitter final : public Emitter {
       case Opcode::kStreamFence:
         if (!target_.has_streaming_stores) break;
         return b.CreateIntrinsic(llvm::Intrinsic::x86_sse_sfence, {});
-      case Opcode::kReportDivision:
-        return Report(Operand(instruction, 0));
+      case Opcode::kReport:
+        return Report(Operand(instruction, 0), instruction.number);
       case Opcode::kLoad:
         if (!WantsMask(instruction)) break;
         return MaskedLoad(instruction);
@@ -88,9 +86,14 @@ class CpuEmitter final : public Emitter {
            (instruction.op == ScalarOp::kGreatest || instruction.op == ScalarOp::kLeast);
   }
 
+  static bool HasMask(const Instruction& access) {
+    return access.operands.size() > (access.opcode == Opcode::kLoad ? 1 : 2);
+  }
+
   // AVX2 has no masks under 32 bits, and its masked stores are microcoded on AMD cores. A power of
   // two is one plain access anyway.
   bool WantsMask(const Instruction& instruction) const {
+    if (HasMask(instruction)) return true;
     const loop::Memory& memory = instruction.memory;
     if (memory.stride != 1 || llvm::isPowerOf2_32(memory.active_lanes)) return false;
     return target_.has_mask_registers ||
@@ -98,7 +101,8 @@ class CpuEmitter final : public Emitter {
             ByteWidth(instruction.type.dtype) >= 4);
   }
 
-  llvm::Constant* MaskOf(const Instruction& instruction) {
+  llvm::Value* MaskOf(const Instruction& instruction) {
+    if (HasMask(instruction)) return Operand(instruction, instruction.operands.size() - 1);
     llvm::SmallVector<llvm::Constant*, 16> lanes(instruction.type.lanes, builder().getFalse());
     std::fill_n(lanes.begin(), instruction.memory.active_lanes, builder().getTrue());
     return llvm::ConstantVector::get(lanes);
@@ -110,19 +114,20 @@ class CpuEmitter final : public Emitter {
                                       MaskOf(instruction), llvm::Constant::getNullValue(type));
   }
 
-  llvm::Value* Report(llvm::Value* mask) {
+  llvm::Value* Report(llvm::Value* mask, int64_t status) {
     llvm::IRBuilder<>& b = builder();
-    if (failed_ == nullptr) {
-      failed_ = NewVariable(b.getInt1Ty());
-      llvm::IRBuilder<>(failed_->getParent(), std::next(failed_->getIterator()))
-          .CreateStore(b.getFalse(), failed_);
+    if (status_ == nullptr) {
+      status_ = NewVariable(b.getInt32Ty());
+      llvm::IRBuilder<>(status_->getParent(), std::next(status_->getIterator()))
+          .CreateStore(Ok(), status_);
     }
     llvm::Value* const any = mask->getType()->isVectorTy() ? b.CreateOrReduce(mask) : mask;
-    return b.CreateStore(b.CreateOr(b.CreateLoad(b.getInt1Ty(), failed_), any), failed_);
+    return b.CreateStore(
+        b.CreateSelect(any, b.getInt32(status), b.CreateLoad(b.getInt32Ty(), status_)), status_);
   }
 
   const Target& target_;
-  llvm::AllocaInst* failed_ = nullptr;
+  llvm::AllocaInst* status_ = nullptr;
 };
 
 }  // namespace

@@ -20,7 +20,9 @@ class CudaEmitter final : public Emitter {
  private:
   llvm::Function* Declare(const loop::Function& source, const std::string& symbol) override {
     const auto buffers =
-        std::ranges::count(source.instructions, Opcode::kBuffer, &Instruction::opcode);
+        std::ranges::count_if(source.instructions, [](const Instruction& instruction) {
+          return instruction.opcode == Opcode::kBuffer || instruction.opcode == Opcode::kNumber;
+        });
     const llvm::SmallVector<llvm::Type*> parameters(
         buffers + 1, builder().getPtrTy(llvm::NVPTXAS::ADDRESS_SPACE_GLOBAL));
     auto* const declared =
@@ -43,14 +45,14 @@ class CudaEmitter final : public Emitter {
 
   void EmitReturn() override { builder().CreateRetVoid(); }
 
+  llvm::Value* Parameter(int64_t number) override { return function().getArg(number); }
+
   llvm::Value* EmitInstruction(const Instruction& instruction) override {
     llvm::IRBuilder<>& b = builder();
     const auto read_register = [&](llvm::Intrinsic::ID id) {
       return b.CreateZExt(b.CreateIntrinsic(id, {}), LlvmType(b, instruction.type));
     };
     switch (instruction.opcode) {
-      case Opcode::kBuffer:
-        return function().getArg(instruction.number);
       case Opcode::kShared:
         return b.CreatePtrAdd(shared_, b.getInt64(instruction.number));
       case Opcode::kThreadIndex:
@@ -62,8 +64,8 @@ class CudaEmitter final : public Emitter {
                                  {b.getInt32(0)});
       case Opcode::kWarpExchange:
         return Exchange(Operand(instruction, 0), static_cast<uint32_t>(instruction.number));
-      case Opcode::kReportDivision:
-        Report(Operand(instruction, 0));
+      case Opcode::kReport:
+        Report(Operand(instruction, 0), instruction.number);
         return nullptr;
       case Opcode::kScalar:
         if (llvm::Value* const special = EmitF32Op(instruction)) return special;
@@ -144,11 +146,10 @@ class CudaEmitter final : public Emitter {
     return b.CreateBitCast(words, value->getType());
   }
 
-  void Report(llvm::Value* mask) {
+  void Report(llvm::Value* mask, int64_t status) {
     llvm::IRBuilder<>& b = builder();
     EmitIf(mask->getType()->isVectorTy() ? b.CreateOrReduce(mask) : mask, [&] {
-      b.CreateStore(b.getInt32(static_cast<uint32_t>(abi::StepStatus::kDivisionByZero)),
-                    function().getArg(function().arg_size() - 1));
+      b.CreateStore(b.getInt32(status), function().getArg(function().arg_size() - 1));
     });
   }
 

@@ -56,6 +56,17 @@ llvm::Value* Emitter::EmitInstruction(const Instruction& instruction) {
       for (const loop::Value operand : instruction.operands) operands.push_back(values_[operand]);
       return EmitScalarOp(builder_, instruction, OperandDType(instruction, 0), operands);
     }
+    case Opcode::kLaneIndex:
+      return instruction.type.lanes == 1 ? llvm::Constant::getNullValue(type)
+                                         : builder_.CreateStepVector(type);
+    case Opcode::kBuffer:
+      return Parameter(instruction.number);
+    case Opcode::kNumber:
+      return builder_.CreatePtrToInt(Parameter(instruction.number), type);
+    case Opcode::kTable:
+      return Table(source_->tables[instruction.number]);
+    case Opcode::kGather:
+      return EmitGather(instruction);
     case Opcode::kSplat:
       return builder_.CreateVectorSplat(instruction.type.lanes, Operand(instruction, 0));
     case Opcode::kShuffle:
@@ -89,6 +100,19 @@ llvm::Value* Emitter::EmitInstruction(const Instruction& instruction) {
     default:
       LOG(FATAL) << "this target has no opcode " << static_cast<int>(instruction.opcode);
   }
+}
+
+llvm::Value* Emitter::Table(const std::string& bytes) {
+  llvm::Constant* const contents =
+      llvm::ConstantDataArray::getString(module_.getContext(), bytes, /*AddNull=*/false);
+  llvm::GlobalVariable*& table = tables_[contents];
+  if (table != nullptr) return table;
+  table = new llvm::GlobalVariable(
+      module_, contents->getType(), /*isConstant=*/true, llvm::GlobalValue::InternalLinkage,
+      contents, "table" + std::to_string(tables_.size()), nullptr,
+      llvm::GlobalValue::NotThreadLocal, function_->getArg(0)->getType()->getPointerAddressSpace());
+  table->setAlignment(max_alignment_);
+  return table;
 }
 
 llvm::AllocaInst* Emitter::NewVariable(llvm::Type* type) {
@@ -157,6 +181,17 @@ llvm::Value* Emitter::Resize(llvm::Value* vector, int lanes) {
   llvm::SmallVector<int, 16> picks(lanes, had);
   std::iota(picks.begin(), picks.begin() + std::min(had, lanes), 0);
   return builder_.CreateShuffleVector(vector, llvm::Constant::getNullValue(type), picks);
+}
+
+// Where a machine has no such instruction, LLVM loads each lane by itself.
+llvm::Value* Emitter::EmitGather(const Instruction& instruction) {
+  llvm::Value* const pointers =
+      builder_.CreateGEP(LlvmType(builder_, {instruction.type.dtype}), Operand(instruction, 0),
+                         Operand(instruction, 1));
+  llvm::Type* const type = LlvmType(builder_, instruction.type);
+  if (instruction.type.lanes == 1)
+    return builder_.CreateAlignedLoad(type, pointers, AlignmentOf(instruction));
+  return builder_.CreateMaskedGather(type, pointers, AlignmentOf(instruction));
 }
 
 // A partial vector is accessed as a shorter one, which LLVM splits into exact pieces.

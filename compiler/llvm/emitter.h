@@ -30,6 +30,8 @@ class Emitter {
 
   virtual llvm::Function* Declare(const loop::Function& function, const std::string& symbol) = 0;
   virtual void EmitReturn() = 0;
+  // As a pointer.
+  virtual llvm::Value* Parameter(int64_t number) = 0;
   // Handles the machine's own opcodes, and passes the others on to this one.
   virtual llvm::Value* EmitInstruction(const loop::Instruction& instruction);
 
@@ -53,6 +55,8 @@ class Emitter {
   void EmitBody(std::span<const loop::Value> body);
   void EmitLoop(loop::Value value);
   llvm::Align AlignmentOf(const loop::Instruction& instruction) const;
+  llvm::Value* Table(const std::string& bytes);
+  llvm::Value* EmitGather(const loop::Instruction& instruction);
   llvm::Value* EmitLoad(const loop::Instruction& instruction);
   void EmitStore(const loop::Instruction& instruction);
   llvm::Value* Resize(llvm::Value* vector, int lanes);
@@ -64,6 +68,7 @@ class Emitter {
   llvm::Function* function_ = nullptr;
   std::vector<llvm::Value*> values_;
   std::vector<llvm::AllocaInst*> variables_;
+  llvm::DenseMap<llvm::Constant*, llvm::GlobalVariable*> tables_;  // The module owns them.
 };
 
 }  // namespace opkiln

@@ -19,6 +19,7 @@ cc_library(
         "//tests:__subpackages__",
     ],
     deps = [
+        "//abi:artifact",
         "//abi:dtype",
         "//compiler/scalar:expr",
         "@conda//:absl",

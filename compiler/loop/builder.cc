@@ -8,9 +8,14 @@
 namespace opkiln::loop {
 namespace {
 
+Instruction WithMask(Instruction access, std::optional<Value> mask) {
+  if (mask) access.operands.push_back(*mask);
+  return access;
+}
+
 bool HasEffect(Opcode opcode) {
   return opcode == Opcode::kStore || opcode == Opcode::kStreamFence || opcode == Opcode::kSet ||
-         opcode == Opcode::kLoop || opcode == Opcode::kIf || opcode == Opcode::kReportDivision ||
+         opcode == Opcode::kLoop || opcode == Opcode::kIf || opcode == Opcode::kReport ||
          opcode == Opcode::kBarrier;
 }
 
@@ -75,6 +80,10 @@ Value Builder::Binary(ScalarOp op, Value a, Value b) {
   return Apply(op, IsComparison(op) ? DType::kBool : TypeOf(a).dtype, std::array{a, b});
 }
 
+Value Builder::Convert(Value value, DType dtype) {
+  return TypeOf(value).dtype == dtype ? value : Apply(ScalarOp::kConvert, dtype, std::array{value});
+}
+
 Value Builder::Select(Value condition, Value a, Value b) {
   return Apply(ScalarOp::kSelect, TypeOf(a).dtype, std::array{condition, a, b});
 }
@@ -102,6 +111,16 @@ Value Builder::LaneMask(int active, int lanes) {
   return Shuffle(on, Constant(type, 0), std::move(picks));
 }
 
+Value Builder::ScanLanes(ScalarOp op, Value vector, Value identity) {
+  const int lanes = TypeOf(vector).lanes;
+  for (int shift = 1; shift < lanes; shift *= 2) {
+    std::vector<int> picks(lanes);
+    std::iota(picks.begin(), picks.end(), lanes - shift);
+    vector = Binary(op, Shuffle(Splat(identity, lanes), vector, std::move(picks)), vector);
+  }
+  return vector;
+}
+
 Value Builder::ReduceLanes(ScalarOp op, Value vector) {
   for (int half = TypeOf(vector).lanes / 2; half >= 1; half /= 2) {
     std::vector<int> picks(half);
@@ -121,21 +140,28 @@ Value Builder::Advance(Value pointer, Value index, int64_t stride) {
                .number = stride});
 }
 
-Value Builder::LoadInvariant(Value pointer, int lanes, Memory memory) {
-  const Type type = {TypeOf(pointer).dtype, lanes};
-  return Pure({.opcode = Opcode::kLoad, .type = type, .operands = {pointer}, .memory = memory});
+Value Builder::LoadInvariant(Value pointer, int lanes, Memory memory, std::optional<Value> mask) {
+  return Pure(WithMask({.opcode = Opcode::kLoad,
+                        .type = {TypeOf(pointer).dtype, lanes},
+                        .operands = {pointer},
+                        .memory = memory},
+                       mask));
 }
 
-Value Builder::Load(Value pointer, int lanes, Memory memory) {
-  const Type type = {TypeOf(pointer).dtype, lanes};
-  return Ordered({.opcode = Opcode::kLoad, .type = type, .operands = {pointer}, .memory = memory});
+Value Builder::Load(Value pointer, int lanes, Memory memory, std::optional<Value> mask) {
+  return Ordered(WithMask({.opcode = Opcode::kLoad,
+                           .type = {TypeOf(pointer).dtype, lanes},
+                           .operands = {pointer},
+                           .memory = memory},
+                          mask));
 }
 
-void Builder::Store(Value pointer, Value value, Memory memory) {
-  Ordered({.opcode = Opcode::kStore,
-           .type = TypeOf(value),
-           .operands = {pointer, value},
-           .memory = memory});
+void Builder::Store(Value pointer, Value value, Memory memory, std::optional<Value> mask) {
+  Ordered(WithMask({.opcode = Opcode::kStore,
+                    .type = TypeOf(value),
+                    .operands = {pointer, value},
+                    .memory = memory},
+                   mask));
 }
 
 Value Builder::Variable(Value initial) {

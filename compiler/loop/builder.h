@@ -37,19 +37,24 @@ class Builder {
   Value WithNumber(ScalarOp op, Value index, int64_t number) {
     return Binary(op, index, Index(number));
   }
+  Value Convert(Value value, DType dtype);
+  Value LaneIndex(Type type) { return Pure({.opcode = Opcode::kLaneIndex, .type = type}); }
   Value Select(Value condition, Value a, Value b);
   Value Splat(Value value, int lanes);
   Value Shuffle(Value a, Value b, std::vector<int> picks);
   // True in the first `active` of `lanes` lanes.
   Value LaneMask(int active, int lanes);
+  // Lane i joins lanes 0 to i.
+  Value ScanLanes(ScalarOp op, Value vector, Value identity);
   // Joins a vector's lanes pairwise into a scalar.
   Value ReduceLanes(ScalarOp op, Value vector);
 
   Value Advance(Value pointer, Value index, int64_t stride);
-  // From memory that this function does not write before the load.
-  Value LoadInvariant(Value pointer, int lanes, Memory memory);
-  Value Load(Value pointer, int lanes, Memory memory);
-  void Store(Value pointer, Value value, Memory memory);
+  // From memory that this function does not write before the load. A mask needs a stride of 1.
+  Value LoadInvariant(Value pointer, int lanes, Memory memory,
+                      std::optional<Value> mask = std::nullopt);
+  Value Load(Value pointer, int lanes, Memory memory, std::optional<Value> mask = std::nullopt);
+  void Store(Value pointer, Value value, Memory memory, std::optional<Value> mask = std::nullopt);
 
   Value Variable(Value initial);
   Value Get(Value variable);

@@ -3,8 +3,10 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <utility>
 
+#include "abi/artifact.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/container/node_hash_map.h"
 #include "compiler/loop/builder.h"
@@ -25,8 +27,10 @@ class Evaluator {
  public:
   // What only the back end knows.
   struct Context {
-    // Must answer for loads and reductions, and may for any expression whose value is at hand.
+    // Must answer for reductions, and may for any expression whose value is at hand.
     std::function<std::optional<Copies>(ExprId)> lookup;
+    // Emits a load, a counter or a scan, which depend on the position.
+    std::function<Copies(ExprId, std::span<const Copies* const> operands)> emit;
     // Which lanes of a copy hold real elements, as a bool value.
     std::function<Value(size_t copy)> active_mask;
     size_t copies = 1;
@@ -39,7 +43,8 @@ class Evaluator {
   const Copies& Evaluate(ExprId id);
 
  private:
-  Copies Compute(const Expr& expr);
+  Copies Compute(ExprId id);
+  void Report(abi::StepStatus status, const Copies& fails);
 
   Builder& builder_;
   const ExprPool& exprs_;

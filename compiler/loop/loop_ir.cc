@@ -11,30 +11,12 @@ namespace opkiln::loop {
 namespace {
 
 std::string_view NameOf(const Instruction& instruction) {
-  static constexpr auto kNames = std::to_array<std::string_view>({"constant",
-                                                                  "scalar",
-                                                                  "splat",
-                                                                  "shuffle",
-                                                                  "buffer",
-                                                                  "thread_scratch",
-                                                                  "advance",
-                                                                  "is_aligned",
-                                                                  "load",
-                                                                  "store",
-                                                                  "stream_fence",
-                                                                  "variable",
-                                                                  "get",
-                                                                  "set",
-                                                                  "task_begin",
-                                                                  "task_end",
-                                                                  "loop",
-                                                                  "if",
-                                                                  "report_division",
-                                                                  "thread_index",
-                                                                  "block_index",
-                                                                  "shared",
-                                                                  "barrier",
-                                                                  "warp_exchange"});
+  static constexpr auto kNames = std::to_array<std::string_view>(
+      {"constant",    "scalar",   "lane_index",     "splat",        "shuffle",    "buffer",
+       "number",      "table",    "thread_scratch", "advance",      "is_aligned", "load",
+       "gather",      "store",    "stream_fence",   "variable",     "get",        "set",
+       "task_begin",  "task_end", "loop",           "if",           "report",     "thread_index",
+       "block_index", "shared",   "barrier",        "warp_exchange"});
   static_assert(kNames.size() == static_cast<size_t>(Opcode::kWarpExchange) + 1);
   return instruction.opcode == Opcode::kScalar ? ScalarOpName(instruction.op)
                                                : kNames[static_cast<size_t>(instruction.opcode)];
@@ -50,6 +32,9 @@ std::string Details(const Instruction& instruction) {
       return absl::StrCat(" offset ", memory.offset, " stride ", memory.stride, " lanes ",
                           memory.active_lanes, memory.is_streaming ? " streaming" : "");
     case Opcode::kBuffer:
+    case Opcode::kNumber:
+    case Opcode::kTable:
+    case Opcode::kReport:
       return absl::StrCat(" ", instruction.number);
     default:
       return instruction.number == 0 ? "" : absl::StrCat(" by ", instruction.number);

@@ -27,17 +27,21 @@ struct Type {
 
 // Operands are in brackets; `number` is the instruction's own.
 enum class Opcode : uint8_t {
-  kConstant,  // The bits `number` in every lane.
-  kScalar,    // `op`, lane by lane.
-  kSplat,     // (scalar)
-  kShuffle,   // (a, b): lane i is lane `picks[i]` of a followed by b. One pick gives a scalar.
+  kConstant,   // The bits `number` in every lane.
+  kScalar,     // `op`, lane by lane.
+  kLaneIndex,  // 0, 1, 2 and so on.
+  kSplat,      // (scalar)
+  kShuffle,    // (a, b): lane i is lane `picks[i]` of a followed by b. One pick gives a scalar.
 
-  kBuffer,         // A pointer to the step's buffer `number`.
+  kBuffer,         // The step's parameter `number`, as a pointer.
+  kNumber,         // The same, as an integer.
+  kTable,          // A pointer to the function's table `number`.
   kThreadScratch,  // A pointer `number` bytes into the thread's scratch.
   kAdvance,        // (pointer, index): index times `number` elements further.
   kIsAligned,      // (pointer): whether it is a multiple of `number` bytes.
-  kLoad,           // (pointer), by `memory`. Idle lanes are zero.
-  kStore,          // (pointer, value), by `memory`.
+  kLoad,           // (pointer, and perhaps a mask), by `memory`. Idle lanes are zero.
+  kGather,         // (pointer, offsets): each lane from that many elements further.
+  kStore,          // (pointer, value, and perhaps a mask), by `memory`.
   kStreamFence,    // Orders streaming stores before all later stores.
 
   kVariable,
@@ -46,9 +50,9 @@ enum class Opcode : uint8_t {
 
   kTaskBegin,
   kTaskEnd,
-  kLoop,            // (begin, end): runs `body` in steps of `number`. Its value is the index.
-  kIf,              // (condition): runs `body`.
-  kReportDivision,  // (mask): if a lane is true, the step will return kDivisionByZero.
+  kLoop,    // (begin, end): runs `body` in steps of `number`. Its value is the index.
+  kIf,      // (condition): runs `body`.
+  kReport,  // (mask): if a lane is true, the step fails with the abi::StepStatus `number`.
 
   // GPUs only.
   kThreadIndex,
@@ -92,6 +96,7 @@ struct Instruction {
 struct Function {
   std::vector<Instruction> instructions;  // Those that no body lists are dead.
   std::vector<Value> body;
+  std::vector<std::string> tables;
   int block_threads = 0;  // GPUs only, as is the next.
   int64_t shared_bytes = 0;
 

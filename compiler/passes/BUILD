@@ -5,10 +5,16 @@ package(default_visibility = [
 
 cc_library(
     name = "passes",
+    srcs = ["pipeline.cc"],
+    hdrs = ["pipeline.h"],
     deps = [
+        ":contract",
         ":decompose",
+        ":fold_tables",
+        ":lower_indexing",
         ":simplify",
         ":widen",
+        "//compiler/graph",
     ],
 )
 
@@ -58,5 +64,42 @@ cc_library(
         "//compiler/graph",
         "//compiler/interpreter:element",
         "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "fold_tables",
+    srcs = ["fold_tables.cc"],
+    hdrs = ["fold_tables.h"],
+    deps = [
+        ":rewrite",
+        "//compiler/graph",
+        "//compiler/interpreter",
+        "//compiler/interpreter:element",
+    ],
+)
+
+cc_library(
+    name = "contract",
+    srcs = ["contract.cc"],
+    hdrs = ["contract.h"],
+    deps = [
+        ":rewrite",
+        "//compiler/graph",
+    ],
+)
+
+cc_library(
+    name = "lower_indexing",
+    srcs = [
+        "coordinates.cc",
+        "coordinates.h",
+        "lower_indexing.cc",
+    ],
+    hdrs = ["lower_indexing.h"],
+    deps = [
+        ":rewrite",
+        "//compiler/graph",
+        "//compiler/interpreter:element",
     ],
 )

@@ -10,13 +10,22 @@ namespace opkiln {
 
 Graph Rewrite(const Graph& graph, GraphBuilder& builder, const std::function<NodeId(Node)>& replace,
               const std::function<NodeId(NodeId, DType)>& store) {
+  const auto replace_any = [&](NodeId /*id*/, Node node) {
+    return node.op == Op::kInput ? builder.Add(std::move(node)) : replace(std::move(node));
+  };
+  return RewriteById(graph, builder, replace_any, store);
+}
+
+Graph RewriteById(const Graph& graph, GraphBuilder& builder,
+                  const std::function<NodeId(NodeId, Node)>& replace,
+                  const std::function<NodeId(NodeId, DType)>& store) {
   std::vector<NodeId> moved(graph.nodes.size());
-  for (const NodeId input : graph.inputs) moved[input] = builder.Add(graph.nodes[input]);
-  for (size_t id = 0; id < graph.nodes.size(); ++id) {
+  for (const NodeId input : graph.inputs) moved[input] = replace(input, graph.nodes[input]);
+  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     if (graph.nodes[id].op == Op::kInput) continue;
     Node node = graph.nodes[id];
     for (NodeId& operand : node.operands) operand = moved[operand];
-    moved[id] = replace(std::move(node));
+    moved[id] = replace(id, std::move(node));
     CHECK_OK(builder.status());
     builder.SuggestName(moved[id], graph.nodes[id].name);
   }

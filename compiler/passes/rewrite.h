@@ -17,6 +17,11 @@ namespace opkiln {
 Graph Rewrite(const Graph& graph, GraphBuilder& builder, const std::function<NodeId(Node)>& replace,
               const std::function<NodeId(NodeId, DType)>& store = nullptr);
 
+// The same, but `replace` gets every node, the inputs first, and its id in `graph` as well.
+Graph RewriteById(const Graph& graph, GraphBuilder& builder,
+                  const std::function<NodeId(NodeId, Node)>& replace,
+                  const std::function<NodeId(NodeId, DType)>& store = nullptr);
+
 }  // namespace opkiln
 
 #endif  // OPKILN_COMPILER_PASSES_REWRITE_H_

@@ -75,6 +75,23 @@ Match ReduceOneElement(RuleContext& c, const Node& node) {
   return c.Emit({.op = Op::kReshape, .type = node.type, .operands = node.operands});
 }
 
+Match ScanOneElement(RuleContext& /*c*/, const Node& node) {
+  if (InfoOf(node.op).kind != OpKind::kScan || node.type.shape[node.attributes.axes[0]] != 1)
+    return std::nullopt;
+  return node.operands[0];
+}
+
+Match ScatterNothing(RuleContext& c, const Node& node) {
+  if (!IsScatter(node.op) || ElementCount(c.node(node.operands[2]).type.shape) != 0)
+    return std::nullopt;
+  return node.operands[0];
+}
+
+Match FoldSize(RuleContext& c, const Node& node) {
+  if (node.op != Op::kSize || !node.attributes.length.is_static()) return std::nullopt;
+  return Splat(c, node.type, node.attributes.length.value());
+}
+
 Match FoldView(RuleContext& c, const Node& node) {
   if (InfoOf(node.op).kind != OpKind::kView || !ConstantOf(c, node.operands[0])) {
     return std::nullopt;
@@ -215,6 +232,9 @@ constexpr auto kRules = std::to_array<SimplifyRule>({
     {"empty_result", EmptyResult},
     {"reduce_nothing", ReduceNothing},
     {"reduce_one_element", ReduceOneElement},
+    {"scan_one_element", ScanOneElement},
+    {"scatter_nothing", ScatterNothing},
+    {"fold_size", FoldSize},
     {"fold_view", FoldView},
     {"fold_elementwise", FoldElementwise},
     {"fold_reduction", FoldReduction},

@@ -5,10 +5,12 @@ cc_library(
     srcs = [
         "launch_plan.cc",
         "step.cc",
+        "step_builder.cc",
     ],
     hdrs = [
         "launch_plan.h",
         "step.h",
+        "step_builder.h",
     ],
     visibility = [
         "//compiler:__subpackages__",
@@ -16,6 +18,7 @@ cc_library(
     ],
     deps = [
         "//abi:artifact",
+        "//base:status_macros",
         "//compiler/fusion:kernel",
         "//compiler/loop",
         "@conda//:absl",

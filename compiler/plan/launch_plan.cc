@@ -1,7 +1,9 @@
 #include "compiler/plan/launch_plan.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
@@ -15,6 +17,14 @@ struct Lifetime {
   int last = -1;
 };
 
+std::vector<BufferId> BuffersOf(const LoweredStep& step) {
+  std::vector<BufferId> buffers;
+  for (const Parameter& parameter : step.parameters) {
+    if (const BufferId* id = std::get_if<BufferId>(&parameter)) buffers.push_back(*id);
+  }
+  return buffers;
+}
+
 // Also gives each buffer's lifetime.
 std::vector<int> AssignWaves(const Program& program, std::span<const LoweredStep> steps,
                              std::vector<Lifetime>& lifetimes) {
@@ -23,15 +33,17 @@ std::vector<int> AssignWaves(const Program& program, std::span<const LoweredStep
   std::vector<int> waves;
   for (const LoweredStep& step : steps) {
     int wave = 0;
-    for (const BufferId id : step.buffers) wave = std::max(wave, written_in[id] + 1);
+    for (const BufferId id : BuffersOf(step)) wave = std::max(wave, written_in[id] + 1);
     for (const BufferId id : step.written) {
       // An assignment waits for the readers of the old contents.
       if (const auto slot = program.buffers[id].argument) {
         wave = std::max(wave, slot_free_from[*slot]);
       }
     }
-    for (const BufferId id : step.written) written_in[id] = lifetimes[id].first = wave;
-    for (const BufferId id : step.buffers) {
+    for (const BufferId id : step.written) {
+      if (std::exchange(written_in[id], wave) < 0) lifetimes[id].first = wave;
+    }
+    for (const BufferId id : BuffersOf(step)) {
       lifetimes[id].last = std::max(lifetimes[id].last, wave);
       if (const auto slot = program.buffers[id].argument) {
         slot_free_from[*slot] = std::max(slot_free_from[*slot], wave + 1);
@@ -42,34 +54,49 @@ std::vector<int> AssignWaves(const Program& program, std::span<const LoweredStep
   return waves;
 }
 
-// A buffer takes the smallest free block that holds it, or new memory.
-std::vector<uint64_t> PlaceScratch(const Program& program, std::span<const Lifetime> lifetimes,
-                                   uint64_t& total_bytes) {
+// A buffer takes the smallest free block that is sure to hold it, or new memory.
+Shape PlaceScratch(const Program& program, std::span<const Lifetime> lifetimes,
+                   Extent& total_bytes) {
   std::multimap<int, BufferId> by_birth;
   for (BufferId id = 0; id < std::ssize(program.buffers); ++id) {
-    if (!program.buffers[id].argument) by_birth.emplace(lifetimes[id].first, id);
+    if (program.buffers[id].is_scratch()) by_birth.emplace(lifetimes[id].first, id);
   }
-  using Block = std::pair<uint64_t, uint64_t>;  // Size and offset.
+  using Block = std::pair<Extent, Extent>;  // Size and offset.
   std::multimap<int, Block> in_use_until;
-  std::multimap<uint64_t, uint64_t> free_blocks;
-  std::vector<uint64_t> offsets(program.buffers.size(), 0);
+  std::multimap<Extent, Extent> free_blocks;
+  Shape offsets(program.buffers.size());
   for (const auto [birth, id] : by_birth) {
     while (!in_use_until.empty() && in_use_until.begin()->first < birth) {
       free_blocks.insert(in_use_until.extract(in_use_until.begin()).mapped());
     }
-    constexpr uint64_t kAlignment = abi::kScratchAlignment;
-    Block block = {(program.buffers[id].bytes() + kAlignment - 1) / kAlignment * kAlignment,
+    constexpr int64_t kAlignment = abi::kScratchAlignment;
+    Block block = {program.formulas.CeilDiv(program.buffers[id].bytes(), kAlignment) * kAlignment,
                    total_bytes};
-    if (const auto fit = free_blocks.lower_bound(block.first); fit != free_blocks.end()) {
+    const auto fit = free_blocks.lower_bound(block.first);
+    if (fit != free_blocks.end() &&
+        std::ranges::equal(fit->first.dimensions(), block.first.dimensions())) {
       block = *fit;
       free_blocks.erase(fit);
     } else {
-      total_bytes += block.first;
+      total_bytes = program.formulas.Add(total_bytes, block.first);
     }
     offsets[id] = block.second;
     in_use_until.emplace(lifetimes[id].last, block);
   }
   return offsets;
+}
+
+abi::Binding BindingOf(const Parameter& parameter, const Program& program, const Shape& offsets) {
+  using Kind = abi::Binding::Kind;
+  if (const Extent* size = std::get_if<Extent>(&parameter))
+    return {Kind::kNumber, program.formulas.Encode(*size)};
+  const BufferId id = std::get<BufferId>(parameter);
+  if (const std::optional<int> slot = program.buffers[id].argument) return {Kind::kArgument, *slot};
+  return {Kind::kScratch, program.formulas.Encode(offsets[id])};
+}
+
+std::string PrintSize(abi::Size size) {
+  return size >= 0 ? absl::StrCat(size) : absl::StrCat("#", ~size);
 }
 
 struct ByFunction {
@@ -83,7 +110,10 @@ std::vector<NamedFunction> PlanLaunch(const Program& program, std::span<const Lo
                                       abi::Artifact& artifact) {
   std::vector<Lifetime> lifetimes(program.buffers.size());
   const std::vector<int> waves = AssignWaves(program, steps, lifetimes);
-  const std::vector<uint64_t> offsets = PlaceScratch(program, lifetimes, artifact.scratch_bytes);
+  Formulas& formulas = program.formulas;
+  Extent scratch_bytes;
+  Extent thread_scratch_bytes;
+  const Shape offsets = PlaceScratch(program, lifetimes, scratch_bytes);
 
   std::vector<NamedFunction> functions;
   absl::flat_hash_map<const loop::Function*, std::string, ByFunction, ByFunction> symbols;
@@ -94,33 +124,40 @@ std::vector<NamedFunction> PlanLaunch(const Program& program, std::span<const Lo
     if (is_new) functions.push_back({entry->second, &step.function});
 
     abi::Step planned = {.symbol = entry->second,
-                         .task_count = step.task_count,
-                         .task_cost = step.task_cost,
+                         .task_count = formulas.Encode(step.task_count),
+                         .task_cost = formulas.Encode(step.task_cost),
                          .wave = static_cast<uint32_t>(waves[i]),
                          .block_threads = static_cast<uint32_t>(step.function.block_threads)};
-    for (const BufferId id : step.buffers) {
-      const std::optional<int> slot = program.buffers[id].argument;
-      planned.bindings.push_back(
-          slot ? abi::Binding{abi::Binding::Kind::kArgument, static_cast<uint64_t>(*slot)}
-               : abi::Binding{abi::Binding::Kind::kScratch, offsets[id]});
-    }
+    for (const Parameter& parameter : step.parameters)
+      planned.bindings.push_back(BindingOf(parameter, program, offsets));
     artifact.steps.push_back(std::move(planned));
-    artifact.thread_scratch_bytes =
-        std::max<uint64_t>(artifact.thread_scratch_bytes, step.thread_scratch_bytes);
+    if (step.thread_scratch_bytes != 0)
+      thread_scratch_bytes = formulas.Max(thread_scratch_bytes, step.thread_scratch_bytes);
   }
   std::ranges::stable_sort(artifact.steps, {}, &abi::Step::wave);
+  artifact.scratch_bytes = formulas.Encode(scratch_bytes);
+  artifact.thread_scratch_bytes = formulas.Encode(thread_scratch_bytes);
+  artifact.formulas = formulas.list();
   return functions;
 }
 
 std::string PrintLaunchPlan(const abi::Artifact& artifact) {
-  std::string out = absl::StrCat("scratch: ", artifact.scratch_bytes, " bytes, and ",
-                                 artifact.thread_scratch_bytes, " per thread\n");
+  constexpr std::array kOpNames = {"extent",      "stride",    "add", "subtract", "multiply",
+                                   "divide_down", "divide_up", "min", "max"};
+  constexpr std::array kKindNames = {" argument", " scratch+", " "};
+  std::string out;
+  for (size_t i = 0; i < artifact.formulas.size(); ++i) {
+    const auto [op, a, b] = artifact.formulas[i];
+    absl::StrAppend(&out, "#", i, " = ", kOpNames.at(static_cast<size_t>(op)), "(", PrintSize(a),
+                    ", ", PrintSize(b), ")\n");
+  }
+  absl::StrAppend(&out, "scratch: ", PrintSize(artifact.scratch_bytes), " bytes, and ",
+                  PrintSize(artifact.thread_scratch_bytes), " per thread\n");
   for (const abi::Step& step : artifact.steps) {
-    absl::StrAppend(&out, "wave ", step.wave, ": ", step.task_count, " tasks of ", step.symbol,
-                    " on");
+    absl::StrAppend(&out, "wave ", step.wave, ": ", PrintSize(step.task_count), " tasks of ",
+                    step.symbol, " on");
     for (const auto [kind, position] : step.bindings) {
-      absl::StrAppend(&out, kind == abi::Binding::Kind::kArgument ? " argument" : " scratch+",
-                      position);
+      absl::StrAppend(&out, kKindNames.at(static_cast<size_t>(kind)), PrintSize(position));
     }
     out += "\n";
   }

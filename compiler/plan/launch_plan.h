@@ -16,9 +16,9 @@ struct NamedFunction {
   const loop::Function* function;
 };
 
-// Fills in the artifact's steps and scratch sizes: each step goes in the earliest wave that its
-// buffers allow, and scratch buffers that are never live together share memory. Returns the
-// distinct functions, which point into `steps`.
+// Fills in the artifact's steps, scratch sizes and formulas: each step goes in the earliest wave
+// that its buffers allow, and scratch buffers that are never live together share memory. Returns
+// the distinct functions, which point into `steps`.
 std::vector<NamedFunction> PlanLaunch(const Program& program, std::span<const LoweredStep> steps,
                                       abi::Artifact& artifact);
 

@@ -5,38 +5,41 @@
 
 #include <cstdint>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
 #include "compiler/fusion/kernel.h"
 #include "compiler/loop/builder.h"
 #include "compiler/loop/loop_ir.h"
 
 namespace opkiln {
 
+// A buffer's address, or a size that only the launch knows.
+using Parameter = std::variant<BufferId, Extent>;
+
 struct LoweredStep {
   loop::Function function;
-  // The function numbers its buffers by first use, so equal kernels over other buffers share code.
-  std::vector<BufferId> buffers;
+  // The function numbers these by first use, so equal kernels over other buffers share code.
+  std::vector<Parameter> parameters;
   std::vector<BufferId> written;
-  int64_t task_count = 1;
-  int64_t task_cost = 1;
-  int64_t thread_scratch_bytes = 0;
+  Extent task_count = 1;
+  Extent task_cost = 1;
+  Extent thread_scratch_bytes;
   std::string schedule;  // For people.
-
-  // The pointer to a buffer, which is added to `buffers` if it is new.
-  loop::Value PointerTo(loop::Builder& builder, const Program& program, BufferId buffer);
 };
 
-// Says that this many tasks each reduce a share of the combined axes. If they are several, the
+// Says that this many tasks each reduce a share of the combined axes. Unless that is 1, the
 // kernel's combining stores change to scratch buffers, with part p's results at p times their
 // number.
-using SplitInto = absl::FunctionRef<void(int64_t parts)>;
+using SplitInto = absl::FunctionRef<void(const Extent& parts)>;
 
 // Lowers each kernel in turn with `lower`, which must first call its SplitInto. A split kernel is
 // followed by one that joins the parts in a fixed order, and which may be split in its turn.
-std::vector<LoweredStep> LowerEachKernel(
-    Program& program, absl::FunctionRef<LoweredStep(const Kernel&, SplitInto)> lower);
+absl::StatusOr<std::vector<LoweredStep>> LowerEachKernel(
+    Program& program,
+    absl::FunctionRef<absl::StatusOr<LoweredStep>(const Kernel&, SplitInto)> lower);
 
 }  // namespace opkiln
 

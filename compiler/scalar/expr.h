@@ -19,26 +19,30 @@ using ExprId = int32_t;
 struct Expr {
   enum class Kind : uint8_t {
     kConstant,
+    // Has no operands, or two: whether to read at all, and an offset in elements to add.
     kLoad,
+    kCounter,
     kScalar,
     kReduce,  // Of its operand, over the kernel's row.
+    kScan,    // Likewise, up to and including this element.
     // Its first operand. The launch fails with a division by zero where the second is true.
     kCheckDivisor,
+    kCheckIndex,  // Likewise, with an index out of range.
   };
 
   Kind kind = Kind::kConstant;
   DType dtype = DType::kF32;
   absl::InlinedVector<ExprId, 3> operands;
   ScalarOp op = ScalarOp::kAdd;        // kScalar.
-  Combiner combiner = Combiner::kSum;  // kReduce.
-  int load = 0;                        // kLoad: a position in the kernel's loads.
+  Combiner combiner = Combiner::kSum;  // kReduce and kScan.
+  int position = 0;                    // kLoad and kCounter: in the kernel's list of those.
   uint64_t bits = 0;                   // kConstant.
 
   bool operator==(const Expr&) const = default;
 
   template <typename H>
   friend H AbslHashValue(H state, const Expr& e) {
-    return H::combine(std::move(state), e.kind, e.dtype, e.operands, e.op, e.combiner, e.load,
+    return H::combine(std::move(state), e.kind, e.dtype, e.operands, e.op, e.combiner, e.position,
                       e.bits);
   }
 };

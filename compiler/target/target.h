@@ -25,6 +25,8 @@ struct Target {
   int vector_bytes = 0;
 
   // CPUs only.
+  // The shape of a task, if a request sets it. It is part of the key too.
+  std::vector<int64_t> tile;
   bool has_masked_loads = false;  // Of 32- and 64-bit lanes.
   bool has_mask_registers = false;
   bool has_streaming_stores = false;

@@ -59,7 +59,8 @@ TEST(ArtifactCodecTest, RoundTrips) {
 TEST(ArtifactCodecTest, WritesTheDocumentedLayout) {
   const Artifact artifact = {.target = "t",
                              .required_features = {"f"},
-                             .arguments = {{DType::kF32, {5}, Access::kWrite}},
+                             .formulas = {{Formula::Op::kMultiply, 2, 3}},
+                             .arguments = {{DType::kF32, {5}, Access::kWrite, {~0}}},
                              .steps = {{"s", {{Binding::Kind::kScratch, 64}}, 6, 7, 8, 9}},
                              .scratch_bytes = 128,
                              .thread_scratch_bytes = 256,
@@ -67,7 +68,9 @@ TEST(ArtifactCodecTest, WritesTheDocumentedLayout) {
   const std::string one = Little(1, 4);
   EXPECT_EQ(EncodeArtifact(artifact),
             Sealed(Section("NEED", one + one + "t" + one + one + "f") +
-                   Section("ARGS", one + Little(11, 1) + Little(1, 1) + one + Little(5, 8)) +
+                   Section("SIZE", one + Little(4, 1) + Little(2, 8) + Little(3, 8)) +
+                   Section("ARGS", one + Little(11, 1) + Little(1, 1) + one + Little(5, 8) + one +
+                                       Little(-1, 8)) +
                    Section("PLAN", Little(128, 8) + Little(256, 8) + one + one + "s" +
                                        Little(8, 4) + Little(6, 8) + Little(7, 8) + Little(9, 4) +
                                        one + Little(1, 1) + Little(64, 8)) +

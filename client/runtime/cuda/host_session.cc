@@ -23,13 +23,14 @@ Result<HostSession> HostSession::Create(std::string_view artifact,
 
   Result<Kernel> kernel = Kernel::Load(artifact);
   if (!kernel.ok()) return kernel.status();
-  if (Status status = Signature(kernel->arguments()).Check(tensors); !status.ok()) return status;
+  FormulaValues values;
+  if (Status status = kernel->signature().Check(tensors, values); !status.ok()) return status;
   HostSession session(*driver, *std::move(kernel), tensors);
-  if (Status status = session.Allocate(); !status.ok()) return status;
+  if (Status status = session.Allocate(values); !status.ok()) return status;
   return session;
 }
 
-Status HostSession::Allocate() {
+Status HostSession::Allocate(const FormulaValues& values) {
   int result = 0;
   const auto allocate = [&](size_t bytes) {
     void* memory = nullptr;
@@ -37,9 +38,9 @@ Status HostSession::Allocate() {
     return owned_.emplace_back(memory, driver_->free).get();
   };
   for (size_t slot = 0; slot < on_device_.size(); ++slot) {
-    on_device_[slot].data = allocate(ByteSize(kernel_.arguments()[slot]));
+    on_device_[slot].data = allocate(ByteSize(on_host_[slot]));
   }
-  context_.scratch = allocate(kernel_.scratch_bytes());
+  context_.scratch = allocate(kernel_.scratch_bytes(values));
   context_.status = static_cast<abi::StepStatus*>(allocate(sizeof(abi::StepStatus)));
   for (Handle* event : {&start_, &end_}) {
     if (result == 0) result = driver_->create_event(event, 0);
@@ -52,7 +53,7 @@ Status HostSession::Upload() {
   const abi::StepStatus ok = abi::StepStatus::kOk;
   int result = driver_->copy_to_device(context_.status, &ok, sizeof(ok));
   for (size_t slot = 0; slot < on_host_.size() && result == 0; ++slot) {
-    const size_t bytes = ByteSize(kernel_.arguments()[slot]);
+    const size_t bytes = ByteSize(on_host_[slot]);
     if (bytes > 0)
       result = driver_->copy_to_device(on_device_[slot].data, on_host_[slot].data, bytes);
   }
@@ -62,7 +63,7 @@ Status HostSession::Upload() {
 Status HostSession::Download() {
   int result = 0;
   for (size_t slot = 0; slot < on_host_.size() && result == 0; ++slot) {
-    const size_t bytes = ByteSize(kernel_.arguments()[slot]);
+    const size_t bytes = ByteSize(on_host_[slot]);
     if (bytes > 0)
       result = driver_->copy_to_host(on_host_[slot].data, on_device_[slot].data, bytes);
   }

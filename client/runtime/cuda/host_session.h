@@ -30,7 +30,7 @@ class HostSession {
 
   HostSession(const Driver& driver, Kernel kernel, std::span<const TensorRef> tensors);
 
-  Status Allocate();
+  Status Allocate(const FormulaValues& values);
 
   const Driver* driver_;
   Kernel kernel_;

@@ -16,7 +16,7 @@ bool IsAligned(const void* pointer, uint64_t alignment) {
 
 }  // namespace
 
-Kernel::Kernel(const Driver& driver, Signature signature, size_t scratch_bytes)
+Kernel::Kernel(const Driver& driver, Signature signature, abi::Size scratch_bytes)
     : driver_(&driver),
       signature_(std::move(signature)),
       scratch_bytes_(scratch_bytes),
@@ -31,8 +31,7 @@ Result<Kernel> Kernel::Load(std::string_view artifact, std::vector<std::string> 
   }
   const Result<Driver>& driver = Driver::Get();
   if (!driver.ok()) return driver.status();
-  Kernel kernel(*driver, Signature(std::move(parts->arguments), std::move(argument_names)),
-                parts->scratch_bytes);
+  Kernel kernel(*driver, Signature(*parts, std::move(argument_names)), parts->scratch_bytes);
   if (parts->steps.empty()) return kernel;
 
   const std::string action = "load the " + parts->target + " kernel on this GPU";
@@ -41,9 +40,6 @@ Result<Kernel> Kernel::Load(std::string_view artifact, std::vector<std::string> 
   if (!status.ok()) return status;
   kernel.module_.reset(module);
   for (abi::Step& plan : parts->steps) {
-    if (plan.task_count > std::numeric_limits<int32_t>::max()) {
-      return Status(StatusCode::kUnsupported, "the kernel has more blocks than a GPU can launch");
-    }
     Handle function = nullptr;
     status = driver->Check(driver->get_function(&function, module, plan.symbol.c_str()), action);
     if (!status.ok()) return status;
@@ -52,17 +48,24 @@ Result<Kernel> Kernel::Load(std::string_view artifact, std::vector<std::string> 
   return kernel;
 }
 
-Status Kernel::Check(std::span<const TensorRef> tensors, const LaunchContext& context) const {
-  if (Status status = signature_.Check(tensors); !status.ok()) return status;
+Status Kernel::Check(std::span<const TensorRef> tensors, const LaunchContext& context,
+                     FormulaValues& values) const {
+  if (Status status = signature_.Check(tensors, values); !status.ok()) return status;
+  for (const Step& step : steps_) {
+    if (abi::ValueOf(step.plan.task_count, values) > std::numeric_limits<int32_t>::max()) {
+      return {StatusCode::kUnsupported, "the kernel has more blocks than a GPU can launch"};
+    }
+  }
   for (size_t slot = 0; slot < tensors.size(); ++slot) {
-    const uint64_t alignment = std::gcd(abi::kGpuAlignment, ByteSize(arguments()[slot]));
+    const size_t bytes = ByteSize(tensors[slot]);
+    const uint64_t alignment = bytes == 0 ? 1 : std::gcd(abi::kGpuAlignment, bytes);
     if (!IsAligned(tensors[slot].data, alignment)) {
       return {StatusCode::kBadArgument, signature_.Describe(slot) +
                                             " must start on a multiple of " +
                                             std::to_string(alignment) + " bytes"};
     }
   }
-  if (scratch_bytes_ > 0 &&
+  if (scratch_bytes(values) > 0 &&
       (context.scratch == nullptr || !IsAligned(context.scratch, abi::kScratchAlignment))) {
     return {StatusCode::kBadArgument, "the launch needs aligned scratch memory"};
   }
@@ -72,21 +75,23 @@ Status Kernel::Check(std::span<const TensorRef> tensors, const LaunchContext& co
 }
 
 Status Kernel::Launch(std::span<const TensorRef> tensors, const LaunchContext& context) const {
-  if (Status status = Check(tensors, context); !status.ok()) return status;
+  FormulaValues values;
+  if (Status status = Check(tensors, context, values); !status.ok()) return status;
   thread_local std::vector<void*> pointers;
   thread_local std::vector<void*> parameters;
   for (const auto& [function, plan] : steps_) {
+    const int64_t blocks = abi::ValueOf(plan.task_count, values);
+    if (blocks == 0) continue;
     pointers.clear();
-    for (const auto [kind, position] : plan.bindings) {
-      pointers.push_back(kind == abi::Binding::Kind::kArgument
-                             ? tensors[position].data
-                             : static_cast<std::byte*>(context.scratch) + position);
+    for (const abi::Binding& binding : plan.bindings) {
+      pointers.push_back(
+          ParameterFor(binding, tensors, values, static_cast<std::byte*>(context.scratch)));
     }
     pointers.push_back(context.status);
     parameters.clear();
     for (void*& pointer : pointers) parameters.push_back(static_cast<void*>(&pointer));
-    const int result = driver_->launch_kernel(function, plan.task_count, 1, 1, plan.block_threads,
-                                              1, 1, 0, context.stream, parameters.data(), nullptr);
+    const int result = driver_->launch_kernel(function, blocks, 1, 1, plan.block_threads, 1, 1, 0,
+                                              context.stream, parameters.data(), nullptr);
     if (result != 0) return driver_->Check(result, "launch the kernel");
   }
   return {};

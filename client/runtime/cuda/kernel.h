@@ -38,7 +38,13 @@ class Kernel {
                              std::vector<std::string> argument_names = {});
 
   const std::vector<abi::Argument>& arguments() const { return signature_.arguments(); }
-  size_t scratch_bytes() const { return scratch_bytes_; }
+  const Signature& signature() const { return signature_; }
+  // A dynamic kernel's depends on the values that its signature gives.
+  size_t scratch_bytes(const FormulaValues& values = {}) const {
+    return scratch_bytes_ == 0 && values.empty()
+               ? 0
+               : abi::ValueOf(scratch_bytes_, values) + abi::kIdleReadBytes;
+  }
 
   // Checks the tensors, which are in device memory, and queues the steps on the stream. It neither
   // waits nor allocates device memory, so a CUDA graph can capture it. Thread-safe.
@@ -50,13 +56,14 @@ class Kernel {
     abi::Step plan;
   };
 
-  Kernel(const Driver& driver, Signature signature, size_t scratch_bytes);
+  Kernel(const Driver& driver, Signature signature, abi::Size scratch_bytes);
 
-  Status Check(std::span<const TensorRef> tensors, const LaunchContext& context) const;
+  Status Check(std::span<const TensorRef> tensors, const LaunchContext& context,
+               FormulaValues& values) const;
 
   const Driver* driver_;
   Signature signature_;
-  size_t scratch_bytes_;
+  abi::Size scratch_bytes_;
   std::unique_ptr<void, int (*)(Handle)> module_;
   std::vector<Step> steps_;
 };

@@ -31,7 +31,7 @@ class NpyTest : public testing::Test {
   std::string Read(const std::string& file, const std::vector<int64_t>& shape,
                    DType dtype = DType::kU16) {
     EXPECT_TRUE(client::WriteFile(path, {file}).ok());
-    values.assign(runtime::ByteSize({dtype, shape}) / 2, 0xdead);
+    values.assign(runtime::ByteSize({nullptr, dtype, shape}) / 2, 0xdead);
     return std::string(ReadNpy(path, {values.data(), dtype, shape}).message());
   }
 
@@ -51,7 +51,7 @@ TEST_F(NpyTest, WritesWhatNumpyDoes) {
 TEST_F(NpyTest, RoundTripsEveryDTypeAndRank) {
   for (const DTypeInfo& info : kDTypes) {
     for (const std::vector<int64_t>& shape : {std::vector<int64_t>{}, {5}, {2, 0}, {2, 1, 3}}) {
-      std::vector<uint8_t> written(runtime::ByteSize({info.dtype, shape}));
+      std::vector<uint8_t> written(runtime::ByteSize({nullptr, info.dtype, shape}));
       std::iota(written.begin(), written.end(), 1);
       std::vector<uint8_t> read(written.size());
       ASSERT_TRUE(WriteNpy(path, {written.data(), info.dtype, shape}).ok());

@@ -38,6 +38,7 @@ absl::StatusOr<std::vector<Tensor>> Aarch64Emulator::Launch(std::string_view art
   for (const Tensor& tensor : arguments) {
     AppendField(request, std::array{tensor.type.dtype});
     AppendField(request, Sizes(tensor.type.shape));
+    AppendField(request, Sizes(tensor.strides));
     AppendField(request, tensor.bytes);
   }
   OPKILN_RETURN_IF_ERROR(EnsureStarted());

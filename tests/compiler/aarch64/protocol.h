@@ -2,7 +2,7 @@
 // message, and each field in it, follows its length as a uint64_t.
 //
 //   greeting: the runner's host target, as plain text
-//   request:  an artifact, then the dtype, shape and contents of each tensor
+//   request:  an artifact, then the dtype, shape, strides and contents of each tensor
 //   reply:    an error, or an empty field and then the contents of each tensor
 
 #ifndef OPKILN_TESTS_COMPILER_AARCH64_PROTOCOL_H_

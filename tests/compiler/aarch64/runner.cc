@@ -30,6 +30,7 @@ uint64_t FloatMode() {
 struct Argument {
   DType dtype;
   std::vector<int64_t> shape;
+  std::vector<int64_t> strides;
   std::string_view contents;
 };
 
@@ -43,10 +44,10 @@ std::string Launch(const runtime::Kernel& kernel, std::span<const Argument> argu
                    runtime::TaskRunner* runner) {
   std::deque<GuardedBuffer> buffers;
   std::vector<runtime::TensorRef> refs;
-  for (const auto& [dtype, shape, contents] : arguments) {
+  for (const auto& [dtype, shape, strides, contents] : arguments) {
     std::byte* const data = buffers.emplace_back(contents.size(), guard).bytes().data();
     std::memcpy(data, contents.data(), contents.size());
-    refs.push_back({data, dtype, shape});
+    refs.push_back({data, dtype, shape, strides});
   }
   const runtime::Status status = kernel.Launch(refs, runner);
   if (!status.ok()) return ErrorReply(status.message());
@@ -61,8 +62,8 @@ std::string Answer(std::string_view request, runtime::ThreadPool& pool) {
   if (!kernel.ok()) return ErrorReply(kernel.status().message());
   std::vector<Argument> arguments;
   while (!fields.done()) {
-    arguments.push_back(
-        {fields.NextArray<DType>().at(0), fields.NextArray<int64_t>(), fields.Next()});
+    arguments.push_back({fields.NextArray<DType>().at(0), fields.NextArray<int64_t>(),
+                         fields.NextArray<int64_t>(), fields.Next()});
   }
 
   SetFloatMode(0);

@@ -9,6 +9,7 @@ cc_library(
     hdrs = ["emulator.h"],
     deps = [
         "//abi:artifact",
+        "//client/runtime",
         "//compiler/loop",
         "//compiler/scalar:expr",
         "@conda//:absl",
@@ -22,6 +23,7 @@ cc_test(
     deps = [
         ":emulator",
         "//base:status_macros",
+        "//client/runtime",
         "//compiler:compile",
         "//compiler/cuda",
         "//compiler/fusion:fuse",

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "abi/artifact.h"
+#include "client/runtime/artifact.h"
 #include "tests/compiler/cuda/scalar_ops.h"
 
 namespace opkiln::testing {
@@ -29,12 +30,15 @@ struct Touches {
 
 class Emulator {
  public:
-  Emulator(const loop::Function& function, std::span<const std::span<std::byte>> buffers)
+  Emulator(const loop::Function& function, std::span<const EmulatedParameter> parameters)
       : function_(function),
+        parameters_(parameters),
+        tables_(function.tables),
         threads_(function.block_threads),
         shared_(function.shared_bytes),
-        regions_(buffers.begin(), buffers.end()),
         active_(threads_, true) {
+    for (const EmulatedParameter& parameter : parameters) regions_.push_back(parameter.memory);
+    for (std::string& table : tables_) regions_.push_back(std::as_writable_bytes(std::span(table)));
     regions_.emplace_back(shared_);
     for (const Instruction& instruction : function.instructions) {
       values_.emplace_back(threads_ * instruction.type.lanes);
@@ -72,6 +76,13 @@ class Emulator {
     return values_[instruction.operands[std::min(position, instruction.operands.size() - 1)]];
   }
 
+  uint64_t Extended(const Instruction& instruction, size_t position, size_t at) {
+    const uint64_t bits = Operand(instruction, position)[at];
+    const bool is_i32 =
+        function_.instructions[instruction.operands[position]].type.dtype == DType::kI32;
+    return is_i32 ? static_cast<int32_t>(bits) : bits;
+  }
+
   // Values are by thread, then by lane.
   bool RunPure(const Instruction& in, std::vector<uint64_t>& out) {
     const size_t lanes = in.type.lanes;
@@ -90,6 +101,12 @@ class Emulator {
         return all(block_);
       case Opcode::kBuffer:
         return all(in.number << kOffsetBits);
+      case Opcode::kNumber:
+        return all(parameters_[in.number].number);
+      case Opcode::kTable:
+        return all((parameters_.size() + in.number) << kOffsetBits);
+      case Opcode::kLaneIndex:
+        return each([](size_t, size_t lane) { return lane; });
       case Opcode::kShared:
         return all(((regions_.size() - 1) << kOffsetBits) + in.number);
       case Opcode::kThreadIndex:
@@ -99,7 +116,7 @@ class Emulator {
       case Opcode::kAdvance:
         return each([&](size_t thread, size_t) {
           return Operand(in, 0)[thread] +
-                 Operand(in, 1)[thread] * in.number * ByteWidth(in.type.dtype);
+                 Extended(in, 1, thread) * in.number * ByteWidth(in.type.dtype);
         });
       case Opcode::kShuffle:
         return each([&, width = Operand(in, 0).size() / threads_](size_t thread, size_t lane) {
@@ -131,13 +148,15 @@ class Emulator {
         RequireAllThreads();
         Operand(in, 0) = Operand(in, 1);
         return;
+      case Opcode::kGather:
+        return Gather(in, out);
       case Opcode::kLoad:
         return Access(in, out);
       case Opcode::kStore:
         return Access(in, Operand(in, 1));
       case Opcode::kIf:
         return RunIf(in);
-      case Opcode::kLoop:  // The bounds are constants.
+      case Opcode::kLoop:  // All threads have the same bounds.
         for (uint64_t index = Operand(in, 0)[0]; index < Operand(in, 1)[0]; index += in.number) {
           std::ranges::fill(out, index);
           RunBody(in.body);
@@ -147,9 +166,11 @@ class Emulator {
         RequireAllThreads();
         for (Touches& touches : touches_) touches.writer = touches.reader = Touches::kNobody;
         return;
-      case Opcode::kReportDivision:
-        if (std::ranges::count(Operand(in, 0), 1) > 0)
-          status_.Update(absl::InvalidArgumentError("integer division by zero"));
+      case Opcode::kReport:
+        if (std::ranges::count(Operand(in, 0), 1) > 0) {
+          status_.Update(absl::InvalidArgumentError(
+              runtime::StepFailure(static_cast<abi::StepStatus>(in.number)).message()));
+        }
         return;
       default:
         Fail("a GPU kernel has an opcode for CPUs");
@@ -165,19 +186,33 @@ class Emulator {
     active_ = outside;
   }
 
+  void Gather(const Instruction& in, std::vector<uint64_t>& values) {
+    const uint64_t width = ByteWidth(in.type.dtype);
+    const std::span<std::byte> region = regions_[Operand(in, 0)[0] >> kOffsetBits];
+    for (size_t at = 0; at < values.size(); ++at) {
+      const uint64_t element = Extended(in, 1, at);
+      if (element >= region.size() / width) return Fail("an access out of bounds");
+      std::memcpy(&(values[at] = 0), &region[element * width], width);
+    }
+  }
+
   void Access(const Instruction& in, std::vector<uint64_t>& values) {
     const bool is_store = in.opcode == Opcode::kStore;
     const uint64_t width = ByteWidth(in.type.dtype);
     const uint64_t alignment =
         in.memory.is_aligned ? std::min(width * in.type.lanes, abi::kGpuAlignment) : width;
     const std::vector<uint64_t>& pointers = Operand(in, 0);
-    const std::span<std::byte> region = regions_[pointers[0] >> kOffsetBits];
+    // A pointer may lie before its region, if the instruction's offset brings it back.
+    const uint64_t shift = in.memory.offset * width;
+    const auto leader = std::ranges::find(active_, true);
+    if (leader == active_.end()) return;
+    const std::span<std::byte> region =
+        regions_.at((pointers[leader - active_.begin()] + shift) >> kOffsetBits);
     if (block_ == 0 && is_store) written_.push_back(region.data());
     if (block_ == 0 && in.memory.is_read_only) read_only_.push_back(region.data());
     for (size_t thread = 0; thread < threads_; ++thread) {
       if (!active_[thread]) continue;
-      const uint64_t first =
-          pointers[thread] % (uint64_t{1} << kOffsetBits) + in.memory.offset * width;
+      const uint64_t first = (pointers[thread] + shift) % (uint64_t{1} << kOffsetBits);
       if (first % alignment != 0) return Fail("a misaligned access");
       for (int lane = 0; lane < in.memory.active_lanes; ++lane) {
         const uint64_t offset = first + lane * in.memory.stride * width;
@@ -210,6 +245,8 @@ class Emulator {
   }
 
   const loop::Function& function_;
+  std::span<const EmulatedParameter> parameters_;
+  std::vector<std::string> tables_;
   const size_t threads_;
   std::vector<std::byte> shared_;
   std::vector<std::span<std::byte>> regions_;
@@ -225,8 +262,8 @@ class Emulator {
 }  // namespace
 
 absl::Status Emulate(const loop::Function& function, int64_t blocks,
-                     std::span<const std::span<std::byte>> buffers) {
-  return Emulator(function, buffers).Run(blocks);
+                     std::span<const EmulatedParameter> parameters) {
+  return Emulator(function, parameters).Run(blocks);
 }
 
 }  // namespace opkiln::testing

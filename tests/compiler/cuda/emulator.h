@@ -12,12 +12,18 @@
 
 namespace opkiln::testing {
 
+// One or the other.
+struct EmulatedParameter {
+  std::span<std::byte> memory;
+  int64_t number = 0;
+};
+
 // A block's threads run in lockstep, so a race could not show as a wrong value. Instead it is an
 // error for two threads to touch the same shared memory between two barriers, unless both read. So
 // are accesses out of bounds or misaligned, reads of unwritten shared memory, writes to a buffer
 // that was loaded as read-only, and barriers or shuffles that only some threads reach.
 absl::Status Emulate(const loop::Function& function, int64_t blocks,
-                     std::span<const std::span<std::byte>> buffers);
+                     std::span<const EmulatedParameter> parameters);
 
 }  // namespace opkiln::testing
 

@@ -1,6 +1,5 @@
 // The same tests on a real GPU. They fail without one, so they run only when asked for by name.
 
-#include <deque>
 #include <utility>
 
 #include "abi/artifact_codec.h"
@@ -14,13 +13,8 @@ namespace {
 
 absl::StatusOr<std::vector<Tensor>> RunOnGpu(const std::string& artifact,
                                              std::vector<Tensor> arguments) {
-  std::deque<std::vector<int64_t>> shapes;
-  std::vector<runtime::TensorRef> refs;
-  refs.reserve(arguments.size());
-  for (Tensor& tensor : arguments)
-    refs.push_back(
-        {tensor.bytes.data(), tensor.type.dtype, shapes.emplace_back(Sizes(tensor.type.shape))});
-  auto session = runtime::cuda::HostSession::Create(artifact, refs);
+  const TensorRefs views(arguments);
+  auto session = runtime::cuda::HostSession::Create(artifact, views.refs);
   runtime::Status status = session.status();
   if (status.ok()) status = session->Upload();
   if (status.ok()) status = session->Launch().status();

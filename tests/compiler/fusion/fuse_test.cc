@@ -7,21 +7,19 @@
 #include "compiler/cpu/schedule.h"
 #include "compiler/fusion/stages.h"
 #include "compiler/graph/text.h"
-#include "compiler/passes/decompose.h"
-#include "compiler/passes/simplify.h"
-#include "compiler/passes/widen.h"
+#include "compiler/passes/pipeline.h"
 #include "gtest/gtest.h"
 
 namespace opkiln {
 namespace {
 
 Program Fused(std::string_view text) {
-  return Fuse(Simplify(Widen(Decompose(ParseGraph(text).value()))),
+  return Fuse(RunGraphPasses(ParseGraph(text).value()),
               cpu::PolicyFor(FindTarget("x86-64-v3").value()));
 }
 
 bool UsesScratch(const Program& program) {
-  return std::ranges::any_of(program.buffers, [](const Buffer& b) { return !b.argument; });
+  return std::ranges::any_of(program.buffers, [](const Buffer& b) { return b.is_scratch(); });
 }
 
 TEST(FuseTest, ViewsBecomeStrides) {
@@ -107,21 +105,21 @@ TEST(FuseTest, OnlyAProductWithOneUserBecomesAnFma) {
 TEST(ScheduleTest, VectorsAndTilesFollowTheTarget) {
   const Program program = Fused("input x: f32[64, 4096]\noutput y = softmax(x)");
   Target target = FindTarget("x86-64-v3").value();
-  const cpu::Schedule narrow = cpu::ChooseSchedule(program, program.kernels[0], target);
+  const cpu::Schedule narrow = cpu::ChooseSchedule(program, program.kernels[0], target).value();
   EXPECT_EQ(narrow.lanes, 8);
-  EXPECT_EQ(narrow.tile, (std::vector<int64_t>{2, 4096}));
+  EXPECT_EQ(narrow.tile, (Shape{2, 4096}));
 
   target = FindTarget("x86-64-v4").value();
   target.l1_bytes *= 2;
-  const cpu::Schedule wide = cpu::ChooseSchedule(program, program.kernels[0], target);
+  const cpu::Schedule wide = cpu::ChooseSchedule(program, program.kernels[0], target).value();
   EXPECT_EQ(wide.lanes, 16);
-  EXPECT_EQ(wide.tile, (std::vector<int64_t>{4, 4096}));
+  EXPECT_EQ(wide.tile, (Shape{4, 4096}));
 }
 
 TEST(ScheduleTest, ShortRowsGoInTheLanes) {
   const Program program = Fused("input x: f32[1000, 10]\noutput y = softmax(x)");
   const cpu::Schedule schedule =
-      cpu::ChooseSchedule(program, program.kernels[0], FindTarget("x86-64-v3").value());
+      cpu::ChooseSchedule(program, program.kernels[0], FindTarget("x86-64-v3").value()).value();
   EXPECT_EQ(schedule.vector_axis, 0);
   EXPECT_EQ(schedule.unroll, 10);
 }

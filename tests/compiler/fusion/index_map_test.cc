@@ -7,7 +7,7 @@
 namespace opkiln {
 namespace {
 
-using Numbers = std::vector<int64_t>;
+using Numbers = Shape;
 
 IndexMap Map(const Numbers& shape, const Numbers& strides) {
   return IndexMap::Strided(shape, strides);

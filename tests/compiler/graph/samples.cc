@@ -91,7 +91,7 @@ Graph TinyGraph(uint64_t seed) {
 std::vector<Tensor> EdgeInputs(const Graph& graph, uint64_t seed) {
   std::mt19937_64 random(seed);
   std::vector<Tensor> inputs = RandomInputs(graph, seed);
-  for (auto& [type, bytes] : inputs) {
+  for (auto& [type, bytes, strides] : inputs) {
     for (int64_t i = 0; i < ElementCount(type.shape).value(); ++i) {
       const Element edge = Element::Of(ScalarOf(type.dtype, OneOf(kEdges, random)));
       if (random() % 3 == 0) StoreElement(type.dtype, edge, bytes.data(), i);
@@ -120,7 +120,7 @@ std::vector<double> ValuesOf(const Tensor& tensor) {
 
 std::string Spelt(const std::vector<Tensor>& tensors) {
   std::string text;
-  for (const auto& [type, bytes] : tensors) {
+  for (const auto& [type, bytes, strides] : tensors) {
     if (&type != &tensors[0].type) text += " |";
     for (int64_t i = 0; i < ElementCount(type.shape).value(); ++i) {
       const Scalar value = LoadElement(type.dtype, bytes.data(), i).ToScalar(type.dtype);

@@ -7,10 +7,12 @@
 
 #include "abi/artifact_codec.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "client/runtime/kernel.h"
 #include "client/runtime/thread_pool.h"
 #include "compiler/compile.h"
+#include "compiler/graph/spelling.h"
 #include "compiler/interpreter/interpreter.h"
 #include "tests/compiler/harness/guarded_buffer.h"
 
@@ -21,15 +23,13 @@ absl::StatusOr<std::vector<Tensor>> Launch(const runtime::Kernel& kernel,
                                            std::vector<Tensor> arguments, Guard guard,
                                            runtime::TaskRunner* runner) {
   std::deque<GuardedBuffer> buffers;
-  std::deque<std::vector<int64_t>> shapes;
-  std::vector<runtime::TensorRef> refs;
+  TensorRefs views(arguments);
   for (const Tensor& tensor : arguments) {
     const std::span<std::byte> bytes = buffers.emplace_back(tensor.bytes.size(), guard).bytes();
     std::ranges::copy(tensor.bytes, bytes.begin());
-    refs.push_back(
-        {bytes.data(), tensor.type.dtype, shapes.emplace_back(Sizes(tensor.type.shape))});
+    views.refs[buffers.size() - 1].data = bytes.data();
   }
-  const runtime::Status status = kernel.Launch(refs, runner);
+  const runtime::Status status = kernel.Launch(views.refs, runner);
   if (!status.ok()) return absl::InvalidArgumentError(status.message());
   for (size_t i = 0; i < arguments.size(); ++i) {
     std::ranges::copy(buffers[i].bytes(), arguments[i].bytes.begin());
@@ -49,7 +49,22 @@ absl::StatusOr<std::vector<Tensor>> LaunchTwice(const runtime::Kernel& kernel, c
 
 }  // namespace
 
-std::vector<Tensor> ArgumentsFor(const Graph& graph, std::span<const Tensor> inputs) {
+TensorRefs::TensorRefs(std::span<Tensor> tensors) {
+  for (Tensor& tensor : tensors) {
+    refs.push_back({tensor.bytes.data(), tensor.type.dtype,
+                    sizes_.emplace_back(Sizes(tensor.type.shape)),
+                    sizes_.emplace_back(Sizes(tensor.strides))});
+  }
+}
+
+std::vector<Tensor> ArgumentsFor(const Graph& symbolic, std::span<const Tensor> inputs) {
+  DimensionValues values;
+  for (size_t slot = 0; slot < inputs.size(); ++slot) {
+    const Node& input = symbolic.nodes[symbolic.inputs[slot]];
+    LearnDimensions(input.type.shape, Sizes(inputs[slot].type.shape), values);
+    LearnDimensions(input.attributes.strides, Sizes(inputs[slot].strides), values);
+  }
+  const Graph graph = BindDimensions(symbolic, values).value();
   std::vector<Tensor> arguments(inputs.begin(), inputs.end());
   for (const Output& output : graph.outputs) {
     const TensorType& type = graph.nodes[output.value].type;
@@ -80,9 +95,23 @@ absl::StatusOr<std::vector<Tensor>> Machine::Run(const Graph& graph,
 }
 
 absl::Status Machine::Check(const Graph& graph, uint64_t seed) const {
-  const std::vector<Tensor> inputs = RandomInputs(graph, seed);
-  OPKILN_ASSIGN_OR_RETURN(const std::vector<Tensor> results, Run(graph, inputs));
-  return CheckResults(graph, inputs, results);
+  return CheckAt(graph, std::vector<DimensionValues>(1), seed);
+}
+
+absl::Status Machine::CheckAt(const Graph& graph, std::span<const DimensionValues> sizes,
+                              uint64_t seed) const {
+  OPKILN_ASSIGN_OR_RETURN(const Runner runner, compile(graph));
+  for (const DimensionValues& values : sizes) {
+    OPKILN_ASSIGN_OR_RETURN(const Graph bound, BindDimensions(graph, values));
+    const std::vector<Tensor> inputs = RandomInputs(bound, seed);
+    const absl::StatusOr<std::vector<Tensor>> results = runner(inputs);
+    const absl::Status status =
+        results.ok() ? CheckResults(bound, inputs, *results) : results.status();
+    OPKILN_RETURN_IF_ERROR(
+        values.empty() ? status
+                       : Within(absl::StrJoin(values, ", ", absl::PairFormatter("=")), status));
+  }
+  return absl::OkStatus();
 }
 
 Machine CpuMachine(std::string name, const Target& target) {

@@ -1,7 +1,9 @@
 #include "tests/compiler/harness/random_graph.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
+#include <optional>
 #include <random>
 #include <utility>
 #include <vector>
@@ -9,15 +11,32 @@
 #include "absl/strings/str_cat.h"
 #include "compiler/graph/builder.h"
 #include "compiler/ops/apply.h"
+#include "compiler/graph/limits.h"
+#include "compiler/graph/number.h"
 
 namespace opkiln::testing {
 namespace {
 
 constexpr int64_t kMaxElements = 150000;
+constexpr auto kDimensionValues =
+    std::to_array<int64_t>({0, 1, 2, 3, 7, 8, 15, 16, 17, 33, 64, 70});
+
+// With each dimension as large as it gets.
+int64_t Largest(const Extent& extent) {
+  int64_t size = extent.factor();
+  for (size_t i = 0; i < extent.dimensions().size(); ++i) size *= kDimensionValues.back();
+  return size;
+}
+
+bool IsTooLarge(const Shape& shape) {
+  double count = 1;
+  for (const Extent& extent : shape) count *= static_cast<double>(Largest(extent));
+  return count > kMaxElements || shape.size() > kMaxRank;
+}
 
 class Generator {
  public:
-  explicit Generator(uint64_t seed) : random_(seed) {}
+  explicit Generator(uint64_t seed) : random_(seed), is_dynamic_(OneIn(3)) {}
 
   Graph Generate() && {
     NewInput({OneIn(2) ? DType::kF32 : AnyDType(), AnyShape()});
@@ -28,7 +47,8 @@ class Generator {
     for (size_t i = Below(4); i > 0; --i) b_.AddOutput(absl::StrCat("out", i), OneOf(values_));
     for (const NodeId input : std::vector(b_.graph().inputs)) {
       const NodeId value = OneOf(values_);
-      if (b_.type(value) == b_.type(input) && OneIn(2)) b_.Assign(input, value);
+      const bool is_dense = b_.node(input).attributes.strides.empty();
+      if (is_dense && b_.type(value) == b_.type(input) && OneIn(2)) b_.Assign(input, value);
     }
     return std::move(b_).Build().value();
   }
@@ -59,28 +79,47 @@ class Generator {
   Shape AnyShape() {
     Shape shape;
     for (size_t rank = OneOf<size_t>({0, 1, 2, 2, 2, 2, 3, 3, 3, 4, 4, 6}); rank > 0; --rank) {
-      shape.push_back(AnyExtent());
-      if (ElementCount(shape) > kMaxElements) shape.back() = 1;
+      shape.push_back(is_dynamic_ && !OneIn(3)
+                          ? Extent::Dimension(OneOf<std::string>({"p", "q", "r"}))
+                          : AnyExtent());
+      if (IsTooLarge(shape)) shape.back() = 1;
     }
     Shuffle(shape);
     return shape;
   }
 
   NodeId NewInput(TensorType type) {
-    return values_.emplace_back(b_.Input(absl::StrCat("in", values_.size()), std::move(type)));
+    Shape strides = OneIn(8) ? AnyStrides(type.shape) : Shape();
+    const NodeId input =
+        b_.Input(absl::StrCat("in", b_.graph().inputs.size()), std::move(type), std::move(strides));
+    return values_.emplace_back(input);
+  }
+
+  // Of a larger tensor with its axes in another order. Some may be broadcast.
+  Shape AnyStrides(const Shape& shape) {
+    std::vector<int> order(shape.size());
+    std::iota(order.begin(), order.end(), 0);
+    Shuffle(order);
+    Shape strides(shape.size());
+    Extent next = OneIn(4) ? 2 : 1;
+    for (const int axis : order) {
+      strides[axis] = OneIn(6) ? 0 : next;
+      next *= shape[axis].is_static() && OneIn(3) ? shape[axis].value() + 1 : shape[axis];
+    }
+    return strides;
   }
 
   NodeId RecentValue() { return OneIn(4) ? OneOf(values_) : values_.back(); }
 
   static bool Broadcasts(const Shape& a, const Shape& b) {
-    int64_t count = 1;
+    Shape joint;
     for (size_t back = 1; back <= std::max(a.size(), b.size()); ++back) {
-      const int64_t x = back <= a.size() ? a[a.size() - back].value() : 1;
-      const int64_t y = back <= b.size() ? b[b.size() - back].value() : 1;
+      const Extent x = back <= a.size() ? a[a.size() - back] : 1;
+      const Extent y = back <= b.size() ? b[b.size() - back] : 1;
       if (x != y && x != 1 && y != 1) return false;
-      count *= std::max(x, y);
+      joint.push_back(std::max(x, y));
     }
-    return count <= kMaxElements;
+    return !IsTooLarge(joint);
   }
 
   // An operand of x's dtype that broadcasts with it.
@@ -97,6 +136,8 @@ class Generator {
   }
 
   NodeId Step(NodeId x) {
+    if (!b_.type(x).shape.empty() && OneIn(4))
+      return StepAlong(x, static_cast<int>(Below(b_.type(x).shape.size())));
     switch (Below(14)) {
       case 0:
         return b_.Cast(x, OneIn(2) ? DType::kF32 : AnyDType());
@@ -122,10 +163,94 @@ class Generator {
     }
   }
 
+  NodeId StepAlong(NodeId x, int axis) {
+    const DType dtype = b_.type(x).dtype;
+    const bool is_number = dtype != DType::kBool;
+    switch (Below(10)) {
+      case 0:
+        return is_number ? b_.Apply(OneIn(4) ? Op::kCumProd : Op::kCumSum, {x}, {.axis = axis}) : x;
+      case 1:
+        return Gather(x, axis);
+      case 2:
+        return is_number ? Scatter(x, axis) : x;
+      case 3:
+        return Binary(x, b_.Cast(Counts(b_.type(x).shape, axis), dtype));
+      case 4:
+        return OneIn(2) ? b_.Apply(Op::kBarrier, {b_.Cast(x, dtype)})
+                        : Binary(x, Table(b_.type(x), axis));
+      case 5:
+      case 6:
+        return Relayout(x);
+      default:
+        return Window(x, axis);
+    }
+  }
+
+  NodeId Counts(Shape shape, int axis) {
+    if (OneIn(4)) return b_.Size(shape[axis]);
+    for (int other = 0; other < std::ssize(shape); ++other) {
+      if (other != axis && OneIn(2)) shape[other] = 1;
+    }
+    return b_.Iota(shape, OneIn(2) ? DType::kI32 : DType::kI64);
+  }
+
+  NodeId Table(const TensorType& like, int axis) {
+    Shape shape(like.shape.size(), 1);
+    if (like.shape[axis] < 200) shape[axis] = like.shape[axis];
+    std::vector<Scalar> values(shape[axis].value());
+    for (Scalar& value : values) value = ScalarOf(like.dtype, static_cast<double>(Below(9)));
+    return b_.Table({like.dtype, shape}, values);
+  }
+
+  // A slice, a flip or padding, or some of each.
+  NodeId Window(NodeId x, int axis) {
+    Shape shape = b_.type(x).shape;
+    const int64_t extent = Largest(shape[axis]);
+    const auto step = OneOf<int64_t>({1, 1, 1, 1, 2, 3, -1});
+    const int64_t start = step < 0 ? extent - 1 : OneOf<int64_t>({0, 0, 1, -1, -5, extent / 2});
+    if (!OneIn(3))
+      shape[axis] = OneOf<int64_t>(
+          {1, extent / 2, extent - std::min<int64_t>(extent, 1), extent + 3, 2 * extent});
+    return IsTooLarge(shape) ? x : b_.Window(x, axis, start, shape[axis], step);
+  }
+
+  // Random inputs are in range.
+  std::optional<NodeId> Indices(Shape& picked, int axis) {
+    if (picked[axis] == 0 || !picked[axis].is_static()) return std::nullopt;
+    Shape shape(Below(3));
+    for (Extent& extent : shape) extent = OneIn(3) ? OneOf(picked) : AnyExtent();
+    picked.insert(picked.erase(picked.begin() + axis), shape.begin(), shape.end());
+    if (IsTooLarge(picked) || IsTooLarge(shape)) return std::nullopt;
+    return b_.Input(absl::StrCat("in", b_.graph().inputs.size()),
+                    {OneOf<DType>({DType::kI32, DType::kI64, DType::kU8}), shape});
+  }
+
+  NodeId Gather(NodeId x, int axis) {
+    Shape picked = b_.type(x).shape;
+    const std::optional<NodeId> indices = Indices(picked, axis);
+    return indices ? b_.Apply(Op::kGather, {x, *indices}, {.axis = axis}) : x;
+  }
+
+  NodeId Scatter(NodeId x, int axis) {
+    TensorType updates = b_.type(x);
+    const std::optional<NodeId> indices = Indices(updates.shape, axis);
+    if (!indices) return x;
+    const Op op = OneOf<Op>(
+        {Op::kScatterSum, Op::kScatterSum, Op::kScatterProd, Op::kScatterMax, Op::kScatterMin});
+    return b_.Apply(op, {x, *indices, Unary(NewInput(updates))}, {.axis = axis});
+  }
+
+  NodeId Relayout(NodeId x) { return x; }
+
   NodeId Unary(NodeId x) {
     const DType dtype = b_.type(x).dtype;
     if (dtype == DType::kBool) return b_.Apply(Op::kLogicalNot, {x});
     if (!IsFloat(dtype)) return b_.Apply(OneIn(2) ? Op::kNeg : Op::kAbs, {x});
+    if (OneIn(4)) {
+      const Op op = OneOf<Op>({Op::kSin, Op::kCos, Op::kTan, Op::kErf, Op::kExp2, Op::kExpm1,
+                               Op::kLog1p, Op::kFloor, Op::kRoundEven});
+      return b_.Apply(op, {b_.Apply(Op::kTanh, {x})});
+    }
     if (OneIn(3)) {
       const char* name = OneOf<const char*>({"log", "sqrt", "rsqrt", "reciprocal"});
       return ApplyOperator(b_, name, {b_.Apply(Op::kAbs, {x})});
@@ -139,6 +264,11 @@ class Generator {
     if (OneIn(2)) std::swap(x, y);
     if (dtype == DType::kBool) {
       return b_.Apply(OneOf<Op>({Op::kLogicalAnd, Op::kLogicalOr, Op::kNotEqual}), {x, y});
+    }
+    if (IsInteger(dtype) && OneIn(4)) {
+      return b_.Apply(
+          OneOf<Op>({Op::kBitAnd, Op::kBitOr, Op::kBitXor, Op::kShiftLeft, Op::kShiftRight}),
+          {x, y});
     }
     if (IsFloat(dtype) && OneIn(30)) return b_.Apply(Op::kPow, {b_.Apply(Op::kAbs, {x}), y});
     const Op op = OneOf<Op>({Op::kAdd, Op::kAdd, Op::kSub, Op::kSub, Op::kMul, Op::kMul, Op::kDiv,
@@ -180,8 +310,11 @@ class Generator {
 
   // Deals the prime factors out again, which often cuts across the old axes.
   NodeId Reshape(NodeId x) {
-    int64_t rest = ElementCount(b_.type(x).shape).value();
+    const Extent count = ElementCount(b_.type(x).shape);
+    int64_t rest = count.factor();
     Shape shape(1 + Below(4), 1);
+    for (const std::string& name : count.dimensions())
+      shape[Below(shape.size())] *= Extent::Dimension(name);
     for (int64_t factor = 2; factor * factor <= rest; ++factor) {
       for (; rest % factor == 0; rest /= factor) shape[Below(shape.size())] *= factor;
     }
@@ -202,12 +335,13 @@ class Generator {
     for (Extent& extent : shape) {
       if (extent != 1) continue;
       extent = std::max<int64_t>(AnyExtent(), 1);
-      if (ElementCount(shape) > kMaxElements || ElementCount(shape) == 0) extent = 1;
+      if (IsTooLarge(shape) || ElementCount(shape) == 0) extent = 1;
     }
     return b_.Broadcast(x, shape);
   }
 
   std::mt19937_64 random_;
+  bool is_dynamic_;
   GraphBuilder b_;
   std::vector<NodeId> values_;
 };
@@ -215,5 +349,16 @@ class Generator {
 }  // namespace
 
 Graph RandomGraph(uint64_t seed) { return Generator(seed).Generate(); }
+
+std::vector<DimensionValues> RandomDimensions(const Graph& graph, uint64_t seed) {
+  std::mt19937_64 random(seed);
+  const std::vector<std::string> names = DimensionsOf(graph);
+  std::vector<DimensionValues> sets(names.empty() ? 1 : 4);
+  for (DimensionValues& values : sets) {
+    for (const std::string& name : names)
+      values[name] = kDimensionValues[random() % kDimensionValues.size()];
+  }
+  return sets;
+}
 
 }  // namespace opkiln::testing

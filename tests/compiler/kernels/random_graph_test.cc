@@ -12,7 +12,7 @@ TEST_P(MachineTest, RandomGraphsAgreeWithTheInterpreter) {
   const uint64_t first = kGraphs * GTEST_FLAG_GET(random_seed);
   for (uint64_t seed = first; seed < first + kGraphs; ++seed) {
     const Graph graph = RandomGraph(seed);
-    const absl::Status status = GetParam().Check(graph, seed);
+    const absl::Status status = GetParam().CheckAt(graph, RandomDimensions(graph, seed), seed);
     EXPECT_TRUE(status.ok()) << "seed " << seed << ": " << status << "\n" << PrintGraph(graph);
   }
 }

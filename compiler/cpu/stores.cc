@@ -1,0 +1,85 @@
+#include "compiler/cpu/stores.h"
+
+#include <vector>
+
+namespace opkiln::cpu {
+namespace {
+
+using loop::Opcode;
+using loop::Value;
+
+constexpr int64_t kCacheLine = 64;
+
+}  // namespace
+
+// Whether the store's vectors are whole, and aligned if its buffer and its rows start on cache
+// lines.
+bool StoreEmitter::MayStream(const Point& point, const Store& store) const {
+  const Buffer& buffer = program_.buffers[store.access.buffer];
+  // A line that was just read is in the cache already, and so is one that a later step wants.
+  if (!schedule_.streams_above || buffer.overwrites_input || !buffer.argument) return false;
+  const Extent row_bytes = kernel_.extents.back() * ByteWidth(buffer.dtype);
+  return store.access.strides.back() == 1 &&
+         (kernel_.rank() == 1 || !row_bytes.is_static() || row_bytes.value() % kCacheLine == 0) &&
+         !point.MaskOf(point.copies() - 1) && schedule_.lanes * ByteWidth(buffer.dtype) >= 16;
+}
+
+// What only the launch knows. None of it changes within a step.
+Value StoreEmitter::ShouldStream(std::span<const Store* const> stores) {
+  const Extent bytes = program_.BytesMoved(kernel_);
+  Value all = builder_.Binary(ScalarOp::kLess, builder_.Index(schedule_.streams_above.value()),
+                              builder_.Size(bytes));
+  const auto require = [&](Value test) { all = builder_.Binary(ScalarOp::kAnd, all, test); };
+  for (const Store* store : stores) {
+    const Value base = builder_.PointerTo(store->access.buffer);
+    require(builder_.Pure({.opcode = Opcode::kIsAligned,
+                           .type = {DType::kBool},
+                           .operands = {base},
+                           .number = kCacheLine}));
+    if (kernel_.rank() == 1 || kernel_.extents.back().is_static()) continue;
+    const Value row_bytes =
+        builder_.Size(kernel_.extents.back() * ByteWidth(builder_.TypeOf(base).dtype));
+    require(builder_.WithNumber(ScalarOp::kEqual,
+                                builder_.WithNumber(ScalarOp::kAnd, row_bytes, kCacheLine - 1), 0));
+  }
+  return all;
+}
+
+// All values first: a store may overwrite an input that another value reads.
+void StoreEmitter::Emit(const Point& point, loop::Evaluator& evaluator,
+                        std::span<const Store* const> stores) {
+  for (const Store* store : stores) evaluator.Evaluate(store->value);
+  const auto write = [&](const Store& store, bool is_streaming) {
+    point.Store(builder_.PointerTo(store.access.buffer), store.access.strides,
+                evaluator.Evaluate(store.value), is_streaming);
+  };
+  std::vector<const Store*> streamed;
+  for (const Store* store : stores) {
+    if (store->scatter) {
+      for (size_t copy = 0; copy < point.copies(); ++copy) {
+        builder_.ScatterInto(*store, point.PositionOf(store->access.strides, copy), evaluator,
+                             copy);
+      }
+    } else if (MayStream(point, *store)) {
+      streamed.push_back(store);
+    } else {
+      write(*store, false);
+    }
+  }
+  if (streamed.empty()) return;
+
+  has_streamed_ = true;
+  const Value should_stream = ShouldStream(streamed);
+  for (const bool is_streaming : {true, false}) {
+    const Value wanted = builder_.Constant({DType::kBool}, is_streaming ? 1 : 0);
+    builder_.If(builder_.Binary(ScalarOp::kEqual, should_stream, wanted), [&] {
+      for (const Store* store : streamed) write(*store, is_streaming);
+    });
+  }
+}
+
+void StoreEmitter::Finish() {
+  if (has_streamed_) builder_.Ordered({.opcode = Opcode::kStreamFence});
+}
+
+}  // namespace opkiln::cpu

@@ -1,0 +1,35 @@
+#ifndef OPKILN_COMPILER_CPU_STORES_H_
+#define OPKILN_COMPILER_CPU_STORES_H_
+
+#include <span>
+
+#include "compiler/cpu/point.h"
+
+namespace opkiln::cpu {
+
+// Writes a kernel's results, past the caches where that pays.
+class StoreEmitter {
+ public:
+  StoreEmitter(StepBuilder& builder, const Program& program, const Kernel& kernel,
+               const Schedule& schedule)
+      : builder_(builder), program_(program), kernel_(kernel), schedule_(schedule) {}
+
+  // None of `stores` has a combiner.
+  void Emit(const Point& point, loop::Evaluator& evaluator, std::span<const Store* const> stores);
+  // Call it at the end of the function.
+  void Finish();
+
+ private:
+  bool MayStream(const Point& point, const Store& store) const;
+  loop::Value ShouldStream(std::span<const Store* const> stores);
+
+  StepBuilder& builder_;
+  const Program& program_;
+  const Kernel& kernel_;
+  const Schedule& schedule_;
+  bool has_streamed_ = false;
+};
+
+}  // namespace opkiln::cpu
+
+#endif  // OPKILN_COMPILER_CPU_STORES_H_

@@ -1,0 +1,138 @@
+#include "compiler/cpu/tiles.h"
+
+#include <ranges>
+
+#include "compiler/graph/spelling.h"
+
+namespace opkiln::cpu {
+namespace {
+
+// The most values that one task adds, one after another, into a sum in memory. It bounds both the
+// rounding error and the share of traffic that partial sums take.
+constexpr int64_t kMaxChain = 128;
+constexpr int64_t kMinChain = 32;
+constexpr int64_t kWantedTasks = 64;
+
+constexpr int64_t kTransposeTile = 64;
+// Each task of a scatter reads all the indices, so it should have a few cache lines to itself.
+constexpr int64_t kScatterTasks = 8;
+constexpr int64_t kMinScatterTile = 64;
+
+class Tiler {
+ public:
+  Tiler(const Program& program, const Kernel& kernel, const Schedule& schedule)
+      : f_(program.formulas), kernel_(kernel), schedule_(schedule), whole_(kernel.UnsplitAxes()) {}
+
+  Shape ForScatter() {
+    Shape tile = kernel_.extents;
+    Extent budget =
+        f_.Max(f_.FloorDiv(kernel_.ElementsIn(~whole_), kScatterTasks), kMinScatterTile);
+    for (const int axis : std::views::reverse(schedule_.order)) {
+      if (Contains(whole_, axis)) continue;
+      tile[axis] = TileOf(axis, budget);
+      budget = f_.FloorDiv(budget, tile[axis]);
+    }
+    return tile;
+  }
+
+  // Tiles grow from the innermost loop out, until a task has an L1 cache's worth of f32 elements:
+  // enough to hide its set-up, and small enough to balance.
+  Shape ForCaches(const Target& target) {
+    const int inner = kernel_.rank() - 1;
+    const int64_t grain = target.l1_bytes / 4;
+    const AxisSet combined = kernel_.combined_axes();
+    const AxisSet in_memory = combined & ~schedule_.sweep;
+    Extent chain_left = kMaxChain;
+    if (in_memory != 0 && kernel_.ElementsIn(kernel_.all_axes()) > target.l2_bytes) {
+      chain_left = f_.Min(
+          f_.Max(f_.FloorDiv(kernel_.ElementsIn(in_memory), kWantedTasks), kMinChain), kMaxChain);
+    }
+    const bool sweeps_across = schedule_.sweep != 0 && !Contains(schedule_.sweep, inner);
+
+    Shape tiles = kernel_.extents;
+    Extent elements = sweeps_across ? schedule_.StepOf(inner) : 1;
+    for (const int axis : std::views::reverse(schedule_.order)) {
+      Extent& tile = tiles[axis];
+      if (Contains(whole_, axis)) {
+        elements *= tile;
+        continue;
+      }
+      if (Contains(in_memory, axis)) {
+        tile = TileOf(axis, chain_left);
+        chain_left = f_.FloorDiv(chain_left, tile);
+      } else if (Contains(combined, axis)) {
+        tile = TileOf(axis, f_.FloorDiv(4 * grain, elements));
+      } else if (axis == inner && sweeps_across) {
+        elements = elements / schedule_.StepOf(inner);
+        tile = TileOf(axis, f_.FloorDiv(grain, elements));
+      } else if (axis == inner && schedule_.unroll_axis != inner) {
+        tile = TileOf(axis, f_.Max(kTransposeTile,
+                                   f_.FloorDiv(grain, kernel_.extents[schedule_.unroll_axis])));
+      } else {
+        // Sums in memory must stay in L1 beside the rows that stream past them.
+        tile = TileOf(axis, f_.FloorDiv(in_memory != 0 ? grain / 4 : grain, elements));
+      }
+      elements *= tile;
+    }
+    return tiles;
+  }
+
+ private:
+  // As much of the axis as fits `limit`, in whole steps and in tiles of about equal size.
+  Extent TileOf(int axis, const Extent& limit) {
+    const Extent& extent = kernel_.extents[axis];
+    const int64_t step = schedule_.StepOf(axis);
+    if (extent <= step) return extent;
+    const Extent even = f_.CeilDiv(extent, f_.CeilDiv(extent, f_.Max(limit, 1)));
+    const Extent tile = f_.Max(f_.CeilDiv(even, step), 1) * step;
+    return tile.is_static() ? std::min(extent, tile) : tile;
+  }
+
+  Formulas& f_;
+  const Kernel& kernel_;
+  const Schedule& schedule_;
+  const AxisSet whole_;
+};
+
+}  // namespace
+
+Shape ChooseTile(const Program& program, const Kernel& kernel, const Target& target,
+                 const Schedule& schedule) {
+  Tiler tiler(program, kernel, schedule);
+  return kernel.scatters() ? tiler.ForScatter() : tiler.ForCaches(target);
+}
+
+absl::Status ImposeTile(const Kernel& kernel, const Target& target, Schedule& schedule) {
+  const Shape& shape = kernel.shape.value();
+  const auto refuse = [&](size_t axis, const auto&... reason) {
+    return Invalid("the tile ", FormatShape(ShapeOf(target.tile)), " does not fit axis ", axis,
+                   " of ", FormatShape(shape), ": ", target.tile[axis], reason...);
+  };
+  const AxisSet whole = kernel.UnsplitAxes();
+  schedule.tile = kernel.extents;
+  // A view may have divided one of the tensor's axes into several of the kernel's.
+  int axis = kernel.rank();
+  for (size_t outer = shape.size(); outer-- > 0;) {
+    int64_t left = target.tile[outer];
+    for (Extent rest = shape[outer]; rest != 1;) {
+      const Extent& extent = kernel.extents[--axis];
+      rest = rest / extent;
+      if (left >= extent && rest != 1 && !extent.Divides(left)) {
+        return refuse(outer, " is not a multiple of ", extent,
+                      ", at which the graph divides that axis");
+      }
+      if (left < extent && !Contains(whole, axis)) {
+        if (axis == schedule.vector_axis && left % schedule.lanes != 0) {
+          return refuse(outer, " is neither the whole axis nor a multiple of the ", schedule.lanes,
+                        " lanes of a vector on ", target.name);
+        }
+        schedule.tile[axis] = left;
+        while (left % schedule.StepOf(axis) != 0) --schedule.unroll;
+      }
+      left = left < extent ? 1 : left / extent.value();
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace opkiln::cpu

@@ -1,0 +1,331 @@
+#include "compiler/passes/lower_indexing.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "compiler/graph/limits.h"
+#include "compiler/graph/op_table.h"
+#include "compiler/interpreter/element.h"
+#include "compiler/passes/coordinates.h"
+#include "compiler/passes/rewrite.h"
+
+namespace opkiln {
+namespace {
+
+// How many nodes one read is moved through. This keeps the pass linear, and kernels of a size.
+constexpr int kMaxMoves = 120;
+// A value that would be computed more often than this is stored instead.
+constexpr int64_t kMaxRepeats = 4;
+
+// Narrow indices take half the registers.
+DType IndexType(const Graph& graph) {
+  constexpr int64_t kLimit = int64_t{1} << 27;  // Leaves room for a sum over all axes.
+  for (const Node& node : graph.nodes) {
+    const Attributes& attributes = node.attributes;
+    Extent reach = std::max({ElementCount(node.type.shape), Extent(std::abs(attributes.start)),
+                             attributes.length * std::abs(attributes.step)});
+    for (size_t axis = 0; axis < attributes.strides.size(); ++axis) {
+      reach = std::max(reach, attributes.strides[axis] * node.type.shape[axis]);
+    }
+    if (reach > kLimit) return DType::kI64;
+  }
+  return DType::kI32;
+}
+
+bool MayLeaveSource(const Attributes& window, const Extent& source) {
+  if (window.start == 0 && window.step == 1 && window.length == source) return false;
+  if (!window.length.is_static() || !source.is_static()) return true;
+  const int64_t last = window.start + window.step * (window.length.value() - 1);
+  return std::min(window.start, last) < 0 || std::max(window.start, last) >= source.value();
+}
+
+// Runs of axes that hold the same elements on both sides of a reshape.
+struct AxisGroup {
+  Shape from;
+  size_t to_begin = 0;
+  size_t to_end = 0;
+};
+
+std::vector<AxisGroup> GroupAxes(const Shape& from, const Shape& to) {
+  std::vector<AxisGroup> groups;
+  size_t next = 0;
+  for (size_t axis = 0; axis < from.size();) {
+    AxisGroup group = {{from[axis++]}, next};
+    for (Extent count = 1; count != ElementCount(group.from);) {
+      if (count < ElementCount(group.from)) {
+        count *= to[next++];
+      } else {
+        group.from.push_back(from[axis++]);
+      }
+    }
+    group.to_end = next;
+    groups.push_back(std::move(group));
+  }
+  return groups;
+}
+
+class Lowering {
+ public:
+  explicit Lowering(const Graph& graph)
+      : graph_(graph),
+        math_(b_, IndexType(graph)),
+        stored_(graph.nodes.size()),
+        moved_(graph.nodes.size()) {}
+
+  Graph Run() && {
+    return RewriteById(graph_, b_, [&](NodeId id, Node node) {
+      const bool reads = node.op == Op::kWindow || node.op == Op::kGather;
+      const bool is_strided = !node.attributes.strides.empty();
+      if (!reads) stored_[id] = moved_[id] = b_.Add(std::move(node));
+      if (!reads && !is_strided) return moved_[id];
+
+      moves_left_ = kMaxMoves;
+      taken_.clear();
+      const Shape& shape = graph_.nodes[id].type.shape;
+      const NodeId value =
+          reads ? MoveThrough(id, Frame::Identity(shape)) : Fetch(id, Frame::Identity(shape));
+      moved_[id] = b_.type(value).shape == shape ? value : b_.Broadcast(value, shape);
+      if (reads) stored_[id] = moved_[id];
+      return moved_[id];
+    });
+  }
+
+ private:
+  const Shape& ShapeAt(NodeId id) const { return graph_.nodes[id].type.shape; }
+
+  // The elements of a node of the old graph that `frame` picks, in a node of the new graph that
+  // broadcasts to the frame's shape.
+  NodeId Take(NodeId id, const Frame& frame) {
+    if (const auto known = taken_.find({id, frame}); known != taken_.end()) return known->second;
+    const Node& node = graph_.nodes[id];
+    NodeId value = 0;
+    if (node.op == Op::kConstant) {
+      value = b_.Constant({node.type.dtype, {}}, node.attributes.value);
+    } else if (const std::optional<Shape> shape = ShapeIfWhole(node.type.shape, frame)) {
+      value = *shape == node.type.shape ? moved_[id] : b_.Reshape(moved_[id], *shape);
+    } else {
+      value = ShouldMoveThrough(id, frame) ? MoveThrough(id, frame) : Fetch(id, frame);
+    }
+    taken_.emplace(std::pair(id, frame), value);
+    return value;
+  }
+
+  // If the frame takes every element, in order: their shape in the frame's rank.
+  static std::optional<Shape> ShapeIfWhole(const Shape& shape, const Frame& frame) {
+    Shape aligned(frame.shape.size(), 1);
+    int previous = -1;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (shape[axis] == 1) continue;
+      const std::optional<int> followed = frame.AxisFollowed(frame.coordinates[axis], shape[axis]);
+      if (!followed || *followed < std::exchange(previous, *followed)) return std::nullopt;
+      aligned[*followed] = shape[axis];
+    }
+    return aligned;
+  }
+
+  // The frame's shape, without the axes along which `coordinate` does not change.
+  Shape VaryingShape(const Coordinate& coordinate, const Shape& frame) const {
+    Shape shape(frame.size(), 1);
+    for (size_t axis = 0; axis < frame.size(); ++axis) {
+      if (coordinate.steps[axis] != 0) shape[axis] = frame[axis];
+    }
+    for (const std::optional<NodeId>& part : {coordinate.extra, coordinate.is_valid}) {
+      const Shape own = part ? b_.type(*part).shape : Shape();
+      for (size_t axis = 0; axis < own.size(); ++axis) {
+        if (own[axis] != 1) shape[axis] = own[axis];
+      }
+    }
+    return shape;
+  }
+
+  bool IsInMemory(NodeId id) const {
+    const Node& node = graph_.nodes[id];
+    const OpKind kind = InfoOf(node.op).kind;
+    return node.op == Op::kInput || node.op == Op::kTable || IsScatter(node.op) ||
+           kind == OpKind::kReduction || kind == OpKind::kScan || kind == OpKind::kBarrier;
+  }
+
+  bool IsReshapedMemory(NodeId id) const {
+    const Node& node = graph_.nodes[id];
+    return node.op == Op::kReshape && IsInMemory(node.operands[0]) &&
+           graph_.nodes[node.operands[0]].attributes.strides.empty();
+  }
+
+  bool ShouldMoveThrough(NodeId id, const Frame& frame) {
+    const Node& node = graph_.nodes[id];
+    if (IsInMemory(id) || IsReshapedMemory(id) || moves_left_ == 0) return false;
+    --moves_left_;
+    if (InfoOf(node.op).kind != OpKind::kElementwise || node.op == Op::kCast) return true;
+    Shape taken(frame.shape.size(), 1);
+    for (const Coordinate& coordinate : frame.coordinates) {
+      const Shape varying = VaryingShape(coordinate, frame.shape);
+      for (size_t axis = 0; axis < taken.size(); ++axis)
+        taken[axis] = std::max(taken[axis], varying[axis]);
+    }
+    return ElementCount(taken) <= kMaxRepeats * ElementCount(node.type.shape);
+  }
+
+  NodeId Fetch(NodeId id, const Frame& frame) {
+    const Node& node = graph_.nodes[id];
+    if (ElementCount(node.type.shape) == 0) return b_.Literal(node.type.dtype, 0);
+    Shape strides =
+        node.attributes.strides.empty() ? DenseStrides(node.type.shape) : node.attributes.strides;
+    for (size_t axis = 0; axis < strides.size(); ++axis) {
+      if (node.type.shape[axis] == 1) strides[axis] = 0;
+    }
+    const Coordinate offset = math_.Flatten(frame.coordinates, strides, frame.shape);
+    const NodeId source = stored_[IsReshapedMemory(id) ? node.operands[0] : id];
+    const NodeId is_valid = offset.is_valid ? *offset.is_valid : b_.Literal(DType::kBool, 1);
+    const NodeId extra = offset.extra ? *offset.extra : math_.Number(0);
+    return b_.Add({.op = Op::kFetch,
+                   .type = {.shape = VaryingShape(offset, frame.shape)},
+                   .operands = {source, is_valid, extra},
+                   .attributes = {.start = offset.start, .strides = offset.steps}});
+  }
+
+  NodeId MoveThrough(NodeId id, Frame frame) {
+    const Node& node = graph_.nodes[id];
+    switch (node.op) {
+      case Op::kIota: {
+        const Coordinate position =
+            math_.Flatten(frame.coordinates, DenseStrides(node.type.shape), frame.shape);
+        return b_.Cast(math_.Evaluate(position, frame.shape), node.type.dtype);
+      }
+      case Op::kTranspose: {
+        const std::vector<Coordinate> outer = frame.coordinates;
+        for (size_t axis = 0; axis < outer.size(); ++axis)
+          frame.coordinates[node.attributes.axes[axis]] = outer[axis];
+        return Take(node.operands[0], frame);
+      }
+      case Op::kBroadcast:
+        return TakeBroadcast(node.operands[0], frame);
+      case Op::kReshape:
+        return ThroughReshape(node, frame);
+      case Op::kWindow:
+        return ThroughWindow(node, std::move(frame));
+      case Op::kGather:
+        return ThroughGather(node, std::move(frame));
+      default:
+        return ThroughElementwise(node, frame);
+    }
+  }
+
+  // The frame is that of a value to whose shape this one broadcasts.
+  NodeId TakeBroadcast(NodeId id, Frame frame) {
+    const Shape& shape = ShapeAt(id);
+    frame.coordinates.erase(frame.coordinates.begin(), frame.coordinates.end() - std::ssize(shape));
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (shape[axis] == 1) frame.coordinates[axis] = {.steps = Shape(frame.shape.size(), 0)};
+    }
+    return Take(id, frame);
+  }
+
+  NodeId ThroughElementwise(const Node& node, const Frame& frame) {
+    Node moved = node;
+    for (NodeId& operand : moved.operands) operand = TakeBroadcast(operand, frame);
+    if (DividesIntegers(node.op, node.type.dtype)) {
+      if (const std::optional<NodeId> is_valid = math_.AllValid(frame)) {
+        moved.operands[1] =
+            b_.Apply(Op::kSelect, {*is_valid, moved.operands[1], b_.Literal(node.type.dtype, 1)});
+      }
+    }
+    return b_.Add(std::move(moved));
+  }
+
+  NodeId ThroughWindow(const Node& node, Frame frame) {
+    const Attributes& window = node.attributes;
+    const Extent& source = ShapeAt(node.operands[0])[window.axes[0]];
+    Coordinate& coordinate = frame.coordinates[window.axes[0]];
+    coordinate = math_.Stepped(coordinate, window.start, window.step, frame.shape);
+    if (!MayLeaveSource(window, source)) return Take(node.operands[0], frame);
+    const NodeId is_inside = math_.InRange(math_.Evaluate(coordinate, frame.shape), source);
+    coordinate.is_valid = math_.Both(coordinate.is_valid, is_inside);
+    return b_.Apply(Op::kSelect,
+                    {is_inside, Take(node.operands[0], frame), b_.Literal(node.type.dtype, 0)});
+  }
+
+  NodeId ThroughGather(const Node& node, Frame frame) {
+    const int axis = node.attributes.axes[0];
+    const std::optional<NodeId> is_wanted = math_.AllValid(frame);
+    const auto first = frame.coordinates.begin() + axis;
+    const auto last = first + std::ssize(ShapeAt(node.operands[1]));
+    const NodeId index = Take(node.operands[1], {frame.shape, {first, last}});
+    const NodeId is_inside = math_.InRange(index, ShapeAt(node.operands[0])[axis]);
+    frame.coordinates.insert(
+        frame.coordinates.erase(first, last),
+        {0, Shape(frame.shape.size(), 0), b_.Cast(index, math_.dtype()), is_inside});
+    const NodeId fails = math_.Both(is_wanted, b_.Apply(Op::kLogicalNot, {is_inside})).value();
+    return b_.Apply(Op::kCheckIndex, {Take(node.operands[0], frame), fails});
+  }
+
+  NodeId ThroughReshape(const Node& node, const Frame& frame) {
+    const Shape& to = node.type.shape;
+    Frame inner = {frame.shape};
+    for (const auto& [from, begin, end] : GroupAxes(ShapeAt(node.operands[0]), to)) {
+      const Coordinate position =
+          math_.Flatten(std::span(frame.coordinates).subspan(begin, end - begin),
+                        DenseStrides({to.begin() + begin, to.begin() + end}), frame.shape);
+      if (from.size() == 1) {
+        inner.coordinates.push_back(position);
+      } else if (const std::optional<NodeId> value =
+                     TakeInFinerFrame(node, frame, position, from, begin, end)) {
+        return *value;
+      } else {
+        const std::vector<Coordinate> digits = math_.Unflatten(position, from, frame.shape);
+        inner.coordinates.insert(inner.coordinates.end(), digits.begin(), digits.end());
+      }
+    }
+    return Take(node.operands[0], inner);
+  }
+
+  // If an axis of the frame is just some of the operand's axes merged, dividing it into those saves
+  // the kernel from dividing every index.
+  std::optional<NodeId> TakeInFinerFrame(const Node& node, Frame frame, const Coordinate& position,
+                                         const Shape& parts, size_t begin, size_t end) {
+    const std::optional<int> axis = frame.AxisFollowed(position, ElementCount(parts));
+    if (!axis || position.is_valid || frame.shape.size() + parts.size() - 1 > kMaxRank)
+      return std::nullopt;
+    const auto divide = [&](Shape& shape, const Shape& into) {
+      shape.insert(shape.erase(shape.begin() + *axis), into.begin(), into.end());
+    };
+    const Shape coarse = frame.shape;
+    divide(frame.shape, parts);
+    for (Coordinate& coordinate : frame.coordinates) {
+      divide(coordinate.steps, Shape(parts.size(), 0));
+      for (std::optional<NodeId>* part : {&coordinate.extra, &coordinate.is_valid}) {
+        Shape shape = *part ? b_.type(**part).shape : Shape();
+        if (shape.empty()) continue;
+        divide(shape, shape[*axis] == 1 ? Shape(parts.size(), 1) : parts);
+        *part = b_.Reshape(**part, shape);
+      }
+    }
+    const auto digits = Frame::Identity(frame.shape).coordinates;
+    auto& coordinates = frame.coordinates;
+    coordinates.insert(coordinates.erase(coordinates.begin() + begin, coordinates.begin() + end),
+                       digits.begin() + *axis, digits.begin() + *axis + std::ssize(parts));
+    Node finer = node;
+    Shape& shape = finer.type.shape;
+    shape.insert(shape.erase(shape.begin() + begin, shape.begin() + end), parts.begin(),
+                 parts.end());
+    return b_.Reshape(b_.Broadcast(ThroughReshape(finer, frame), frame.shape), coarse);
+  }
+
+  const Graph& graph_;
+  GraphBuilder b_;
+  CoordinateMath math_;
+  // By node of the old graph: what a fetch reads, and what stands for it. They differ for an input
+  // with strides.
+  std::vector<NodeId> stored_;
+  std::vector<NodeId> moved_;
+
+  // Of the read that is being lowered.
+  int moves_left_ = 0;
+  std::map<std::pair<NodeId, Frame>, NodeId> taken_;
+};
+
+}  // namespace
+
+Graph LowerIndexing(const Graph& graph) { return Lowering(graph).Run(); }
+
+}  // namespace opkiln

@@ -1,0 +1,80 @@
+#ifndef OPKILN_COMPILER_PLAN_STEP_BUILDER_H_
+#define OPKILN_COMPILER_PLAN_STEP_BUILDER_H_
+
+#include <optional>
+#include <span>
+#include <utility>
+
+#include "absl/container/inlined_vector.h"
+#include "compiler/loop/builder.h"
+#include "compiler/loop/evaluator.h"
+#include "compiler/plan/step.h"
+
+namespace opkiln {
+
+// Where one vector of a loop body lies in a buffer or a count. Lane i is at `offset`, plus each
+// index times its stride, plus i times `lane_stride`.
+struct Position {
+  absl::InlinedVector<std::pair<loop::Value, Extent>, 4> terms;  // Outermost loop first.
+  int64_t offset = 0;
+  Extent lane_stride;
+  int lanes = 1;
+  int active_lanes = 1;
+  std::optional<loop::Value> mask;  // Which of those are active, if only the launch knows.
+};
+
+// What a back end knows about a load.
+struct LoadHints {
+  bool has_masks = false;  // Whether a masked load is no worse than one load per lane.
+  bool is_aligned = false;
+  bool is_read_only = false;
+};
+
+// Builds a step's function, with what all back ends need to reach a program's buffers and sizes.
+class StepBuilder : public loop::Builder {
+ public:
+  explicit StepBuilder(const Program& program, DType index_dtype = DType::kI64)
+      : Builder(index_dtype), program_(program) {}
+
+  loop::Value PointerTo(BufferId buffer);
+  // As an index.
+  loop::Value Size(const Extent& size);
+  loop::Value Moved(loop::Value pointer, loop::Value index, const Extent& stride);
+  // By the position's terms. Its offset can go into an instruction.
+  loop::Value Moved(loop::Value pointer, const Position& position);
+  // Adds count times stride.
+  void Shift(Position& position, int64_t count, const Extent& stride);
+  // Of a position whose lanes are a static stride apart.
+  static loop::Memory MemoryAt(const Position& position);
+
+  // `base` plus the position, as a scalar if it is the same in all lanes.
+  loop::Value Count(DType dtype, const Position& position, const Extent& base = 0);
+
+  // One copy of a load expression, from memory that the step has not written. `operands` are the
+  // expression's. What is the same in all lanes is a scalar.
+  loop::Value Read(const Access& access, Position position,
+                   std::span<const loop::Copies* const> operands, size_t copy,
+                   const LoadHints& hints);
+
+  // Applies one copy of a store with a Scatter.
+  void ScatterInto(const opkiln::Store& store, const Position& position, loop::Evaluator& evaluator,
+                   size_t copy);
+
+  // The step, with its function and parameters.
+  LoweredStep Finish() &&;
+
+ private:
+  std::optional<loop::Value> ActiveMask(const Position& position);
+  loop::Value ReadShifted(const Access& access, const Position& position, loop::Value is_valid,
+                          loop::Value shift, const LoadHints& hints);
+  loop::Value Gather(const Access& access, const Position& position,
+                     std::optional<loop::Value> is_valid, std::optional<loop::Value> shift);
+
+  const Program& program_;
+  std::vector<Parameter> parameters_;
+  std::vector<BufferId> tables_;
+};
+
+}  // namespace opkiln
+
+#endif  // OPKILN_COMPILER_PLAN_STEP_BUILDER_H_
