@@ -38,6 +38,10 @@ FusionPolicy PolicyFor(const Target& target) {
 }
 
 absl::StatusOr<std::vector<LoweredStep>> LowerProgram(Program& program, const Target& target) {
+  if (std::ranges::any_of(target.tile, [](int64_t extent) { return extent < 1; })) {
+    return Invalid("each extent of the tile ", FormatShape(ShapeOf(target.tile)),
+                   " must be at least 1");
+  }
   if (!target.tile.empty() &&
       std::ranges::none_of(program.kernels, [](const Kernel& k) { return k.shape.has_value(); })) {
     return Invalid("the tile ", FormatShape(ShapeOf(target.tile)), " has rank ", target.tile.size(),

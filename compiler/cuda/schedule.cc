@@ -42,7 +42,8 @@ class Scheduler {
     };
     for (const Access& load : kernel.loads) note(load);
     for (const Store& store : kernel.stores) note(store.access);
-    const bool walks_lanes = kernel.ScattersOneByOne() || (kernel.scans() && Contains(kernel.row, inner_));
+    const bool walks_lanes =
+        kernel.ScattersOneByOne() || (kernel.scans() && Contains(kernel.row, inner_));
     const int64_t lanes = walks_lanes ? 1 : std::min(target.vector_bytes / widest, 8);
     schedule_.lanes = static_cast<int>(std::gcd(lanes, kernel.extents[inner_].factor()));
     vector_bytes_ = schedule_.lanes * widest;

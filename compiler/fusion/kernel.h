@@ -97,8 +97,8 @@ struct Kernel {
   AxisSet combined_axes() const;
   bool scatters() const { return stores.front().scatter.has_value(); }
   // Whether neighbouring updates may go to one element, or far apart.
- bool ScattersOneByOne() const { return scatters() && stores.front().access.strides.back() != 1; }
- bool scans() const;
+  bool ScattersOneByOne() const { return scatters() && stores.front().access.strides.back() != 1; }
+  bool scans() const;
   // The axes that one task must cover alone.
   AxisSet UnsplitAxes() const;
 };

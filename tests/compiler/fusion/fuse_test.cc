@@ -102,6 +102,42 @@ TEST(FuseTest, OnlyAProductWithOneUserBecomesAnFma) {
   EXPECT_FALSE(has_fma("input a, b: f32[9]\noutput p = a * b\noutput y = p - a"));
 }
 
+TEST(FuseTest, IndexingJoinsTheWorkOnBothSides) {
+  for (const char* expression :
+       {"exp(gather(x * 2, i, 0))", "-concat(exp(x), x, axis=1)", "flip(x + 1, [1]) * x",
+        "cumsum(exp(x), 1) - x", "softmax(pad(x * x, [0, 3], [0, 5]))", "argmax(abs(x), 1)",
+        "one_hot(i + 1, 64) * 2"}) {
+    const Program program =
+        Fused(std::string("input x: f32[64, 64]\ninput i: i32[32]\noutput y = ") + expression);
+    EXPECT_EQ(program.kernels.size(), 1) << expression;
+    EXPECT_FALSE(UsesScratch(program)) << expression;
+  }
+}
+
+TEST(FuseTest, WorkOnAPaddedLayoutStaysInThatLayout) {
+  const Program program = Fused(R"(input x: f16[8, 20, 7, 7] as NC1HWC0
+                                   input scale: f16[20] as NC1HWC0
+                                   output y as NC1HWC0 = exp(x) * reshape(scale, [20, 1, 1]))");
+  ASSERT_EQ(program.kernels.size(), 1);
+  for (const Access& load : program.kernels[0].loads) {
+    EXPECT_FALSE(load.is_indirect);
+    EXPECT_EQ(load.strides.back(), 1);
+  }
+}
+
+TEST(FuseTest, AScatterIntoAnAssignedInputCopiesNothing) {
+  const Program program = Fused(
+      "input t: f32[999, 8]\ninput i: i32[4]\ninput u: f32[4, 8]\nassign t = scatter(t, i, u * "
+      "-0.1)");
+  EXPECT_EQ(program.kernels.size(), 1);
+  EXPECT_FALSE(UsesScratch(program));
+}
+
+TEST(FuseTest, NothingCrossesABarrier) {
+  EXPECT_EQ(Fused("input x: f32[99]\noutput y = barrier(-barrier(x + 1)) * x").kernels.size(), 3);
+  EXPECT_EQ(Fused("input x: f32[99]\noutput y = barrier(-x)\noutput z = x + 1").kernels.size(), 2);
+}
+
 TEST(ScheduleTest, VectorsAndTilesFollowTheTarget) {
   const Program program = Fused("input x: f32[64, 4096]\noutput y = softmax(x)");
   Target target = FindTarget("x86-64-v3").value();

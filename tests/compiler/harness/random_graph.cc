@@ -10,9 +10,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "compiler/graph/builder.h"
-#include "compiler/ops/apply.h"
 #include "compiler/graph/limits.h"
 #include "compiler/graph/number.h"
+#include "compiler/ops/apply.h"
+#include "compiler/ops/layout.h"
 
 namespace opkiln::testing {
 namespace {
@@ -240,7 +241,16 @@ class Generator {
     return b_.Apply(op, {x, *indices, Unary(NewInput(updates))}, {.axis = axis});
   }
 
-  NodeId Relayout(NodeId x) { return x; }
+  // Joins x with an input in some layout, or packs it, or both.
+  NodeId Relayout(NodeId x) {
+    const TensorType type = b_.type(x);
+    const auto layout = OneIn(2) ? Layout::kFractalNZ : static_cast<Layout>(Below(10));
+    const absl::StatusOr<Shape> stored = StoredShape(type, layout);
+    if (!stored.ok() || IsTooLarge(*stored)) return x;
+    const size_t way = Below(3);
+    if (way != 0) x = Binary(x, Unpack(b_, NewInput({type.dtype, *stored}), layout, type.shape));
+    return way == 1 ? x : Pack(b_, x, layout);
+  }
 
   NodeId Unary(NodeId x) {
     const DType dtype = b_.type(x).dtype;

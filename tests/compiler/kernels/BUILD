@@ -4,7 +4,9 @@ cc_library(
     name = "machine_tests",
     testonly = True,
     srcs = [
+        "dynamic_test.cc",
         "elementary_test.cc",
+        "indexing_test.cc",
         "integer_test.cc",
         "numerics_test.cc",
         "random_graph_test.cc",
@@ -27,9 +29,16 @@ cc_library(
 cc_test(
     name = "cpu_test",
     size = "large",
-    srcs = ["cpu_machines.cc"],
+    srcs = [
+        "cpu_machines.cc",
+        "tile_test.cc",
+    ],
     deps = [
         ":machine_tests",
+        "//compiler:compile",
+        "//compiler/graph:text",
+        "//tests/compiler/harness:random_graph",
+        "@conda//:absl",
         "@conda//:gtest_main",
     ],
 )

@@ -25,6 +25,17 @@ class MachineTest : public ::testing::TestWithParam<Machine> {
     EXPECT_TRUE(status.ok()) << status << "\n" << text;
   }
 
+  // One compile, checked with the dimensions b and n at each pair of values.
+  static void CheckAt(std::string_view text,
+                      const std::vector<std::pair<int64_t, int64_t>>& sizes) {
+    const absl::StatusOr<Graph> graph = ParseGraph(text);
+    ASSERT_TRUE(graph.ok()) << graph.status();
+    std::vector<DimensionValues> values;
+    for (const auto& [b, n] : sizes) values.push_back({{"b", b}, {"n", n}});
+    const absl::Status status = GetParam().CheckAt(*graph, values);
+    EXPECT_TRUE(status.ok()) << status << "\n" << text;
+  }
+
   // The first result, for inputs that are all arrays of In.
   template <typename Out, typename In>
   static absl::StatusOr<std::vector<Out>> Run(std::string_view text,

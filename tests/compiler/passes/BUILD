@@ -3,6 +3,7 @@ cc_test(
     size = "small",
     srcs = [
         "decompose_test.cc",
+        "fold_tables_test.cc",
         "simplify_test.cc",
         "widen_test.cc",
     ],

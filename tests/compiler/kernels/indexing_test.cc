@@ -1,0 +1,106 @@
+// Scans, gathers, scatters, windows and tables.
+
+#include <limits>
+
+#include "absl/strings/substitute.h"
+#include "tests/compiler/kernels/machine_test.h"
+
+namespace opkiln::testing {
+namespace {
+
+using absl::Substitute;
+using Integers = std::vector<int32_t>;
+
+TEST_P(MachineTest, ScansAlongEveryAxis) {
+  for (const char* shape : {"3, 5, 7", "70, 2, 9", "2, 3, 1100", "2, 300, 70"}) {
+    for (const int axis : {0, 1, 2}) {
+      for (const char* dtype : {"f32", "f64", "i16"}) {
+        Check(Substitute(
+            "input x: $0[$1]\noutput s = running_sum(x, $2) * x\noutput p = running_prod(x, $2)",
+            dtype, shape, axis));
+      }
+    }
+  }
+  Check(
+      "input x: f32[9, 200]\ns = running_sum(exp(x), 1)\noutput y = s / reduce_max(s, [1], true)");
+}
+
+// In f32, the running sum of these is off by about 1%.
+TEST_P(MachineTest, LongScansStayAccurate) {
+  const auto sums = Run<float, float>("input x: f32[1048576]\noutput y = running_sum(x, 0)",
+                                      {std::vector(1 << 20, 0.1F)})
+                        .value();
+  EXPECT_EQ(sums.back(), 0.1F * (1 << 20));
+}
+
+TEST_P(MachineTest, GathersAlongEveryAxis) {
+  for (const char* dtype : {"f32", "f16", "i8", "f64", "bool"}) {
+    for (const int axis : {0, 1, 2}) {
+      Check(Substitute("input x: $0[11, 6, 37]\ninput i: i64[3, 19]\noutput y = gather(x, i, $1)",
+                       dtype, axis));
+    }
+  }
+}
+
+TEST_P(MachineTest, ScattersAccumulateRepeatedIndices) {
+  EXPECT_EQ((Run<int32_t, int32_t>(
+                 "input x: i32[3]\ninput i, u: i32[4]\noutput y = scatter_sum(x, i, u, 0)",
+                 {{10, 20, 30}, {2, 0, 2, 2}, {1, 2, 3, 4}})
+                 .value()),
+            (Integers{12, 20, 38}));
+  Check(
+      "input i: i32[900]\ninput g: f16[900, 776]\nzero: f16[50, 776] = 0\noutput y = "
+      "scatter_sum(zero, i, g, 0)");
+  Check(
+      "input x: f32[7, 20]\ninput i: i32[90]\ninput u: f32[7, 90]\nassign x = "
+      "scatter_max(scatter_sum(x, i, u, 1), i, u, 1)");
+}
+
+TEST_P(MachineTest, AnIndexOutOfRangeFailsAndTouchesNothing) {
+  for (const char* expression :
+       {"gather(x, i, 0)", "gather(reshape(x, [2, 2]), i, 0)", "scatter_sum(x, i, i, 0)"}) {
+    for (const int32_t bad :
+         {-1, 4, std::numeric_limits<int32_t>::max(), std::numeric_limits<int32_t>::min()}) {
+      const auto result =
+          Run<int32_t, int32_t>(Substitute("input x, i: i32[4]\noutput y = $0", expression),
+                                {{1, 2, 3, 4}, {0, 1, bad, 1}});
+      EXPECT_EQ(result.status().message(), "index out of range") << expression << bad;
+    }
+  }
+}
+
+TEST_P(MachineTest, PaddingCannotMakeADivisionOrAGatherFail) {
+  EXPECT_EQ((Run<int32_t, int32_t>("input x, d: i32[3]\noutput y = window(x / d, 0, -1, 5)",
+                                   {{6, 8, 9}, {2, 4, 9}})
+                 .value()),
+            (Integers{0, 3, 2, 1, 0}));
+  EXPECT_EQ(
+      (Run<int32_t, int32_t>("input x, i: i32[3]\noutput y = window(gather(x, i - 5, 0), 0, 1, 4)",
+                             {{6, 8, 9}, {7, 6, 5}})
+           .value()),
+      (Integers{8, 6, 0, 0}));
+}
+
+TEST_P(MachineTest, WindowsOfViewsAndOfEachOther) {
+  Check(
+      "input x: f16[5, 6, 70]\noutput y = concat(-slice(x, [35], [70], axes=[2]), slice(x, [0], "
+      "[35], axes=[2]), axis=2)");
+  Check(
+      "input x: f32[5, 6, 7]\ninput w: f32[6, 1]\noutput y = window(reshape(x * w, [5, 42]), 0, 1, "
+      "3)");
+  Check(
+      "input x: f32[5, 6, 7]\ninput w: f32[6, 1]\noutput y = window(reshape(x * w, [5, 42]), 1, "
+      "40, 50, -1)");
+  Check("input x: f32[40, 33]\nassign x = window(x, 0, 1, 40)");
+}
+
+TEST_P(MachineTest, TablesLiveInTheCode) {
+  EXPECT_EQ(
+      (Run<int32_t, int32_t>("input i: i32[4]\nt: i32[3] = [7, -8, 9]\noutput y = gather(t, i, 0)",
+                             {{2, 1, 1, 0}})
+           .value()),
+      (Integers{9, -8, -8, 7}));
+}
+
+}  // namespace
+}  // namespace opkiln::testing
