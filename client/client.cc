@@ -35,7 +35,8 @@ absl::StatusOr<std::string> ResolveTarget(std::string_view name) {
 }
 
 template <typename Request>
-Request RequestFor(const GraphSource& source, const std::string& target) {
+Request RequestFor(const GraphSource& source, const std::string& target,
+                   absl::Span<const int64_t> tile) {
   Request request;
   if (source.graph() != nullptr) {
     *request.mutable_graph() = *source.graph();
@@ -43,12 +44,13 @@ Request RequestFor(const GraphSource& source, const std::string& target) {
     request.mutable_file()->set_contents(source.contents());
   }
   request.mutable_target()->set_name(target);
+  request.mutable_target()->mutable_tile()->Assign(tile.begin(), tile.end());
   return request;
 }
 
 v1::CompileRequest CompileRequestFor(const GraphSource& source, const std::string& target,
                                      const CompileOptions& options) {
-  auto request = RequestFor<v1::CompileRequest>(source, target);
+  auto request = RequestFor<v1::CompileRequest>(source, target, options.tile);
   request.set_bypass_cache(options.bypass_cache);
   request.set_omit_artifact(options.omit_artifact);
   if (!options.omit_artifact) request.add_abi_versions(abi::kAbiVersion);
@@ -260,11 +262,11 @@ absl::StatusOr<std::string> Client::Fetch(std::string_view digest) const {
   return std::move(*response.mutable_artifact());
 }
 
-absl::StatusOr<Explanation> Client::Explain(const GraphSource& source,
-                                            std::string_view target) const {
+absl::StatusOr<Explanation> Client::Explain(const GraphSource& source, std::string_view target,
+                                            absl::Span<const int64_t> tile) const {
   Explanation explanation;
   OPKILN_ASSIGN_OR_RETURN(explanation.target, ResolveTarget(target));
-  const auto request = RequestFor<v1::ExplainRequest>(source, explanation.target);
+  const auto request = RequestFor<v1::ExplainRequest>(source, explanation.target, tile);
   OPKILN_RETURN_IF_ERROR(CheckSize(request.ByteSizeLong()));
   v1::ExplainResponse response;
   OPKILN_RETURN_IF_ERROR(link_->Call([&](Stub& stub, grpc::ClientContext& context) {

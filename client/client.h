@@ -43,6 +43,7 @@ struct CompileOptions {
   std::string target = "host";
   bool bypass_cache = false;   // Compiles in any case, and stores nothing.
   bool omit_artifact = false;  // For callers that only fill the cache.
+  std::vector<int64_t> tile;   // The shape of one task. By default, the compiler chooses.
 };
 
 struct Stage {
@@ -85,8 +86,8 @@ class Client {
   // A stored artifact, or NOT_FOUND.
   absl::StatusOr<std::string> Fetch(std::string_view digest) const;
 
-  absl::StatusOr<Explanation> Explain(const GraphSource& source,
-                                      std::string_view target = "host") const;
+  absl::StatusOr<Explanation> Explain(const GraphSource& source, std::string_view target = "host",
+                                      absl::Span<const int64_t> tile = {}) const;
 
   absl::StatusOr<v1::ListOpsResponse> ListOps() const;
   absl::StatusOr<v1::GetStatusResponse> GetStatus() const;

@@ -15,7 +15,8 @@ std::string Field(std::string_view name, std::string_view value) {
 
 std::string CacheKey(const KeyParts& parts) {
   return Sha256Hex(absl::StrCat("opkiln-key 1\n", Field("fingerprint", parts.fingerprint),
-                                Field("target", parts.target), Field("graph", parts.graph)));
+                                Field("target", parts.target), Field("graph", parts.graph),
+                                parts.tile.empty() ? "" : Field("tile", parts.tile)));
 }
 
 }  // namespace opkiln

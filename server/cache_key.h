@@ -11,6 +11,7 @@ struct KeyParts {
   std::string_view fingerprint;
   std::string_view target;
   std::string_view graph;  // Canonical.
+  std::string_view tile;   // Empty unless the request sets one.
 };
 
 // A SHA-256 in hexadecimal. docs/cache.md gives the encoding.

@@ -100,15 +100,21 @@ absl::StatusOr<PreparedJob> PrepareJob(const Request& request, std::string_view 
   OPKILN_RETURN_IF_ERROR(RefuseUnknownFields(request));
   OPKILN_RETURN_IF_ERROR(RefuseUnknownFields(request.target()));
   OPKILN_ASSIGN_OR_RETURN(const Target target, FindTarget(request.target().name()));
+  if (const size_t rank = request.target().tile_size(); rank > kMaxRank) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the tile has rank ", rank, "; the limit is ", kMaxRank));
+  }
   OPKILN_ASSIGN_OR_RETURN(const Graph graph, ImportSource(request));
 
   CanonicalGraph canonical = Canonicalize(graph);
   PreparedJob prepared;
-  prepared.key =
-      CacheKey({.fingerprint = fingerprint, .target = target.name, .graph = canonical.bytes});
+  prepared.key = CacheKey({.fingerprint = fingerprint,
+                           .target = target.name,
+                           .graph = canonical.bytes,
+                           .tile = absl::StrJoin(request.target().tile(), " ")});
   MapTensors(graph, canonical, prepared);
   prepared.job.set_graph(std::move(canonical.bytes));
-  prepared.job.mutable_target()->set_name(target.name);
+  *prepared.job.mutable_target() = request.target();
   return prepared;
 }
 

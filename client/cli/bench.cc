@@ -132,8 +132,9 @@ absl::Status BenchCommand(const client::Client& client, const Flags& flags) {
   client::CompiledKernel kernel;
   const auto compile = [&]() -> absl::StatusOr<absl::Duration> {
     const absl::Time start = absl::Now();
-    OPKILN_ASSIGN_OR_RETURN(kernel,
-                            client.Compile(source, {.target = flags.target, .bypass_cache = true}));
+    OPKILN_ASSIGN_OR_RETURN(
+        kernel,
+        client.Compile(source, {.target = flags.target, .bypass_cache = true, .tile = flags.tile}));
     return absl::Now() - start;
   };
   OPKILN_ASSIGN_OR_RETURN(const absl::Duration compile_time,

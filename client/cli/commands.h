@@ -19,6 +19,7 @@ struct Flags {
   std::string file;
   std::vector<std::string> paths;
   std::string target = "host";
+  std::vector<int64_t> tile;
   bool json = false;
   std::string artifact_path;
   bool slots = false;

@@ -10,7 +10,8 @@ absl::Status CompileCommand(const client::Client& client, const Flags& flags) {
   const bool saves = !flags.artifact_path.empty();
   OPKILN_ASSIGN_OR_RETURN(
       const client::CompiledKernel kernel,
-      client.Compile(source, {.target = flags.target, .omit_artifact = !saves}));
+      client.Compile(source,
+                     {.target = flags.target, .omit_artifact = !saves, .tile = flags.tile}));
   if (saves) OPKILN_RETURN_IF_ERROR(client::WriteFile(flags.artifact_path, {kernel.artifact}));
   std::vector<Field> fields = {{"key", kernel.key},
                                {"digest", kernel.digest},

@@ -115,6 +115,11 @@ class CommandLine {
     app.add_option("--target", flags_.target, "host, or a target that `opkiln status` lists")
         ->type_name("NAME")
         ->capture_default_str();
+    app.add_option("--tile", flags_.tile,
+                   "The shape of one task, in place of the compiler's choice")
+        ->type_name("N,N")
+        ->delimiter(',')
+        ->allow_extra_args(false);
   }
 
   void AddLaunchFlags(CLI::App& app) {

@@ -90,7 +90,7 @@ absl::Status WriteResults(const std::string& folder, std::span<const HostTensor>
 absl::Status RunCommand(const client::Client& client, const Flags& flags) {
   OPKILN_ASSIGN_OR_RETURN(const auto source, client::GraphSource::FromFile(flags.file));
   OPKILN_ASSIGN_OR_RETURN(const client::CompiledKernel kernel,
-                          client.Compile(source, {.target = flags.target}));
+                          client.Compile(source, {.target = flags.target, .tile = flags.tile}));
   // Otherwise the client stays thin, and can run a graph that only a newer server can read.
   Graph bound;
   std::vector<client::Parameter> parameters = kernel.parameters;

@@ -72,7 +72,7 @@ absl::Status WarmCommand(const client::Client& client, const Flags& flags) {
   }
 
   OPKILN_RETURN_IF_ERROR(client.CompileBatch(
-      sources, {.target = flags.target, .omit_artifact = true},
+      sources, {.target = flags.target, .omit_artifact = true, .tile = flags.tile},
       [&](size_t index, const absl::StatusOr<client::CompiledKernel>& kernel) {
         if (kernel.ok()) {
           ++(kernel->cache_hit || kernel->merged ? cached : compiled);

@@ -13,7 +13,8 @@ namespace opkiln {
 namespace {
 
 absl::StatusOr<Compilation> CompileJob(const v1::Job& job) {
-  OPKILN_ASSIGN_OR_RETURN(const Target target, FindTarget(job.target().name()));
+  OPKILN_ASSIGN_OR_RETURN(Target target, FindTarget(job.target().name()));
+  target.tile.assign(job.target().tile().begin(), job.target().tile().end());
   OPKILN_ASSIGN_OR_RETURN(const Graph graph, ParseExpandedGraph(job.graph()));
   return Compile(graph, target, job.explain() ? Explain::kYes : Explain::kNo);
 }

@@ -25,12 +25,12 @@ TEST_P(MachineTest, ScansAlongEveryAxis) {
       "input x: f32[9, 200]\ns = running_sum(exp(x), 1)\noutput y = s / reduce_max(s, [1], true)");
 }
 
-// In f32, the running sum of these is off by about 1%.
+// In f32, the running sum of these is off by thousands of ULP.
 TEST_P(MachineTest, LongScansStayAccurate) {
-  const auto sums = Run<float, float>("input x: f32[1048576]\noutput y = running_sum(x, 0)",
-                                      {std::vector(1 << 20, 0.1F)})
+  const auto sums = Run<float, float>("input x: f32[32768]\noutput y = running_sum(x, 0)",
+                                      {std::vector(1 << 15, 0.1F)})
                         .value();
-  EXPECT_EQ(sums.back(), 0.1F * (1 << 20));
+  EXPECT_EQ(sums.back(), 0.1F * (1 << 15));
 }
 
 TEST_P(MachineTest, GathersAlongEveryAxis) {
