@@ -219,11 +219,11 @@ class Parser {
     if (const NodeId* node = std::get_if<NodeId>(&value); node != nullptr && !in_body_) {
       request_.SuggestName(*node, target.name.Name());
     }
-    return Define(target.name, std::move(value));
+    return Define(target.name, value);
   }
 
-  absl::Status Define(const Token& name, Operand value) {
-    if (scope_.try_emplace(name.Name(), std::move(value)).second) return absl::OkStatus();
+  absl::Status Define(const Token& name, const Operand& value) {
+    if (scope_.try_emplace(name.Name(), value).second) return absl::OkStatus();
     const bool is_input = !in_body_ && request_.InputType(name.Name()) != nullptr;
     return reader_.At(name, Invalid(Quoted(name.Name()), " is defined already",
                                     is_input ? "; write to it with 'assign'" : ""));

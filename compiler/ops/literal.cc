@@ -41,8 +41,11 @@ absl::StatusOr<NodeId> AddItem(GraphBuilder& builder, const std::string& item,
 
 }  // namespace
 
-Literal::Literal(std::string item)
-    : items_(std::make_shared<std::vector<std::string>>(1, std::move(item))) {}
+Literal::Literal(std::string item) {
+  auto items = std::make_shared<std::vector<std::string>>();
+  items->push_back(std::move(item));
+  items_ = std::move(items);
+}
 
 Literal::Literal(double number) : Literal(FormatScalar(number, DType::kF64)) {}
 
