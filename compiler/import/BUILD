@@ -44,15 +44,21 @@ cc_library(
     name = "graph_kernel",
     srcs = [
         "graph_kernel.cc",
+        "graph_kernel_arithmetic.cc",
+        "graph_kernel_dimensions.cc",
+        "graph_kernel_dimensions.h",
+        "graph_kernel_indexing.cc",
         "graph_kernel_ops.cc",
         "graph_kernel_ops.h",
         "graph_kernel_request.cc",
+        "graph_kernel_shapes.cc",
     ],
     hdrs = [
         "graph_kernel.h",
         "graph_kernel_request.h",
     ],
     deps = [
+        "//base:arithmetic",
         "//base:status_macros",
         "//compiler/graph",
         "//compiler/ops",

@@ -9,8 +9,8 @@
 
 namespace opkiln::graph_kernel {
 
-// Returns a verified graph whose arguments have the request's names and declared shapes. Fake
-// outputs are left out.
+// Returns a verified graph whose arguments have the request's names and declared shapes, with
+// a dimension for each unknown extent. Fake outputs are left out.
 absl::StatusOr<Graph> Translate(const Request& request);
 
 }  // namespace opkiln::graph_kernel

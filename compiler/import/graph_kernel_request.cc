@@ -9,6 +9,7 @@
 #include "compiler/graph/limits.h"
 #include "compiler/graph/number.h"
 #include "compiler/graph/spelling.h"
+#include "compiler/ops/literal.h"
 #include "nlohmann/json.hpp"
 
 namespace opkiln::graph_kernel {
@@ -93,6 +94,15 @@ absl::StatusOr<Scalar> ReadScalar(const Json& json, DType dtype) {
   return ParseScalar(json.dump(), dtype);
 }
 
+// Only a plain name is of use; the ops show what any other entry stands for.
+Extent ReadSymbol(const Json& symbols, size_t axis) {
+  if (!symbols.is_array() || axis >= symbols.size() || !symbols[axis].is_string()) {
+    return kUnknownExtent;
+  }
+  const absl::StatusOr<Extent> extent = ParseExtent(symbols[axis].get_ref<const std::string&>());
+  return extent.ok() && extent->AsDimension() != nullptr ? *extent : kUnknownExtent;
+}
+
 absl::Status ReadType(const Json& json, TensorDesc& tensor) {
   OPKILN_ASSIGN_OR_RETURN(const std::string dtype, StringMember(json, "data_type"));
   OPKILN_ASSIGN_OR_RETURN(tensor.type.dtype, ParseDType(dtype));
@@ -100,17 +110,27 @@ absl::Status ReadType(const Json& json, TensorDesc& tensor) {
   if (!sizes || !Member(json, "shape").is_array()) {
     return Invalid("'shape' must be a list of 64-bit integers");
   }
-  const Shape shape = ShapeOf(*sizes);
-  if (std::ranges::any_of(*sizes, [](int64_t extent) { return extent == -1 || extent == -2; })) {
-    return Invalid("shape ", FormatShape(shape), " has a dynamic dimension, which is unsupported");
+  if (*sizes == std::vector<int64_t>{-2})
+    return Invalid("shape [-2], an unknown rank, is unsupported");
+  tensor.has_rank_zero = sizes->empty();
+  Shape& shape = tensor.type.shape;
+  shape = sizes->empty() ? Shape{1} : ShapeOf(*sizes);
+  Shape least = shape;
+  std::ranges::replace(least, Extent(kUnknownExtent), Extent(1));
+  OPKILN_RETURN_IF_ERROR(CheckShape(least));
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == kUnknownExtent)
+      shape[axis] = ReadSymbol(Member(json, "symbolic_shape"), axis);
   }
-  tensor.declared_shape = shape;
-  tensor.type.shape = shape.empty() ? Shape{1} : shape;
-  return CheckShape(shape);
+  return absl::OkStatus();
 }
 
 absl::Status ReadValues(const Json& value, TensorDesc& tensor) {
   tensor.is_literal = !value.is_null();
+  const auto is_open = [](const Extent& e) { return !e.is_static() || e == kUnknownExtent; };
+  if (tensor.is_literal && std::ranges::any_of(tensor.type.shape, is_open)) {
+    return Invalid("a literal needs a static shape, not ", FormatShape(tensor.type.shape));
+  }
   // MindSpore writes an arbitrary number as the value of an empty list.
   if (ElementCount(tensor.type.shape) == 0) return absl::OkStatus();
   for (const Json& item : value) {
@@ -158,9 +178,10 @@ absl::Status ReadOp(const Json& json, OpDesc& op) {
   for (const Json& attribute : attributes) {
     const absl::StatusOr<std::string> name = StringMember(attribute, "name");
     if (!name.ok()) return Within("attr", name.status());
-    if (auto integers = AsIntegers(Member(attribute, "value"))) {
-      op.attributes[*name] = *std::move(integers);
-    }
+    const Json& value = Member(attribute, "value");
+    if (auto integers = AsIntegers(value)) op.attributes[*name] = *std::move(integers);
+    if (value.is_string()) op.texts[*name] = value.get<std::string>();
+    if (value.is_number() || value.is_boolean()) op.texts[*name] = value.dump();
   }
   return absl::OkStatus();
 }
@@ -181,9 +202,14 @@ absl::StatusOr<std::vector<OpDesc>> ReadOps(const Json& list) {
 
 }  // namespace
 
-bool OpDesc::Flag(std::string_view attribute) const {
+int64_t OpDesc::IntegerOr(std::string_view attribute, int64_t fallback) const {
   const auto entry = attributes.find(attribute);
-  return entry != attributes.end() && entry->second == std::vector<int64_t>{1};
+  return entry != attributes.end() && entry->second.size() == 1 ? entry->second[0] : fallback;
+}
+
+std::string OpDesc::TextOr(std::string_view attribute, std::string_view fallback) const {
+  const auto entry = texts.find(attribute);
+  return entry != texts.end() ? entry->second : std::string(fallback);
 }
 
 absl::StatusOr<std::optional<Request>> ReadRequest(std::string_view text) {

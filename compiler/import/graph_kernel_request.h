@@ -15,11 +15,12 @@
 
 namespace opkiln::graph_kernel {
 
-// The request's own spelling of a scalar, [], is read as [1] except in `declared_shape`.
+inline constexpr int64_t kUnknownExtent = -1;
+
 struct TensorDesc {
   std::string name;
-  TensorType type;
-  Shape declared_shape;
+  TensorType type;             // An extent is a number, a name or kUnknownExtent.
+  bool has_rank_zero = false;  // Whether its shape, [1], is spelt [].
   bool fractal_nz = false;
   bool is_literal = false;
   std::vector<Scalar> values;  // A literal's, in its dtype.
@@ -29,10 +30,14 @@ struct OpDesc {
   std::string name;
   std::vector<TensorDesc> operands;
   std::vector<TensorDesc> results;
-  // Those that are bools, integers or lists of integers; no other kind affects a value.
+  // Those that are bools, integers or lists of integers.
   std::map<std::string, std::vector<int64_t>, std::less<>> attributes;
+  // Those that are one word or number, as they are spelt.
+  std::map<std::string, std::string, std::less<>> texts;
 
-  bool Flag(std::string_view attribute) const;  // False if absent.
+  int64_t IntegerOr(std::string_view attribute, int64_t fallback) const;
+  bool Flag(std::string_view attribute) const { return IntegerOr(attribute, 0) == 1; }
+  std::string TextOr(std::string_view attribute, std::string_view fallback) const;
 };
 
 struct Request {
@@ -42,7 +47,7 @@ struct Request {
 };
 
 // Returns nothing for a JSON object with none of a request's keys. Malformed JSON, nesting past the
-// limit, dynamic dimensions and unsupported dtypes are INVALID_ARGUMENT.
+// limit, unknown ranks and unsupported dtypes are INVALID_ARGUMENT.
 absl::StatusOr<std::optional<Request>> ReadRequest(std::string_view text);
 
 }  // namespace opkiln::graph_kernel

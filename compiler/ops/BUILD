@@ -19,7 +19,6 @@ cc_library(
         "request_builder.cc",
         "signature.cc",
         "value.cc",
-        "value.h",
     ] + glob(["library/*.cc"]),
     hdrs = [
         "apply.h",
@@ -29,6 +28,7 @@ cc_library(
         "registry.h",
         "request_builder.h",
         "signature.h",
+        "value.h",
     ],
     deps = [
         "//base:arithmetic",

@@ -1,5 +1,9 @@
+#include <numeric>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "compiler/graph/dimensions.h"
+#include "compiler/graph/spelling.h"
 #include "compiler/import/import.h"
 #include "tests/compiler/graph/samples.h"
 
@@ -19,9 +23,19 @@ std::string Literal(std::string_view value, std::string_view dtype = "float32",
   return Desc("literal", shape, dtype, absl::StrCat(R"(, "value": )", value));
 }
 
-std::string Attr(std::string_view name, std::string_view value) {
-  return absl::StrCat(R"([{"name": ")", name, R"(", "value": )", value, "}]");
+std::string Ints(std::string_view values, std::string_view shape = "[1]") {
+  return Literal(values, "int32", shape);
 }
+
+std::string Attrs(const std::vector<std::pair<std::string_view, std::string_view>>& attributes) {
+  Strings items;
+  for (const auto& [name, value] : attributes) {
+    items.push_back(absl::StrCat(R"({"name": ")", name, R"(", "value": )", value, "}"));
+  }
+  return absl::StrCat("[", absl::StrJoin(items, ", "), "]");
+}
+
+std::string Attr(std::string_view name, std::string_view value) { return Attrs({{name, value}}); }
 
 std::string Groups(const Strings& tensors) {
   return tensors.empty() ? "null" : absl::StrCat("[[", absl::StrJoin(tensors, "], ["), "]]");
@@ -52,6 +66,17 @@ std::string X() { return Desc("x", "[2, 2]"); }
 absl::StatusOr<Graph> Imported(const OneOp& op) {
   return Imported({X()}, {Call(op.name, op.operands, op.result, op.attr)}, {op.result});
 }
+
+// x is [[0, -2], [3, 4]].
+void ExpectValues(const std::vector<OneOp>& cases) {
+  for (const OneOp& op : cases) {
+    const absl::StatusOr<Graph> graph = Imported(op);
+    ASSERT_TRUE(graph.ok()) << graph.status();
+    EXPECT_EQ(Evaluated(*graph, {{0, -2, 3, 4}}), op.expected) << op.name;
+  }
+}
+
+std::string Y(std::string_view shape) { return Desc("y", shape); }
 
 TEST(GraphKernel, OpsHaveTheirMeaning) {
   const std::string x = X();
@@ -89,22 +114,211 @@ TEST(GraphKernel, OpsHaveTheirMeaning) {
       {"ElemAny", {x}, one, "1"},
       {"ElemAny", {Literal("-1")}, one, "0"},
   };
-  for (const OneOp& op : cases) {
-    const absl::StatusOr<Graph> graph = Imported(op);
-    ASSERT_TRUE(graph.ok()) << graph.status();
-    EXPECT_EQ(Evaluated(*graph, {{0, -2, 3, 4}}), op.expected) << op.name;
+  ExpectValues(cases);
+}
+
+TEST(GraphKernel, DivisionsPowersAndBools) {
+  const std::string a = Ints("[7, -7, 7, -7]", "[4]");
+  const std::string b = Ints("[2, 2, -2, -2]", "[4]");
+  const std::string integers = Desc("y", "[4]", "int32");
+  const std::string p = Literal("[true, true, false, false]", "bool", "[4]");
+  const std::string q = Literal("[true, false, true, false]", "bool", "[4]");
+  const std::string bools = Desc("y", "[4]", "bool");
+  const std::string halves = Literal("[-1.5, -0.5, 0.5, 2.5]", "float32", "[4]");
+  ExpectValues({
+      {"Mod", {a, b}, integers, "1 -1 1 -1"},
+      {"FloorMod", {a, b}, integers, "1 1 -1 -1"},
+      {"FloorDiv", {a, b}, integers, "3 -4 -4 3"},
+      {"FloorMod", {halves, Literal("2")}, Y("[4]"), "0.5 1.5 0.5 0.5"},
+      {"Pow", {a, Ints("[0, 3, 12, 2]", "[4]")}, integers, "1 -343 956385313 49"},
+      {"Pow", {Ints("[1, -1, 2, 0]", "[4]"), Ints("-3")}, integers, "1 -1 0 0"},
+      {"Add", {p, q}, bools, "true true true false"},
+      {"Mul", {p, q}, bools, "true false false false"},
+      {"Round", {halves}, Y("[4]"), "-2 -0 0 2"},
+      {"Floor", {halves}, Y("[4]"), "-2 -1 0 2"},
+      {"Sign", {X()}, Y("[2, 2]"), "0 -1 1 1"},
+      {"Cos", {Literal("0")}, Y("[1]"), "1"},
+      {"Erf", {Literal("-9")}, Y("[1]"), "-1"},
+      {"IsFinite",
+       {Literal(R"([1, "nan", "-inf", 0])", "float32", "[4]")},
+       bools,
+       "true false false true"},
+  });
+}
+
+TEST(GraphKernel, IndicesOutOfRangeGiveZeroOrAreDropped) {
+  const std::string x = X();
+  const std::string picks = Ints("[1, -1, 2]", "[3]");
+  const std::string vectors = Ints("[1, 0, 0, 2, 1, 0, -1, 3]", "[4, 2]");
+  const std::string updates = Literal(R"([10, "nan", 20, 5])", "float32", "[4]");
+  ExpectValues({
+      {"Gather", {x, picks}, Y("[3, 2]"), "3 4 0 0 0 0", Attr("axis", "0")},
+      {"Gather", {x, picks, Ints("-1")}, Y("[2, 3]"), "-2 0 0 4 0 0"},
+      {"Gather", {x, Ints("1"), Ints("1")}, Y("[2]"), "-2 4"},
+      {"GatherNd", {x, vectors}, Y("[4]"), "3 0 3 0"},
+      {"GatherNd", {x, Ints("[2, 1]", "[2, 1]")}, Y("[2, 2]"), "0 0 3 4"},
+      {"TensorScatterAdd", {x, vectors, updates}, Y("[2, 2]"), "0 -2 33 4"},
+      {"TensorScatterAdd", {x, Ints("[0, 1]", "[2]"), Literal("5")}, Y("[2, 2]"), "0 3 3 4"},
+      {"UnsortedSegmentSum",
+       {x, Ints("[2, 3]", "[2]")},
+       Y("[3, 2]"),
+       "0 0 0 0 0 -2",
+       Attr("num_segments", "3")},
+      {"UnsortedSegmentSum", {x, Ints("[0, 1, -1, 1]", "[2, 2]"), Ints("2")}, Y("[2]"), "0 2"},
+      {"OneHot",
+       {picks, Literal("5"), Literal("1")},
+       Y("[3, 2]"),
+       "1 5 1 1 1 1",
+       Attr("depth", "2")},
+      {"OneHot",
+       {picks, Ints("3"), Literal("5"), Literal("1")},
+       Y("[3, 3]"),
+       "1 1 1 5 1 1 1 1 5",
+       Attr("axis", "0")},
+  });
+}
+
+TEST(GraphKernel, SlicesPadsAndJoins) {
+  const std::string x = X();
+  const std::string row = Literal("[0, 1, 2, 3, 4, 5]", "float32", "[6]");
+  const std::string zeros = Ints("[0, 0]", "[2]");
+  const std::string ones = Ints("[1, 1]", "[2]");
+  ExpectValues({
+      {"StridedSlice", {row, Ints("-1"), Ints("0"), Ints("-2")}, Y("[3]"), "5 3 1"},
+      {"StridedSlice",
+       {row},
+       Y("[2]"),
+       "1 4",
+       Attrs({{"begin", "[1]"}, {"end", "[99]"}, {"strides", "[3]"}})},
+      {"StridedSlice",
+       {x, ones, ones, Ints("[1, -1]", "[2]")},
+       Y("[1, 2]"),
+       "-2 0",
+       Attrs({{"begin_mask", "3"}, {"end_mask", "2"}})},
+      {"StridedSlice",
+       {x, Ints("[0, -1]", "[2]"), zeros, ones},
+       Y("[2]"),
+       "-2 4",
+       Attrs({{"ellipsis_mask", "1"}, {"shrink_axis_mask", "2"}})},
+      {"StridedSlice", {x, zeros, ones, ones}, Y("[1, 1, 2]"), "0 -2", Attr("new_axis_mask", "1")},
+      {"PadAkg",
+       {x},
+       Y("[3, 3]"),
+       "0.5 0.5 0.5 0 -2 0.5 3 4 0.5",
+       Attrs({{"head", "[1, 0]"}, {"tail", "[0, 1]"}, {"pad_val", "0.5"}})},
+      {"UnPadAkg", {x}, Y("[2, 1]"), "0 3", Attr("tail", "[0, 1]")},
+      {"Concat",
+       {absl::StrCat(x, ", ", Literal("9", "float32", "[2, 1]"))},
+       Y("[2, 3]"),
+       "0 -2 9 3 4 9",
+       Attr("axis", "-1")},
+      {"Split",
+       {x},
+       absl::StrCat(Y("[2, 1]"), ", ", Desc("z", "[2, 1]")),
+       "0 3 | -2 4",
+       Attrs({{"axis", "1"}, {"output_num", "2"}})},
+      {"TransData",
+       {Literal("[0, 1, 2, 3, 4, 5]", "float32", "[1, 2, 1, 3]")},
+       Y("[1, 1, 3, 2]"),
+       "0 3 1 4 2 5",
+       Attrs({{"src_format", "\"NCHW\""}, {"dst_format", "\"NHWC\""}})},
+  });
+}
+
+TEST(GraphKernel, PlainOperandsMeetFractalOnesAsLogicalMatrices) {
+  const auto blocked = [](std::string_view name) {
+    return Desc(name, "[2, 2, 16, 16]", "float32", R"(, "format": "FRACTAL_NZ")");
+  };
+  const auto formats = [](std::string_view from, std::string_view to) {
+    return Attrs({{"src_format", from}, {"dst_format", to}});
+  };
+  const std::string x = Desc("x", "[18, 20]");
+  const std::string column = Desc("column", "[18, 1]");
+  const std::string row = Desc("row", "[20]");
+  const Graph graph =
+      Imported({x, column, row},
+               {Call("TransData", {x}, blocked("a"), formats("\"NHWC\"", "\"FRACTAL_NZ\"")),
+                Call("Mul", {blocked("a"), column}, blocked("b")),
+                Call("Sub", {row, blocked("b")}, blocked("c")),
+                Call("TransData", {blocked("c")}, Y("[18, 20]"),
+                     formats("\"FRACTAL_NZ\"", "\"DefaultFormat\""))},
+               {Y("[18, 20]")})
+          .value();
+  const auto counting = [](size_t count) {
+    std::vector<double> values(count);
+    std::iota(values.begin(), values.end(), 1);
+    return values;
+  };
+  std::vector<int> expected(360);
+  for (int k = 0; k < 360; ++k) expected[k] = (k % 20 + 1) - (k + 1) * (k / 20 + 1);
+  EXPECT_EQ(Evaluated(graph, {counting(360), counting(18), counting(20)}),
+            absl::StrJoin(expected, " "));
+}
+
+std::string ArgumentShapes(const absl::StatusOr<Graph>& graph) {
+  if (!graph.ok()) return graph.status().ToString();
+  Strings shapes;
+  for (const NodeId id : graph->inputs) shapes.push_back(FormatShape(graph->nodes[id].type.shape));
+  for (const Output& output : graph->outputs) {
+    shapes.push_back(FormatShape(graph->nodes[output.value].type.shape));
   }
+  return absl::StrJoin(shapes, " ");
+}
+
+TEST(GraphKernel, UnknownsThatMeetAreOneDimension) {
+  const auto t = [](std::string_view name) { return Desc(name, "[-1, -1]"); };
+  const std::string fixed = Desc("c", "[2]");
+  const std::string apart = Desc("d", "[-1]");
+  const absl::StatusOr<Graph> graph =
+      Imported({t("a"), t("b"), fixed, apart},
+               {Call("Transpose", {t("a")}, t("turned"), Attr("perm", "[1, 0]")),
+                Call("Assign", {t("b"), t("turned")}, t("fake")),
+                Call("Add", {t("b"), fixed}, t("sum")), Call("Reshape", {t("sum")}, Y("[-1]"))},
+               {Y("[-1]")});
+  ASSERT_EQ(ArgumentShapes(graph), "[2, d0] [d0, 2] [2] [d1] [2*d0]");
+  EXPECT_EQ(Evaluated(BindDimensions(*graph, {{"d0", 2}, {"d1", 1}}).value(),
+                      {{1, 2, 3, 4}, {0, 0, 0, 0}, {10, 20}, {0}}),
+            "11 23 12 24 | 1 3 2 4");
+}
+
+TEST(GraphKernel, UnknownsPassThroughShapeAndIndexOps) {
+  const std::string a = Desc("a", "[-1, -1, 2]");
+  const std::string b = Desc("b", "[-1, -1, 3]");
+  const std::string ids = Desc("ids", "[-1]", "int32");
+  const std::string joined = Desc("joined", "[-1, -1, 5]");
+  const std::string wider = Desc("wider", "[-1, 1, -1, 5]");
+  const std::string stretched = Desc("stretched", "[-1, 3, -1, 5]");
+  EXPECT_EQ(ArgumentShapes(Imported(
+                {a, b, ids},
+                {Call("Concat", {a, b}, joined, Attr("axis", "2")),
+                 Call("Reshape", {joined}, wider), Call("BroadcastTo", {wider}, stretched),
+                 Call("UnsortedSegmentSum", {stretched, ids, Ints("4")}, Y("[4, 3, -1, 5]"))},
+                {Y("[4, 3, -1, 5]")})),
+            "[d0, d1, 2] [d0, d1, 3] [d0] [4, 3, d1, 5]");
+}
+
+TEST(GraphKernel, SymbolicShapesNameDimensions) {
+  const auto named = [](std::string_view name, std::string_view symbols) {
+    return Desc(name, "[-1, -1]", "float32", absl::StrCat(R"(, "symbolic_shape": )", symbols));
+  };
+  const std::string open = Desc("a", "[-1, -1]");
+  const std::string square = named("b", R"(["s1", "s1"])");
+  const std::string other = named("c", R"(["d0", "-1"])");
+  const std::string filled = named("z", R"(["d0", "s1"])");
+  EXPECT_EQ(ArgumentShapes(Imported({open, square, other},
+                                    {Call("Add", {open, square}, Y("[-1, -1]")),
+                                     Call("BroadcastTo", {Literal("1")}, filled)},
+                                    {Y("[-1, -1]"), filled})),
+            "[s1, s1] [s1, s1] [d0, d1] [s1, s1] [d0, s1]");
 }
 
 TEST(GraphKernel, ErrorsNameTheOpAndTheRule) {
   const std::string x = X();
   const std::string y = Desc("y", "[2, 2]");
-  const std::string blocked =
-      Desc("z", "[1, 1, 2, 2]", "float32", R"(, "value": 1, "format": "FRACTAL_NZ")");
   const std::vector<OneOp> cases = {
-      {"MatMul", {x, x}, y, "node 'y' ('MatMul'): unsupported op; the ops are Abs,"},
+      {"MatMul", {x, x}, y, "node 'y' ('MatMul'): unsupported op; the ops are ACos,"},
       {"Exp", {x}, Desc("y", "[4]"), "node 'y' ('Exp'): declared as f32[4], but the result is"},
-      {"Exp", {x}, Desc("y", "[2, -1]"), "tensor 'y': shape [2, -1] has a dynamic dimension"},
+      {"Exp", {x}, Y("[-2]"), "tensor 'y': shape [-2], an unknown rank"},
       {"Exp", {x}, Desc("y", "[2, 2]", "complex64"), "unsupported dtype 'complex64'"},
       {"Exp", {x}, Desc("y", "[2, 2.5]"), "'shape' must be a list of 64-bit integers"},
       {"Exp", {y}, y, "'y' is not defined before this use"},
@@ -113,11 +327,25 @@ TEST(GraphKernel, ErrorsNameTheOpAndTheRule) {
       {"Exp", {x, x}, y, "takes 1 operand, not 2"},
       {"AddN", {}, y, "takes 1 operand, not 0"},
       {"Add", {x, Literal("1", "float32", "[3]")}, y, "shapes [2, 2] and [3] do not broadcast"},
-      {"Add", {x, Literal("[1, 2]", "float32", "[2]")}, y, "one value for all elements"},
-      {"Add", {blocked, x}, Desc("y", "[1, 1, 2, 2]"), "mixing the FRACTAL_NZ operand 'z'"},
+      {"Add", {x, Literal("[1, 2, 3]", "float32", "[2]")}, y, "needs 2 values, not 3"},
+      {"BroadcastTo", {x}, Y("[-1, 2, 2]"), "name them in 'symbolic_shape'"},
+      {"Gather", {x, x, Ints("0")}, y, "the indices must be integers, not f32"},
+      {"Gather", {x, Ints("0"), Ints("2")}, y, "'axis' must be from -2 to 1, not 2"},
+      {"GatherNd", {x, Ints("0", "[3]")}, y, "from 1 to the rank of [2, 2], not 3"},
+      {"TensorScatterAdd", {x, Ints("0", "[3, 2]"), Literal("1")}, y, "do not fit indices"},
+      {"StridedSlice", {x, Ints("0"), Ints("1"), Ints("0")}, y, "a step must not be 0"},
+      {"StridedSlice", {x, Ints("0")}, y, "takes 1 or 4 operands, not 2"},
+      {"StridedSlice",
+       {x, Ints("2"), Ints("3"), Ints("1")},
+       y,
+       "index 2 is out of range",
+       Attr("shrink_axis_mask", "1")},
+      {"Split", {x}, y, "'output_num' is 2", Attrs({{"axis", "0"}, {"output_num", "2"}})},
+      {"UnPadAkg", {x}, y, "a count of at least 0 for each axis", Attr("tail", "[1]")},
+      {"TransData", {x}, y, "src_format: unknown layout"},
       {"ReduceSum", {x}, y, "its attribute 'axis'"},
       {"ReduceSum", {x, x}, y, "must be an integer literal"},
-      {"Tile", {x}, y, "negative extent", Attr("multiples", "[-3, 1]")},
+      {"Tile", {x}, y, "tiles", Attr("multiples", "[-3, 1]")},
       {"Assign", {y, x}, y, "'y', which is not an input"},
       {"Assign", {x, Literal("1")}, y, "cannot be assigned f32[1]"},
   };
