@@ -6,6 +6,7 @@ exports_files([
     "bin/aarch64-conda-linux-gnu-g++",
     "bin/grpc_cpp_plugin",
     "bin/protoc",
+    "bin/python",
     "bin/qemu-execve-aarch64",
     "llvm-config.h",
 ])
