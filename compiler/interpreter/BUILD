@@ -23,11 +23,11 @@ cc_library(
         "evaluator.h",
         "interpreter.cc",
         "interval.cc",
-        "interval.h",
         "random_inputs.cc",
     ],
     hdrs = [
         "interpreter.h",
+        "interval.h",
         "tensor.h",
     ],
     visibility = [

@@ -12,6 +12,8 @@
 namespace opkiln {
 namespace {
 
+using Checker = Evaluator<IntervalDomain>;
+
 std::string DescribeResult(const Graph& graph, size_t position) {
   if (position < graph.outputs.size()) {
     return absl::StrCat("output ", Quoted(graph.outputs[position].name));
@@ -39,19 +41,17 @@ std::string FormatInterval(const Interval& interval, DType dtype) {
   return low == high ? low : absl::StrCat("from ", low, " to ", high);
 }
 
-absl::Status CheckTensor(const Tensor& result, const std::vector<Interval>& intervals,
-                         Cursor cursor) {
+absl::Status CheckTensor(const Tensor& result, const Checker::Reader& intervals) {
   const auto& [dtype, shape] = result.type;
   const int64_t count = result.size();
   int64_t wrong = 0;
   std::string first;
-  for (int64_t i = 0; i < count; ++i) {
-    const Interval& expected = intervals[cursor.Next()];
+  Checker::ForEach(intervals, count, [&](int64_t i, const Interval& expected) {
     const Element value = LoadElement(dtype, result.bytes.data(), i);
-    if (Admits(expected, dtype, value) || wrong++ != 0) continue;
+    if (Admits(expected, dtype, value) || wrong++ != 0) return;
     first = absl::StrCat(FormatIndex(shape, i), " is ", FormatElement(value, dtype),
                          ", but should be ", FormatInterval(expected, dtype));
-  }
+  });
   if (wrong == 0) return absl::OkStatus();
   return absl::DataLossError(
       absl::StrCat(first, " (", wrong, " of ", count, " elements are wrong)"));
@@ -65,9 +65,8 @@ absl::Status CheckResults(const Graph& graph, std::span<const Tensor> inputs,
   OPKILN_RETURN_IF_ERROR(CheckTensors("result", graph, ResultsOf(graph), results));
   const Graph primitive = Decompose(graph);
   return Evaluator(primitive, inputs, IntervalDomain())
-      .Run([&](size_t position, const std::vector<Interval>& intervals, const Cursor& cursor) {
-        return Within(DescribeResult(graph, position),
-                      CheckTensor(results[position], intervals, cursor));
+      .Run([&](size_t position, const Checker::Reader& intervals) {
+        return Within(DescribeResult(graph, position), CheckTensor(results[position], intervals));
       });
 }
 

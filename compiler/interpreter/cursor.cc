@@ -12,7 +12,12 @@ Strides StretchedStrides(const Shape& shape, const Strides& strides, size_t rank
 
 Cursor::Cursor(const Shape& shape, const Strides& strides) {
   for (size_t axis = shape.size(); axis-- > 0;) {
-    if (shape[axis] != 1) axes_.push_back({shape[axis].value(), strides[axis]});
+    if (shape[axis] == 1) continue;
+    if (!axes_.empty() && axes_.back().extent * axes_.back().stride == strides[axis]) {
+      axes_.back().extent *= shape[axis].value();
+    } else {
+      axes_.push_back({shape[axis].value(), strides[axis]});
+    }
   }
 }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -36,7 +37,8 @@ absl::Status CheckTensors(std::string_view what, const Graph& graph, std::span<c
 //   Value Unknown(DType) const;
 //   std::optional<int64_t> Integer(const Value&) const;  // If it is certain.
 //   Value Apply(const ElementOp&, const std::array<Value, kMaxArity>&) const;
-//   Value Reduce(Op, DType, std::span<Value> scratch) const;  // Over at least one element.
+//   void ApplyToAll(const ElementOp&, const std::array<const Value*, kMaxArity>&, std::span<Value>)
+//   const; Value Reduce(Op, DType, std::span<Value> scratch) const;  // Over at least one element.
 //   void Scan(Op, DType, std::span<Value> row) const;  // In place.
 template <typename Domain>
 class Evaluator {
@@ -49,11 +51,28 @@ class Evaluator {
     Strides strides;
   };
 
+  // Fills blocks of up to kBlock with a value's elements, in row-major order. A value with one user
+  // is handed over as one of these, so a chain of elementwise operators takes next to no memory.
+  using Reader = std::function<void(std::span<Value>)>;
+  static constexpr int64_t kBlock = 256;
+
+  // Calls `visit(index, element)` on the first `count` elements.
+  static void ForEach(const Reader& reader, int64_t count, auto visit) {
+    std::vector<Value> block(std::min(kBlock, count));
+    for (int64_t first = 0; first < count; first += kBlock) {
+      const int64_t size = std::min(kBlock, count - first);
+      reader(std::span(block).first(size));
+      for (int64_t i = 0; i < size; ++i) visit(first + i, block[i]);
+    }
+  }
+
   // `graph` is pruned and has only primitives. It and `inputs` must outlive the evaluator.
   Evaluator(const Graph& graph, std::span<const Tensor> inputs, Domain domain)
       : graph_(graph),
         domain_(domain),
         arrays_(graph.nodes.size()),
+        readers_(graph.nodes.size()),
+        depths_(graph.nodes.size()),
         tensors_(graph.nodes.size()),
         uses_(graph.nodes.size()) {
     for (size_t i = 0; i < inputs.size(); ++i) tensors_[graph.inputs[i]] = &inputs[i];
@@ -62,7 +81,7 @@ class Evaluator {
     }
   }
 
-  // Calls `consume(position, elements, cursor)` for each result, as soon as it is known and in no
+  // Calls `consume(position, reader)` for each result, as soon as it is known and in no
   // fixed order, so that only live values take memory.
   template <typename Consumer>
   absl::Status Run(Consumer consume) && {
@@ -71,14 +90,13 @@ class Evaluator {
     for (size_t i = 0; i < results.size(); ++i) positions[results[i]].push_back(i);
     for (NodeId id = 0; id < std::ssize(graph_.nodes); ++id) {
       const Node& node = graph_.nodes[id];
-      if (node.op != Op::kInput) {
+      if (InfoOf(node.op).kind == OpKind::kElementwise) {
+        OPKILN_RETURN_IF_ERROR(Map(id, uses_[id] + positions[id].size() == 1));
+      } else if (node.op != Op::kInput) {
         OPKILN_ASSIGN_OR_RETURN(arrays_[id], Compute(node));
       }
-      for (const size_t position : positions[id]) {
-        const Array& array = Get(id);
-        OPKILN_RETURN_IF_ERROR(
-            consume(position, *array.elements, Cursor(node.type.shape, array.strides)));
-      }
+      for (const size_t position : positions[id])
+        OPKILN_RETURN_IF_ERROR(consume(position, Open(id, node.type.shape)));
       if (uses_[id] == 0) arrays_[id] = {};
       for (const NodeId operand : node.operands) {
         if (--uses_[operand] == 0) arrays_[operand] = {};
@@ -101,17 +119,40 @@ class Evaluator {
 
   const TensorType& TypeOf(NodeId id) const { return graph_.nodes[id].type; }
 
-  // An input is decoded at its first use.
+  static Array Collect(const Shape& shape, const Reader& reader) {
+    const int64_t count = ElementCount(shape).value();
+    auto elements = std::make_shared<std::vector<Value>>();
+    elements->reserve(count);
+    ForEach(reader, count,
+            [&](int64_t /*index*/, const Value& value) { elements->push_back(value); });
+    return {std::move(elements), RowMajor(shape)};
+  }
+
   const Array& Get(NodeId id) {
-    if (arrays_[id].elements == nullptr) {
-      const Tensor& tensor = *tensors_[id];
-      Cursor cursor(tensor.type.shape,
-                    tensor.strides.empty() ? RowMajor(tensor.type.shape) : Sizes(tensor.strides));
-      arrays_[id] = Generate(tensor.type.shape, [&] {
-        return domain_.Exactly(LoadElement(tensor.type.dtype, tensor.bytes.data(), cursor.Next()));
-      });
-    }
+    if (arrays_[id].elements == nullptr)
+      arrays_[id] = Collect(TypeOf(id).shape, Open(id, TypeOf(id).shape));
     return arrays_[id];
+  }
+
+  // Of a value broadcast to `shape`.
+  Reader Open(NodeId id, const Shape& shape) {
+    const Shape& own = TypeOf(id).shape;
+    if (readers_[id] && shape == own) return std::exchange(readers_[id], nullptr);
+    if (const Tensor* tensor = tensors_[id]) {
+      const Strides strides = tensor->strides.empty() ? RowMajor(own) : Sizes(tensor->strides);
+      return [this, tensor, cursor = Cursor(shape, StretchedStrides(own, strides, shape.size()))](
+                 std::span<Value> block) mutable {
+        for (Value& value : block)
+          value =
+              domain_.Exactly(LoadElement(tensor->type.dtype, tensor->bytes.data(), cursor.Next()));
+      };
+    }
+    const Array& array = Get(id);
+    return [elements = array.elements,
+            cursor = Cursor(shape, StretchedStrides(own, array.strides, shape.size()))](
+               std::span<Value> block) mutable {
+      for (Value& value : block) value = (*elements)[cursor.Next()];
+    };
   }
 
   absl::StatusOr<Array> Compute(const Node& node) {
@@ -126,11 +167,9 @@ class Evaluator {
         return Scan(node);
       case OpKind::kBarrier:
         return Get(node.operands[0]);
-      case OpKind::kIndexing:
+      default:
         if (node.op == Op::kWindow) return Window(node);
         return node.op == Op::kGather ? Gather(node) : Scatter(node);
-      default:
-        return Map(node);
     }
   }
 
@@ -269,59 +308,87 @@ class Evaluator {
     return Generate(to, [&] { return (*array.elements)[cursor.Next()]; });
   }
 
-  absl::StatusOr<Array> Map(const Node& node) {
-    const Shape& shape = node.type.shape;
-    std::vector<std::pair<const Value*, Cursor>> sources;
-    for (const NodeId operand : node.operands) {
-      const Array& array = Get(operand);
-      sources.emplace_back(
-          array.elements->data(),
-          Cursor(shape, StretchedStrides(TypeOf(operand).shape, array.strides, shape.size())));
-    }
+  absl::Status Map(NodeId id, bool has_one_user) {
+    const Node& node = graph_.nodes[id];
     const ElementOp op = {node.op, TypeOf(node.operands.back()).dtype, node.type.dtype};
-    const bool divides_integers = DividesIntegers(op.op, op.result);
-    bool failed = false;
-    std::array<Value, kMaxArity> operands{};
-    Array result = Generate(shape, [&] {
-      for (size_t i = 0; i < sources.size(); ++i) {
-        operands[i] = sources[i].first[sources[i].second.Next()];
-      }
-      failed |= divides_integers && domain_.Integer(operands[1]) == 0;
-      return failed ? Value() : domain_.Apply(op, operands);
-    });
-    if (failed) return Invalid(DescribeNode(node), ": integer division by zero");
-    return result;
+    if (DividesIntegers(op.op, op.result) && ElementCount(node.type.shape) != 0) {
+      const auto is_zero = [&](const Value& value) { return domain_.Integer(value) == 0; };
+      if (std::ranges::any_of(Flat(node.operands[1]), is_zero))
+        return Invalid(DescribeNode(node), ": integer division by zero");
+    }
+    std::vector<Reader> sources;
+    for (const NodeId operand : node.operands) {
+      if (readers_[operand]) depths_[id] = std::max(depths_[id], depths_[operand] + 1);
+      sources.push_back(Open(operand, node.type.shape));
+    }
+    const size_t size = std::min(kBlock, ElementCount(node.type.shape).value());
+    readers_[id] = [this, op, size, sources = std::move(sources),
+                    values = std::vector<Value>(kMaxArity * size)](std::span<Value> block) mutable {
+      for (size_t i = 0; i < sources.size(); ++i)
+        sources[i](std::span(values).subspan(i * size, block.size()));
+      domain_.ApplyToAll(op, {values.data(), values.data() + size, values.data() + 2 * size},
+                         block);
+    };
+    constexpr int kMaxDepth = 256;  // Readers call each other.
+    if (!has_one_user || depths_[id] == kMaxDepth) Get(id);
+    return absl::OkStatus();
   }
 
   Array Reduce(const Node& node) {
-    const Shape& from = TypeOf(node.operands[0]).shape;
-    const Array& array = Get(node.operands[0]);
-    // With the reduced axes innermost, each result's elements are visited in a row.
-    Shape shape;
-    Strides strides;
-    int64_t count = 1;
-    for (const bool reduced : {false, true}) {
-      for (int axis = 0; axis < std::ssize(from); ++axis) {
-        if (std::ranges::binary_search(node.attributes.axes, axis) != reduced) continue;
-        shape.push_back(from[axis]);
-        strides.push_back(array.strides[axis]);
-        if (reduced) count *= from[axis].value();
-      }
-    }
+    const NodeId operand = node.operands[0];
+    const Shape& from = TypeOf(operand).shape;
     if (ElementCount(from) == 0)
       return Splat(node.type.shape, IdentityOf(node.op, node.type.dtype));
-    Cursor cursor(shape, strides);
+    const int64_t count = (ElementCount(from) / ElementCount(node.type.shape)).value();
+    const std::vector<int>& axes = node.attributes.axes;
+    if (!axes.empty() && axes.front() + axes.size() != from.size())
+      return ReduceStrided(node, count);
+
+    const Reader reader = Open(operand, from);
     std::vector<Value> row(count);
     return Generate(node.type.shape, [&] {
-      for (Value& element : row) element = (*array.elements)[cursor.Next()];
+      for (int64_t first = 0; first < count; first += kBlock)
+        reader(std::span(row).subspan(first, std::min(kBlock, count - first)));
       return domain_.Reduce(node.op, node.type.dtype, row);
     });
+  }
+
+  // Neighbouring results are collected together, since their elements share cache lines.
+  Array ReduceStrided(const Node& node, int64_t count) {
+    constexpr int64_t kTogether = 16;
+    const Array& array = Get(node.operands[0]);
+    Shape reduced = TypeOf(node.operands[0]).shape;
+    Shape kept = reduced;
+    for (int axis = 0; axis < std::ssize(kept); ++axis) {
+      (std::ranges::binary_search(node.attributes.axes, axis) ? kept : reduced)[axis] = 1;
+    }
+    Cursor starts(kept, array.strides);
+    Cursor offsets(reduced, array.strides);
+    std::vector<Value> results;
+    std::vector<Value> rows;
+    for (int64_t left = ElementCount(kept).value(); left > 0; left -= kTogether) {
+      std::vector<int64_t> firsts(std::min(kTogether, left));
+      for (int64_t& first : firsts) first = starts.Next();
+      rows.resize(firsts.size() * count);
+      for (int64_t k = 0; k < count; ++k) {
+        const int64_t offset = offsets.Next();
+        for (size_t i = 0; i < firsts.size(); ++i)
+          rows[i * count + k] = (*array.elements)[firsts[i] + offset];
+      }
+      for (size_t i = 0; i < firsts.size(); ++i) {
+        results.push_back(
+            domain_.Reduce(node.op, node.type.dtype, std::span(rows).subspan(i * count, count)));
+      }
+    }
+    return Dense(node.type.shape, std::move(results));
   }
 
   const Graph& graph_;
   Domain domain_;
   // By node.
   std::vector<Array> arrays_;
+  std::vector<Reader> readers_;  // Of a value that its one user has yet to read.
+  std::vector<int> depths_;      // How many readers are nested in it.
   std::vector<const Tensor*> tensors_;
   std::vector<int> uses_;  // Still to come.
 };

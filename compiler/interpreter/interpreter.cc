@@ -21,6 +21,12 @@ struct PointDomain {
     return Rounded(op.result, Evaluate(op, operands));
   }
 
+  void ApplyToAll(const ElementOp& op, const std::array<const Value*, kMaxArity>& operands,
+                  std::span<Value> results) const {
+    const auto [a, b, c] = operands;
+    for (size_t i = 0; i < results.size(); ++i) results[i] = Apply(op, {a[i], b[i], c[i]});
+  }
+
   Value Rounded(DType dtype, Element value) const {
     if (precision == Precision::kF64 || !IsFloat(dtype)) return value;
     return Element::Real(RoundTo(ArithmeticType(dtype), value.real()));
@@ -46,13 +52,12 @@ absl::StatusOr<std::vector<Tensor>> Interpret(const Graph& graph, std::span<cons
   OPKILN_RETURN_IF_ERROR(CheckTensors("input", graph, graph.inputs, inputs));
   std::vector<Tensor> results;
   for (const NodeId id : ResultsOf(graph)) results.push_back({.type = graph.nodes[id].type});
-  const auto store = [&](size_t position, const std::vector<Element>& elements, Cursor cursor) {
-    auto& [type, bytes, strides] = results[position];
-    const int64_t count = results[position].size();
-    bytes.resize(count * ByteWidth(type.dtype));
-    for (int64_t i = 0; i < count; ++i) {
-      StoreElement(type.dtype, elements[cursor.Next()], bytes.data(), i);
-    }
+  const auto store = [&](size_t position, const Evaluator<PointDomain>::Reader& reader) {
+    Tensor& result = results[position];
+    result.bytes.resize(result.size() * ByteWidth(result.type.dtype));
+    Evaluator<PointDomain>::ForEach(reader, result.size(), [&](int64_t i, Element value) {
+      StoreElement(result.type.dtype, value, result.bytes.data(), i);
+    });
     return absl::OkStatus();
   };
   const Graph primitive = Decompose(graph);

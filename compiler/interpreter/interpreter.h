@@ -39,7 +39,7 @@ std::vector<Tensor> RandomInputs(const Graph& graph, uint64_t seed);
 // no such outcome must be exact. The zeros count as equal.
 //
 // A wrong element gives DATA_LOSS with the tensor, the index and both values; other errors are
-// those of `Interpret`. Takes 16 bytes for each element of each value that is live at once.
+// those of `Interpret`. Takes 16 bytes for each element of each live value with several users.
 absl::Status CheckResults(const Graph& graph, std::span<const Tensor> inputs,
                           std::span<const Tensor> results);
 

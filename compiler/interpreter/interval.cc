@@ -80,10 +80,11 @@ Interval AtEnds(const ElementOp& op, const Interval& a, const Interval& b) {
   return IsPoint(b) ? along_a(b.low) : Hull(op.result, along_a(b.low), along_a(b.high));
 }
 
+// Without a branch, which would go either way at random.
 double FloatAtOrBelow(double value) {
   const auto nearest = static_cast<float>(value);
-  if (!(nearest > value)) return nearest;
-  return std::bit_cast<float>(std::bit_cast<uint32_t>(nearest) + (std::signbit(nearest) ? 1 : -1));
+  const auto bits = std::bit_cast<int32_t>(nearest);
+  return std::bit_cast<float>(bits - static_cast<int32_t>(nearest > value) * (bits >> 31 | 1));
 }
 
 // Widens by `relative` and `absolute` error, to ends that the arithmetic type holds.
@@ -203,6 +204,30 @@ Interval Product(DType dtype, std::span<Interval> row) {
                  count * limits.epsilon, count * underflow);
 }
 
+// Checking a large graph is nearly all f32 arithmetic on ordinary numbers, which needs none of the
+// cases of `Apply`. `ends` gives the values between which the result lies.
+template <typename Ends>
+void ApplyOrdinary(const ElementOp& op, const Interval* a, const Interval* b,
+                   std::span<Interval> results, Ends ends) {
+  for (size_t i = 0; i < results.size(); ++i) {
+    const auto values = ends(a[i].low.real(), a[i].high.real(), b[i].low.real(), b[i].high.real());
+    double low = values[0];
+    double high = values[0];
+    double sum = 0;
+    uint64_t differences = 0;
+    for (const double value : values) {
+      low = std::min(low, value);
+      high = std::max(high, value);
+      sum += value;
+      differences |= std::bit_cast<uint64_t>(value) ^ std::bit_cast<uint64_t>(values[0]);
+    }
+    const bool is_ordinary =
+        std::isfinite(sum + Width(b[i])) && (low * high != 0 || differences == 0);
+    results[i] = is_ordinary ? Between(FloatAtOrBelow(low), -FloatAtOrBelow(-high))
+                             : IntervalDomain::Apply(op, {a[i], b[i]});
+  }
+}
+
 }  // namespace
 
 bool Admits(const Interval& interval, DType dtype, Element value) {
@@ -210,8 +235,10 @@ bool Admits(const Interval& interval, DType dtype, Element value) {
     return !IsLess(dtype, value, interval.low) && !IsLess(dtype, interval.high, value);
   }
   if (std::isnan(value.real())) return IsNan(interval) || IsAnyFloat(interval);
-  return RoundTo(dtype, interval.low.real()) <= value.real() &&
-         value.real() <= RoundTo(dtype, interval.high.real());
+  const double low = interval.low.real();
+  const double high = interval.high.real();
+  return (low <= value.real() || RoundTo(dtype, low) == value.real()) &&
+         (value.real() <= high || RoundTo(dtype, high) == value.real());
 }
 
 Interval IntervalDomain::Apply(const ElementOp& op, const Operands& operands) {
@@ -227,6 +254,40 @@ Interval IntervalDomain::Apply(const ElementOp& op, const Operands& operands) {
   if ((op.op == Op::kMul || op.op == Op::kDiv) && op.result == DType::kF64)
     return WithinUlps(op.result, range, 1);
   return Outward(op.result, range);
+}
+
+void IntervalDomain::ApplyToAll(const ElementOp& op,
+                                const std::array<const Interval*, kMaxArity>& operands,
+                                std::span<Interval> results) {
+  const auto [a, b, c] = operands;
+  const auto apply = [&](auto ends) { ApplyOrdinary(op, a, b, results, ends); };
+  if (IsFloat(op.operand) && IsFloat(op.result) && op.result != DType::kF64) {
+    switch (op.op) {
+      case Op::kAdd:
+        return apply(
+            [](double w, double x, double y, double z) { return std::array{w + y, x + z}; });
+      case Op::kSub:
+        return apply(
+            [](double w, double x, double y, double z) { return std::array{w - z, x - y}; });
+      case Op::kMul:
+        return apply([](double w, double x, double y, double z) {
+          return std::array{w * y, w * z, x * y, x * z};
+        });
+      case Op::kDiv:
+        return apply([](double w, double x, double y, double z) {
+          return std::array{y * z > 0 ? w / y : kNan, w / z, x / y, x / z};
+        });
+      case Op::kCast:
+        return apply([to = op.result](double w, double x, double /*y*/, double /*z*/) {
+          const double low = RoundTo(to, w);
+          return std::array{
+              low, std::bit_cast<uint64_t>(w) == std::bit_cast<uint64_t>(x) ? low : RoundTo(to, x)};
+        });
+      default:
+        break;
+    }
+  }
+  for (size_t i = 0; i < results.size(); ++i) results[i] = Apply(op, {a[i], b[i], c[i]});
 }
 
 Interval IntervalDomain::Unknown(DType dtype) { return Anything(dtype); }

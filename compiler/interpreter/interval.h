@@ -32,6 +32,9 @@ struct IntervalDomain {
     return x.low == x.high ? std::optional(x.low.integer()) : std::nullopt;
   }
   static Interval Apply(const ElementOp& op, const std::array<Interval, kMaxArity>& operands);
+  static void ApplyToAll(const ElementOp& op,
+                         const std::array<const Interval*, kMaxArity>& operands,
+                         std::span<Interval> results);
   static Interval Reduce(Op op, DType dtype, std::span<Interval> row);
   static void Scan(Op op, DType dtype, std::span<Interval> row);
 };

@@ -44,6 +44,39 @@ TEST_F(CommandsTest, CompileMissesThenHitsAndSavesTheArtifact) {
   EXPECT_TRUE(runtime::Kernel::Load(artifact).ok());
 }
 
+TEST_F(CommandsTest, OneDynamicKernelTakesItsSizesFromFilesOrFlags) {
+  Write("g.okg", "input x: f32[n]\noutput y = x * n\n");
+  SaveNpy("two/x.npy", {1, 2});
+  SaveNpy("three/x.npy", {1, 2, 3});
+  Succeeds(
+      "opkiln run g.okg --inputs two --outputs a && opkiln run g.okg --inputs three --outputs b");
+  EXPECT_EQ(LoadNpy("a/y.npy", 2), (Floats{2, 4}));
+  EXPECT_EQ(LoadNpy("b/y.npy", 3), (Floats{3, 6, 9}));
+  Succeeds("opkiln run --dim n=70 g.okg --check --outputs c && opkiln run g.okg --check");
+  EXPECT_EQ(LoadNpy("c/y.npy", 70).size(), 70);
+  EXPECT_EQ(JsonField(Succeeds("opkiln status --json"), "compiles"), "1");
+  Fails("opkiln run g.okg --check --dim m=3", 1, "no dimension 'm'; it has n");
+  Fails("opkiln run g.okg --inputs two --outputs a --dim n=3", 1,
+        "holds f32[2], but the graph takes f32[3]");
+}
+
+TEST_F(CommandsTest, AStridedInputIsReadFromADenseFile) {
+  SaveNpy("in/x.npy", {1, 2, 3});
+  Write("apart.okg", "input x: f32[3] strides [5]\noutput y = x * 2\n");
+  Succeeds("opkiln run apart.okg --inputs in --outputs out --check");
+  EXPECT_EQ(LoadNpy("out/y.npy"), (Floats{2, 4, 6}));
+  Write("same.okg", "input x: f32[3] strides [0]\noutput y = x * 2\n");
+  Fails("opkiln run same.okg --inputs in --outputs out", 1, "put in one place");
+}
+
+TEST_F(CommandsTest, ATileIsPartOfTheKey) {
+  Write("g.okg", "input x: f32[10, 100]\noutput y = x * 2\n");
+  EXPECT_NE(JsonField(Succeeds("opkiln compile g.okg --json"), "key"),
+            JsonField(Succeeds("opkiln compile --tile 4,32 g.okg --json"), "key"));
+  Succeeds("opkiln run g.okg --tile 4,32 --check");
+  Fails("opkiln compile g.okg --tile 4,7", 1, "the tile [4, 7] does not fit axis 1");
+}
+
 TEST_F(CommandsTest, EachTargetHasItsOwnKeyAndHostIsOneOfThem) {
   Write("g.okg", kDouble);
   EXPECT_NE(JsonField(Succeeds("opkiln compile g.okg --json --target x86-64-v3"), "key"),

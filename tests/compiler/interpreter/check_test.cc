@@ -1,9 +1,12 @@
 #include <array>
 #include <cmath>
+#include <limits>
 #include <numeric>
 
+#include "compiler/graph/op_table.h"
 #include "compiler/graph/text.h"
 #include "compiler/interpreter/interpreter.h"
+#include "compiler/interpreter/interval.h"
 #include "tests/compiler/graph/samples.h"
 
 namespace opkiln::testing {
@@ -52,6 +55,31 @@ TEST(CheckResults, CatchesASmallErrorInNearlyEveryRandomGraph) {
   }
   EXPECT_GT(tried, 500);
   EXPECT_GE(caught, 0.98 * tried);
+}
+
+TEST(IntervalDomain, BlocksGiveJustWhatSingleElementsDo) {
+  constexpr double kInf = std::numeric_limits<double>::infinity();
+  const std::vector<double> ends = {-kInf,    -0x1p127, -3, -0x1p-149, -0.0,    0,
+                                    0x1p-140, 0.1F,     1,  65520,     0x1p127, kInf};
+  const Element nan = Element::Real(std::numeric_limits<double>::quiet_NaN());
+  std::vector<Interval> intervals = {{nan, nan}};
+  for (size_t low = 0; low < ends.size(); ++low) {
+    for (size_t high = low; high < ends.size(); ++high)
+      intervals.push_back({Element::Real(ends[low]), Element::Real(ends[high])});
+  }
+  for (const Op op : {Op::kAdd, Op::kSub, Op::kMul, Op::kDiv, Op::kCast}) {
+    const ElementOp typed = {op, DType::kF32, op == Op::kCast ? DType::kF16 : DType::kF32};
+    for (const Interval& a : intervals) {
+      for (const Interval& b : op == Op::kCast ? std::vector<Interval>(1) : intervals) {
+        Interval got;
+        IntervalDomain::ApplyToAll(typed, {&a, &b, &b}, {&got, 1});
+        const Interval wanted = IntervalDomain::Apply(typed, {a, b});
+        ASSERT_TRUE(got.low == wanted.low && got.high == wanted.high)
+            << InfoOf(op).name << " " << a.low.real() << " " << a.high.real() << " " << b.low.real()
+            << " " << b.high.real();
+      }
+    }
+  }
 }
 
 TEST(CheckResults, NamesTheWrongElement) {
