@@ -48,7 +48,7 @@ class Lowering {
       EmitOuterLoops(0, Point(builder_, schedule_));
     });
     stores_.Finish();
-    LoweredStep step = std::move(builder_).Finish();
+    LoweredStep step = std::move(builder_).FinishStep();
     step.thread_scratch_bytes = thread_scratch_bytes;
     return step;
   }

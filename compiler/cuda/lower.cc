@@ -47,7 +47,7 @@ class Lowering {
                   [&](Value trip) { EmitRow(trip); });
     if (!combinations_.empty()) StoreCombinations();
 
-    LoweredStep step = std::move(builder_).Finish();
+    LoweredStep step = std::move(builder_).FinishStep();
     step.function.block_threads = schedule_.threads();
     step.function.shared_bytes = block_.shared_bytes();
     return step;

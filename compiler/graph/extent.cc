@@ -48,7 +48,8 @@ Extent operator/(const Extent& a, const Extent& b) {
 }
 
 std::strong_ordering Extent::operator<=>(const Extent& other) const {
-  if (const auto order = dimensions_.size() <=> other.dimensions_.size(); order != 0) return order;
+  if (dimensions_.size() != other.dimensions_.size())
+    return dimensions_.size() <=> other.dimensions_.size();
   return std::tie(dimensions_, factor_) <=> std::tie(other.dimensions_, other.factor_);
 }
 

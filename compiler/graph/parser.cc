@@ -141,6 +141,7 @@ class Parser {
       OPKILN_ASSIGN_OR_RETURN(strides, expressions_.Extents());
     }
     for (const Token& name : names) {
+      reader_.set_subject(name.Name());
       OPKILN_ASSIGN_OR_RETURN(const NodeId input,
                               reader_.At(name, request_.Input(name.Name(), type, layout, strides)));
       OPKILN_RETURN_IF_ERROR(Define(name, input));

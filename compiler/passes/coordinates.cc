@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "compiler/graph/limits.h"
+#include "compiler/graph/number.h"
 
 namespace opkiln {
 
@@ -26,7 +27,8 @@ std::optional<int> Frame::AxisFollowed(const Coordinate& coordinate, const Exten
 }
 
 NodeId CoordinateMath::Number(const Extent& number) {
-  return number.is_static() ? b_.Literal(dtype_, static_cast<double>(number.value()))
+  // Parts of an index may be out of range where their sum is not, so they must wrap.
+  return number.is_static() ? b_.Constant({dtype_, {}}, WrapTo(dtype_, number.value()))
                             : b_.Size(number);
 }
 

@@ -168,11 +168,11 @@ void StepBuilder::ScatterInto(const opkiln::Store& store, const Position& positi
   });
 }
 
-LoweredStep StepBuilder::Finish() && {
+LoweredStep StepBuilder::FinishStep() && {
   LoweredStep step = {.parameters = std::move(parameters_)};
   std::vector<std::string> tables;
   for (const BufferId id : tables_) tables.push_back(program_.buffers[id].table.value());
-  step.function = std::move(*this).Builder::Finish();
+  step.function = std::move(*this).Finish();
   step.function.tables = std::move(tables);
   return step;
 }

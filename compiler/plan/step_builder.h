@@ -36,7 +36,7 @@ class StepBuilder : public loop::Builder {
   explicit StepBuilder(const Program& program, DType index_dtype = DType::kI64)
       : Builder(index_dtype), program_(program) {}
 
-  loop::Value PointerTo(BufferId buffer);
+  loop::Value PointerTo(BufferId id);
   // As an index.
   loop::Value Size(const Extent& size);
   loop::Value Moved(loop::Value pointer, loop::Value index, const Extent& stride);
@@ -61,7 +61,7 @@ class StepBuilder : public loop::Builder {
                    size_t copy);
 
   // The step, with its function and parameters.
-  LoweredStep Finish() &&;
+  LoweredStep FinishStep() &&;
 
  private:
   std::optional<loop::Value> ActiveMask(const Position& position);

@@ -62,6 +62,27 @@ TEST_F(ClientTest, CallsAKernelInEachRequestsOwnTerms) {
   });
 }
 
+TEST_F(ClientTest, ADynamicKernelTellsItsOutputShapesAndChecksEachLaunch) {
+  const Kernel kernel = *client.Load(
+      GraphSource("input x: f32[n] strides [s]\ninput w: f32[n]\noutput y = tile(x * w, 2, 0)"));
+  Triple x = {1, 2, 3};
+  Triple w = {10, 20, 30};
+  std::array<float, 4> y{};
+  const std::array<int64_t, 1> two = {2};
+  const std::array<int64_t, 1> four = {4};
+  const TensorRef ends = {x.data(), DType::kF32, two, two};
+  const TensorRef front = {w.data(), DType::kF32, two};
+  const TensorRef out = {y.data(), DType::kF32, four};
+  EXPECT_EQ(kernel.OutputShapes({ends, front}).value(), std::vector<std::vector<int64_t>>{{4}});
+  ASSERT_EQ(kernel.Launch({ends, front, out}), absl::OkStatus());
+  EXPECT_EQ(y, (std::array<float, 4>{10, 60, 10, 60}));
+  EXPECT_PRED_FORMAT2(IsSubstring, "but the kernel takes f32[",
+                      kernel.Launch({ends, Ref(w), out}).ToString());
+  EXPECT_PRED_FORMAT2(IsSubstring, "'w' has the stride 2 on axis 0",
+                      kernel.Launch({ends, ends, out}).ToString());
+  EXPECT_FALSE(kernel.OutputShapes({ends}).ok());
+}
+
 TEST_F(ClientTest, NamesTheTensorThatDoesNotFit) {
   const Kernel kernel = *client.Load(Scale(2));
   Triple x{};

@@ -41,7 +41,7 @@ class Kernel {
   const Signature& signature() const { return signature_; }
   // A dynamic kernel's depends on the values that its signature gives.
   size_t scratch_bytes(const FormulaValues& values = {}) const {
-    return scratch_bytes_ == 0 && values.empty()
+    return scratch_bytes_ <= 0 && values.empty()
                ? 0
                : abi::ValueOf(scratch_bytes_, values) + abi::kIdleReadBytes;
   }

@@ -83,29 +83,31 @@ Results GatherNd(const Call& c) {
   return Gather(x, offsets, 0);
 }
 
-// Finds the last update of each element, and gathers that.
+// Clears each element that has an update, and adds its last one. Adding -0 changes nothing.
 Value Overwrite(Value base, Value indices, Value updates, int axis) {
   const Extent count = ElementCount(indices.shape());
-  if (count == 0) return base;
   const Value order = Positions(base.builder(), {count}, 0, IndexType(count));
-  const Value last = Scatter(Op::kScatterMax, Full(order, {base.extent(axis)}, -1),
-                             Reshape(indices, {count}), order, 0);
-  const Value latest =
-      Gather(Reshape(updates, Replaced(base.shape(), axis, {count})), Max(last, 0), axis);
-  const Shape along = Replaced(Shape(base.rank(), 1), axis, {base.extent(axis)});
-  return Select(Reshape(last, along) >= 0, latest, base);
+  const Value flat = Reshape(indices, {count});
+  const Value last = Scatter(Op::kScatterMax, Full(order, {base.extent(axis)}, -1), flat, order, 0);
+  const auto along = [&](Value line) {
+    return Reshape(line, Replaced(Shape(base.rank(), 1), axis, line.shape()));
+  };
+  const Value latest = Select(along(Equal(Gather(last, flat, 0), order)),
+                              Reshape(updates, Replaced(base.shape(), axis, {count})), -0.0);
+  return Scatter(Op::kScatterSum, Select(along(last >= 0), -0.0, base), flat, latest, axis);
 }
 
 Value Combine(const Call& c, Value base, Value indices, int axis) {
   if (!c.RequireShape("updates", Replaced(base.shape(), axis, indices.shape()))) return base;
   const std::string& combine = c.Word("combine");
-  if (combine == "assign") return Overwrite(base, indices, c["updates"], axis);
   Op op = Op::kScatterSum;
   if (combine == "mul") op = Op::kScatterProd;
   if (combine == "min") op = Op::kScatterMin;
   if (combine == "max") op = Op::kScatterMax;
   const DType dtype = base.dtype() == DType::kBool ? DType::kI8 : base.dtype();
   const Value updates = Cast(c["updates"], dtype);
+  if (combine == "assign")
+    return Cast(Overwrite(Cast(base, dtype), indices, updates, axis), base.dtype());
   return Cast(Scatter(op, Cast(base, dtype), indices, combine == "sub" ? -updates : updates, axis),
               base.dtype());
 }

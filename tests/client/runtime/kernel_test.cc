@@ -39,7 +39,7 @@ std::string Contents(const std::string& path) {
 
 std::string Code(const std::string& name) { return Contents("tests/client/runtime/" + name); }
 
-abi::Binding Slot(uint64_t slot) { return {abi::Binding::Kind::kArgument, slot}; }
+abi::Binding Slot(abi::Size slot) { return {abi::Binding::Kind::kArgument, slot}; }
 
 // Arguments (a, b, half, sum): half = b / 2 and sum += reverse(a / 2), in two waves.
 abi::Artifact Sample(int64_t task_cost = 100) {
@@ -204,7 +204,7 @@ TEST(KernelTest, ReportsAFailedStep) {
 TEST(KernelTest, ReportsScratchThatCannotBeHad) {
   for (const auto field : {&abi::Artifact::scratch_bytes, &abi::Artifact::thread_scratch_bytes}) {
     abi::Artifact artifact = Sample();
-    artifact.*field = uint64_t{1} << 60;
+    artifact.*field = abi::kMaxFormulaValue;
     ExpectError(Load(artifact)->Launch(Call().tensors), StatusCode::kOutOfMemory, "scratch");
     EXPECT_TRUE(Call().IsRight(*Load(Sample())));
   }

@@ -48,6 +48,10 @@ TEST_P(MachineTest, DynamicTablesAreGatheredFromAndScatteredInto) {
              output rows = gather(table, ids, axis=0)
              assign table = scatter(table, ids, rows * -0.5))",
           {{1, 0}, {1, 5}, {50, 300}});
+  CheckAt(
+      "input x: f32[b]\ninput i: i32[n]\ninput u: f32[n]\noutput y = scatter(x, i, u, "
+      "combine=assign)",
+      {{4, 0}, {4, 9}});
   CheckAt("input x: f32[b, n]\noutput y = window(x, axis=1, start=2, length=40)", Wide());
 }
 

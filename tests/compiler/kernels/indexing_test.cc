@@ -91,6 +91,8 @@ TEST_P(MachineTest, WindowsOfViewsAndOfEachOther) {
   Check(
       "input x: f32[5, 6, 7]\ninput w: f32[6, 1]\noutput y = window(reshape(x * w, [5, 42]), 1, "
       "40, 50, -1)");
+  // The two starts multiply to more than 32 bits hold.
+  Check("input x: i8[200000]\noutput y = window(window(x, 0, 5, 4, 70000), 0, -70000, 70004)");
   Check("input x: f32[40, 33]\nassign x = window(x, 0, 1, 40)");
 }
 
