@@ -33,5 +33,6 @@ cc_library(
         "//abi:artifact",
         "//abi:artifact_codec",
         "//abi:dtype",
+        "//base:arithmetic",
     ],
 )

@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "base/arithmetic.h"
 #include "client/runtime/artifact.h"
 #include "client/runtime/buffer.h"
 #include "client/runtime/float_mode.h"
@@ -20,8 +21,6 @@ constexpr int64_t kPieceCost = 1'000;
 
 // Keeps a wave's count of pieces far from overflow.
 constexpr int64_t kMaxPiecesPerStep = int64_t{1} << 24;
-
-int64_t CeilDiv(int64_t a, int64_t b) { return a / b + (a % b != 0 ? 1 : 0); }
 
 // Makes `buffer` hold at least `size` bytes. Its contents are lost if it has to grow.
 bool Reserve(Buffer& buffer, size_t size) {

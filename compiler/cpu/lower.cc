@@ -103,10 +103,6 @@ class Lowering {
             .active_lanes = schedule_.lanes};
   }
 
-  Value WithSize(ScalarOp op, Value index, const Extent& size) {
-    return builder_.Binary(op, index, builder_.Size(size));
-  }
-
   // Tasks count through the tiles in the order of the loops.
   void LocateTile(Value task) {
     const AxisSet combined = kernel_.combined_axes();
@@ -116,11 +112,12 @@ class Lowering {
       const Extent tiles = TileCount(program_, kernel_, schedule_, AxisBit(axis));
       const Value tile = tiles != 1 && axis == schedule_.order.front()
                              ? task
-                             : WithSize(ScalarOp::kRem, task, tiles);
-      task = WithSize(ScalarOp::kDiv, task, tiles);
-      tile_begin_[axis] = WithSize(ScalarOp::kMul, tile, schedule_.tile[axis]);
+                             : builder_.WithSize(ScalarOp::kRem, task, tiles);
+      task = builder_.WithSize(ScalarOp::kDiv, task, tiles);
+      tile_begin_[axis] = builder_.WithSize(ScalarOp::kMul, tile, schedule_.tile[axis]);
       if (!Contains(combined, axis)) continue;
-      part_ = builder_.Binary(ScalarOp::kAdd, part_, WithSize(ScalarOp::kMul, tile, parts_inside));
+      part_ = builder_.Binary(ScalarOp::kAdd, part_,
+                              builder_.WithSize(ScalarOp::kMul, tile, parts_inside));
       parts_inside *= tiles;
     }
   }
@@ -129,9 +126,9 @@ class Lowering {
   Value TileEnd(int axis, const Extent& limit) {
     const Extent& tile = schedule_.tile[axis];
     if (tile == kernel_.extents[axis]) return builder_.Size(limit);
-    const Value end = WithSize(ScalarOp::kAdd, tile_begin_[axis], tile);
+    const Value end = builder_.WithSize(ScalarOp::kAdd, tile_begin_[axis], tile);
     const bool always_fits = limit == kernel_.extents[axis] && tile.Divides(limit);
-    return always_fits ? end : WithSize(ScalarOp::kMin, end, limit);
+    return always_fits ? end : builder_.WithSize(ScalarOp::kMin, end, limit);
   }
 
   // Whole steps, then the axis's tail if this tile has it. With `end_block`, calls that after each
@@ -172,7 +169,7 @@ class Lowering {
     if (schedule_.tile[axis] == extent) {
       tail();
     } else {
-      const Value end = WithSize(ScalarOp::kAdd, tile_begin_[axis], schedule_.tile[axis]);
+      const Value end = builder_.WithSize(ScalarOp::kAdd, tile_begin_[axis], schedule_.tile[axis]);
       builder_.If(builder_.Binary(ScalarOp::kLess, builder_.Index(first), end), tail);
     }
   }

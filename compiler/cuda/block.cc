@@ -33,9 +33,9 @@ Block::Block(StepBuilder& builder, const Schedule& schedule)
     const Value whole = builder.Pure({.opcode = opcode, .type = index});
     fast.*part = slow_count == 1 && fast_count > 1
                      ? whole
-                     : builder.Binary(ScalarOp::kRem, whole, builder.Size(fast_count));
-    slow.*part = slow_count == 1 ? builder.Index(0)
-                                 : builder.Binary(ScalarOp::kDiv, whole, builder.Size(fast_count));
+                     : builder.WithSize(ScalarOp::kRem, whole, fast_count);
+    slow.*part =
+        slow_count == 1 ? builder.Index(0) : builder.WithSize(ScalarOp::kDiv, whole, fast_count);
   };
   split(Opcode::kThreadIndex, fast.dimension->threads, slow.dimension->threads, &Place::thread);
   split(Opcode::kBlockIndex, fast.dimension->blocks, slow.dimension->blocks, &Place::block);

@@ -28,16 +28,14 @@ Point::Point(StepBuilder& builder, const Program& program, const Kernel& kernel,
 
 std::vector<Point::Spot> Point::SpotsIn(const Place& place, Value trip, bool adjacent) const {
   const Dimension& d = *place.dimension;
-  const auto with = [&](ScalarOp op, Value index, const Extent& size) {
-    return builder_.Binary(op, index, builder_.Size(size));
-  };
-  Value first = with(ScalarOp::kMul, place.block, d.per_block());
+  Value first = builder_.WithSize(ScalarOp::kMul, place.block, d.per_block());
   first = builder_.Binary(ScalarOp::kAdd, first,
-                          with(ScalarOp::kMul, place.thread, adjacent ? d.copies : 1));
-  first = builder_.Binary(ScalarOp::kAdd, first, with(ScalarOp::kMul, trip, d.copies * d.threads));
+                          builder_.WithSize(ScalarOp::kMul, place.thread, adjacent ? d.copies : 1));
+  first = builder_.Binary(ScalarOp::kAdd, first,
+                          builder_.WithSize(ScalarOp::kMul, trip, d.copies * d.threads));
   const auto clamped = [&](Value index, int span) {
-    return Spot{with(ScalarOp::kMin, index, program_.formulas.Subtract(d.size, span)), 0,
-                with(ScalarOp::kLess, index, d.size)};
+    return Spot{builder_.WithSize(ScalarOp::kMin, index, program_.formulas.Subtract(d.size, span)),
+                0, builder_.WithSize(ScalarOp::kLess, index, d.size)};
   };
 
   std::vector<Spot> spots;
@@ -54,7 +52,7 @@ std::vector<Point::Spot> Point::SpotsIn(const Place& place, Value trip, bool adj
         !d.is_ragged() ||
         (d.size.is_static() && (d.blocks * d.per_block()).value() - after <= d.size);
     spots.push_back(always_fits ? Spot{first, offset}
-                                : clamped(with(ScalarOp::kAdd, first, offset), 1));
+                                : clamped(builder_.WithSize(ScalarOp::kAdd, first, offset), 1));
   }
   return spots;
 }
@@ -84,9 +82,8 @@ void Point::AddTerms(Position& position, const Dimension& dimension, const Spot&
     Value digit =
         builder_.WithNumber(ScalarOp::kAdd, spot.index,
                             through.is_static() ? spot.offset % through.value() : spot.offset);
-    digit = builder_.Binary(ScalarOp::kDiv, digit, builder_.Size(inside));
-    if (through < dimension.size)
-      digit = builder_.Binary(ScalarOp::kRem, digit, builder_.Size(extent));
+    digit = builder_.WithSize(ScalarOp::kDiv, digit, inside);
+    if (through < dimension.size) digit = builder_.WithSize(ScalarOp::kRem, digit, extent);
     position.terms.emplace_back(digit, stride);
     inside = through;
   }

@@ -38,7 +38,7 @@ Value StepBuilder::Size(const Extent& size) {
 
 Value StepBuilder::Moved(Value pointer, Value index, const Extent& stride) {
   if (stride.is_static()) return Advance(pointer, index, stride.value());
-  return Advance(pointer, Binary(ScalarOp::kMul, index, Size(stride)), 1);
+  return Advance(pointer, WithSize(ScalarOp::kMul, index, stride), 1);
 }
 
 Value StepBuilder::Moved(Value pointer, const Position& position) {

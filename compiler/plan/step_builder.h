@@ -39,6 +39,9 @@ class StepBuilder : public loop::Builder {
   loop::Value PointerTo(BufferId id);
   // As an index.
   loop::Value Size(const Extent& size);
+  loop::Value WithSize(ScalarOp op, loop::Value index, const Extent& size) {
+    return Binary(op, index, Size(size));
+  }
   loop::Value Moved(loop::Value pointer, loop::Value index, const Extent& stride);
   // By the position's terms. Its offset can go into an instruction.
   loop::Value Moved(loop::Value pointer, const Position& position);
