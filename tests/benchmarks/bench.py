@@ -1,0 +1,69 @@
+"""Measures opkiln and prints Markdown tables. With no command, it runs every part."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import results
+from peers.cases import CASES
+from peers.compare import ISAS, compare
+
+
+def measure_peers(args):
+    cases = [case for case in CASES if not args.case or case.name in args.case]
+    return compare(args.target or ISAS, cases)
+
+
+PARTS = {"peers": measure_peers}
+
+
+def measure(args):
+    found = {}
+    for part in [args.command] if args.command else PARTS:
+        found[part] = PARTS[part](args)
+        results.print_results({part: found[part]})
+        if args.json:
+            args.json.write_text(json.dumps(found, indent=1) + "\n")
+
+
+def draw_chart(args):
+    python = Path(os.environ["OPKILN_PEERS_PREFIX"]) / "bin/python"
+    subprocess.check_call([python, Path(__file__).with_name("chart.py"), args.results, args.svg])
+
+
+def parse_arguments():
+    saving = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
+    saving.add_argument("--json", type=Path, metavar="FILE", help="also save the results")
+    parser = argparse.ArgumentParser("./dev bench", description=__doc__, parents=[saving])
+    commands = parser.add_subparsers(dest="command")
+
+    peers = commands.add_parser("peers", parents=[saving], help="the examples, beside the peers")
+    peers.add_argument("--target", action="append", choices=ISAS)
+    peers.add_argument("--case", action="append", choices=[case.name for case in CASES])
+
+    table = commands.add_parser("table", help="print saved results")
+    table.add_argument("results", type=Path)
+    table.set_defaults(action=lambda args: results.print_results(results.load(args.results)))
+
+    chart = commands.add_parser("chart", help="draw saved results of `peers`")
+    chart.add_argument("results", type=Path)
+    chart.add_argument("svg", type=Path)
+    chart.set_defaults(action=draw_chart)
+
+    defaults = argparse.Namespace(action=measure, json=None, target=None, case=None)
+    return parser.parse_args(namespace=defaults)
+
+
+def main():
+    args = parse_arguments()
+    try:
+        args.action(args)
+    except (OSError, subprocess.CalledProcessError) as error:
+        sys.exit(f"bench: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Times the examples on opkiln, Inductor and XLA."""

@@ -1,0 +1,57 @@
+"""Reads the JSON that `./dev bench --json` writes, and prints it as Markdown."""
+
+import json
+import statistics
+from pathlib import Path
+
+PEERS = {"inductor": "Inductor", "xla": "XLA"}
+MEASURES = {"run_ms": "Run", "compile_ms": "Compile"}
+
+
+def load(file):
+    """A file may also be one bare comparison: "files", and a list of times for each compiler."""
+    results = json.loads(Path(file).read_text())
+    return {"peers": {"host": results}} if "files" in results else results
+
+
+def case_names(comparison):
+    return [Path(file).stem for file in comparison["files"]]
+
+
+def gains(comparison, measure):
+    """By case, the faster peer's time over opkiln's."""
+    return [
+        min(comparison[peer][i][measure] for peer in PEERS) / row[measure]
+        for i, row in enumerate(comparison["opkiln"])
+    ]
+
+
+def print_table(title, header, rows):
+    print(f"### {title}\n")
+    for row in (header, ["---"] + ["---:"] * (len(header) - 1), *rows):
+        print(f"| {' | '.join(row)} |")
+    print(flush=True)
+
+
+def figure(value):
+    """Three digits, without an exponent."""
+    return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
+
+
+def print_comparison(target, comparison):
+    header = ["Case"]
+    rows = [[name] for name in (*case_names(comparison), "**Geometric mean**", "**Worst case**")]
+    for measure, title in MEASURES.items():
+        header += [f"{title}, ms", *PEERS.values(), "Gain"]
+        ratios = gains(comparison, measure)
+        for i, ratio in enumerate(ratios):
+            rows[i] += [figure(comparison[who][i][measure]) for who in ("opkiln", *PEERS)]
+            rows[i].append(f"{ratio:.2f}x")
+        rows[-2] += ["", "", "", f"**{statistics.geometric_mean(ratios):.2f}x**"]
+        rows[-1] += ["", "", "", f"**{min(ratios):.2f}x**"]
+    print_table(f"Against Inductor and XLA on {target}", header, rows)
+
+
+def print_results(results):
+    for target, comparison in results.get("peers", {}).items():
+        print_comparison(target, comparison)
