@@ -136,16 +136,5 @@ str_format_internal strings strings_internal symbolize synchronization throw_del
                 "@//tests:__subpackages__",
             ],
         ),
-        (
-            "lld",
-            [
-                "lldELF",
-                "lldCommon",
-                "z",
-                "zstd",
-            ],
-            [":llvm"],
-            ["@//compiler/llvm:__pkg__"],
-        ),
     ]
 ]

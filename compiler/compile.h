@@ -29,7 +29,7 @@ enum class Explain : bool { kNo, kYes };
 
 // Compiles a verified graph. The artifact's arguments are the graph's inputs, then its outputs, and
 // its bytes depend on nothing but the graph's structure and the target. One call at a time per
-// process, since lld keeps global state.
+// process, since all share LLVM's target machines.
 absl::StatusOr<Compilation> Compile(const Graph& graph, const Target& target,
                                     Explain explain = Explain::kNo);
 

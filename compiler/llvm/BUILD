@@ -1,4 +1,4 @@
-# The only package that sees LLVM and lld.
+# The only package that sees LLVM.
 
 cc_library(
     name = "llvm",
@@ -13,6 +13,10 @@ cc_library(
         "emitter.cc",
         "emitter.h",
         "link.cc",
+        "shared_object.cc",
+        "shared_object.h",
+        "x86_passes.cc",
+        "x86_passes.h",
     ],
     hdrs = [
         "codegen.h",
@@ -21,11 +25,12 @@ cc_library(
     visibility = ["//compiler:__pkg__"],
     deps = [
         "//abi:artifact",
+        "//base:arithmetic",
+        "//base:status_macros",
         "//compiler/loop",
         "//compiler/plan",
         "//compiler/target",
         "@conda//:absl",
-        "@conda//:lld",
         "@conda//:llvm",
     ],
 )

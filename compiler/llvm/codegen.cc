@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "compiler/llvm/cpu_emitter.h"
 #include "compiler/llvm/cuda_emitter.h"
+#include "compiler/llvm/x86_passes.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Verifier.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -76,13 +77,15 @@ absl::StatusOr<std::string> GenerateCode(std::span<const NamedFunction> function
   if (llvm::verifyModule(module, &stream)) {
     return absl::InternalError(absl::StrCat("the LLVM IR is invalid: ", output.str().str()));
   }
-  llvm::legacy::PassManager passes;
+  const std::unique_ptr<llvm::legacy::PassManager> passes =
+      machine.getTargetTriple().isX86() ? std::make_unique<X86PassManager>()
+                                        : std::make_unique<llvm::legacy::PassManager>();
   const auto file_type = form == CodeForm::kObject ? llvm::CodeGenFileType::ObjectFile
                                                    : llvm::CodeGenFileType::AssemblyFile;
-  if (machine.addPassesToEmitFile(passes, stream, nullptr, file_type)) {
+  if (machine.addPassesToEmitFile(*passes, stream, nullptr, file_type)) {
     return absl::InternalError(absl::StrCat("LLVM cannot emit code for ", target.name));
   }
-  passes.run(module);
+  passes->run(module);
   return output.str().str();
 }
 

@@ -1,68 +1,108 @@
 #include "compiler/llvm/link.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
+#include <vector>
 
-#include <array>
-#include <cerrno>
-#include <future>
-
-#include "absl/cleanup/cleanup.h"
-#include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
-#include "lld/Common/Driver.h"
-#include "llvm/ADT/SmallString.h"
-#include "llvm/Support/Error.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/raw_ostream.h"
-
-LLD_HAS_DRIVER(elf)
+#include "base/status_macros.h"
+#include "compiler/llvm/shared_object.h"
+#include "llvm/Object/ELFObjectFile.h"
+#include "llvm/Support/Endian.h"
 
 namespace opkiln {
 namespace {
 
-// lld takes paths only. By default it keeps segments apart by the largest page of the architecture,
-// 64 KiB on AArch64, and does so in their addresses without padding the file.
-absl::Status RunLinker(int input, int output) {
-  const std::string from = absl::StrCat("/proc/self/fd/", input);
-  const std::string to = absl::StrCat("/proc/self/fd/", output);
-  const auto arguments = std::to_array<const char*>(
-      {"ld.lld", "-shared", "--no-undefined", "--strip-all", "--threads=1", "--no-rosegment",
-       "--hash-style=gnu", "-z", "norelro", "-o", to.c_str(), from.c_str()});
-  std::string messages;
-  llvm::raw_string_ostream log(messages);
-  const lld::Result result = lld::lldMain(arguments, log, log, {{lld::Gnu, &lld::elf::link}});
-  CHECK(result.canRunAgain) << "lld crashed: " << messages;
-  if (result.retCode != 0) return absl::InternalError(absl::StrCat("cannot link: ", messages));
-  return absl::OkStatus();
+namespace elf = llvm::ELF;
+namespace endian = llvm::support::endian;
+
+// Fills in the reference at `place`, whose own address is `from`, to the address `to`. These are
+// all the kinds with which code reaches its own constants.
+bool Relocate(uint16_t machine, uint64_t kind, char* place, uint64_t from, uint64_t to) {
+  const auto set_bits = [&](uint64_t bits) {
+    endian::write32le(place, endian::read32le(place) | bits);
+    return true;
+  };
+  if (machine == elf::EM_X86_64) return kind == elf::R_X86_64_PC32 && set_bits(to - from);
+
+  const auto within_page = [&](int scale) { return set_bits((to & 0xfff) >> scale << 10); };
+  switch (kind) {
+    case elf::R_AARCH64_ADR_PREL_PG_HI21: {
+      const uint64_t pages = (to >> 12) - (from >> 12);
+      return set_bits((pages & 3) << 29 | (pages >> 2 & 0x7ffff) << 5);
+    }
+    case elf::R_AARCH64_ADD_ABS_LO12_NC:
+    case elf::R_AARCH64_LDST8_ABS_LO12_NC:
+      return within_page(0);
+    case elf::R_AARCH64_LDST16_ABS_LO12_NC:
+      return within_page(1);
+    case elf::R_AARCH64_LDST32_ABS_LO12_NC:
+      return within_page(2);
+    case elf::R_AARCH64_LDST64_ABS_LO12_NC:
+      return within_page(3);
+    case elf::R_AARCH64_LDST128_ABS_LO12_NC:
+      return within_page(4);
+    default:
+      return false;
+  }
 }
+
+// The object is LLVM's own work of a moment ago, so reading it cannot fail.
+class Linker {
+ public:
+  explicit Linker(const llvm::object::ELFObjectFileBase& object)
+      : object_(object), code_{.machine = object.getEMachine()} {}
+
+  absl::StatusOr<LinkedCode> Link() && {
+    for (const llvm::object::ELFSectionRef section : object_.sections()) Place(section);
+    for (const llvm::object::ELFSymbolRef symbol : object_.symbols()) {
+      if (symbol.getBinding() == elf::STB_LOCAL) continue;
+      const std::string name = llvm::cantFail(symbol.getName()).str();
+      if (symbol.getELFType() != elf::STT_FUNC)
+        return absl::InternalError(absl::StrCat("the code needs the outside symbol ", name));
+      code_.functions.push_back({name, AddressOf(symbol), symbol.getSize()});
+    }
+    for (const llvm::object::SectionRef section : object_.sections()) {
+      for (const llvm::object::ELFRelocationRef relocation : section.relocations()) {
+        const uint64_t from =
+            addresses_[llvm::cantFail(section.getRelocatedSection())->getIndex()] +
+            relocation.getOffset();
+        const uint64_t to =
+            AddressOf(*relocation.getSymbol()) + llvm::cantFail(relocation.getAddend());
+        if (!Relocate(code_.machine, relocation.getType(),
+                      &code_.bytes[from - LinkedCode::kAddress], from, to)) {
+          return absl::InternalError(absl::StrCat("unknown relocation ", relocation.getType()));
+        }
+      }
+    }
+    return std::move(code_);
+  }
+
+ private:
+  void Place(const llvm::object::ELFSectionRef& section) {
+    const uint64_t address =
+        llvm::alignTo(LinkedCode::kAddress + code_.bytes.size(), section.getAlignment());
+    addresses_.push_back(address);
+    if ((section.getFlags() & elf::SHF_ALLOC) == 0) return;
+    code_.bytes.resize(address - LinkedCode::kAddress);
+    code_.bytes += llvm::cantFail(section.getContents());
+  }
+
+  uint64_t AddressOf(const llvm::object::SymbolRef& symbol) const {
+    return addresses_[llvm::cantFail(symbol.getSection())->getIndex()] +
+           llvm::cantFail(symbol.getValue());
+  }
+
+  const llvm::object::ELFObjectFileBase& object_;
+  LinkedCode code_;
+  std::vector<uint64_t> addresses_;  // By section.
+};
 
 }  // namespace
 
 absl::StatusOr<std::string> LinkSharedObject(std::string_view object) {
-  const int input = memfd_create("opkiln-object", MFD_CLOEXEC);
-  const absl::Cleanup close_input = [input] { close(input); };
-  // A pipe, because lld would make a temporary file beside a regular one, and a worker may have no
-  // writable folder.
-  std::array<int, 2> output{};
-  if (input < 0 || write(input, object.data(), object.size()) != std::ssize(object) ||
-      pipe2(output.data(), O_CLOEXEC) != 0) {
-    return absl::ErrnoToStatus(errno, "cannot hand the object to the linker");
-  }
-  const absl::Cleanup close_output = [&] { close(output[0]); };
-
-  llvm::SmallString<0> linked;
-  std::future<std::error_code> reading = std::async(std::launch::async, [&] {
-    return llvm::errorToErrorCode(llvm::sys::fs::readNativeFileToEOF(output[0], linked));
-  });
-  absl::Status status = RunLinker(input, output[1]);
-  close(output[1]);
-  if (const std::error_code error = reading.get()) {
-    return absl::ErrnoToStatus(error.value(), "cannot read the linker's output");
-  }
-  if (!status.ok()) return status;
-  return std::string(linked);
+  const auto file = llvm::cantFail(
+      llvm::object::ELF64LEObjectFile::create(llvm::MemoryBufferRef(object, "kernel")));
+  OPKILN_ASSIGN_OR_RETURN(const LinkedCode code, Linker(file).Link());
+  return WriteSharedObject(code);
 }
 
 }  // namespace opkiln

@@ -31,10 +31,12 @@ cc_test(
     size = "large",
     srcs = [
         "cpu_machines.cc",
+        "shared_object_test.cc",
         "tile_test.cc",
     ],
     deps = [
         ":machine_tests",
+        "//base:file_descriptor",
         "//compiler:compile",
         "//compiler/graph:text",
         "//tests/compiler/harness:random_graph",

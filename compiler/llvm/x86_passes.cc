@@ -1,0 +1,39 @@
+#include "compiler/llvm/x86_passes.h"
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <string_view>
+
+#include "llvm/Pass.h"
+#include "llvm/PassInfo.h"
+
+namespace opkiln {
+namespace {
+
+// By the name that `llc` takes, or the description if there is none.
+constexpr auto kKept = std::to_array<std::string_view>(
+    {// Set-up, and IR that the machine has no instruction for.
+     "targetpassconfig", "machinemoduleinfo", "tti", "unreachableblockelim",
+     "scalarize-masked-mem-intrin", "expand-reductions",
+     // Instruction selection. Hoisting takes constants out of loops, and peepholes fold loads.
+     "x86-isel", "finalize-isel", "dead-mi-elimination", "early-machinelicm", "peephole-opt",
+     "x86-flags-copy-lowering",
+     // Register allocation.
+     "init-undef", "processimpdefs", "unreachable-mbb-elimination", "livevars", "machine-loops",
+     "phi-node-elimination", "twoaddressinstruction", "register-coalescer", "greedy",
+     "virtregrewriter", "stack-slot-coloring", "x86-codegen",
+     // Emission.
+     "prologepilog", "postrapseudos", "x86-pseudo", "break-false-deps", "X86 vzeroupper inserter",
+     "x86-compress-evex", "x86-asm-printer", "Free MachineFunction"});
+
+}  // namespace
+
+void X86PassManager::add(llvm::Pass* pass) {
+  std::unique_ptr<llvm::Pass> owned(pass);
+  const llvm::PassInfo* const info = llvm::Pass::lookupPassInfo(pass->getPassID());
+  const std::string_view name = info != nullptr ? info->getPassArgument() : pass->getPassName();
+  if (std::ranges::find(kKept, name) != kKept.end()) PassManager::add(owned.release());
+}
+
+}  // namespace opkiln
