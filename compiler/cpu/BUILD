@@ -9,6 +9,8 @@ cc_library(
         "lower.cc",
         "point.cc",
         "point.h",
+        "prefetch.cc",
+        "prefetch.h",
         "scan.cc",
         "scan.h",
         "schedule.cc",

@@ -34,7 +34,8 @@ FusionPolicy PolicyFor(const Target& target) {
           .max_row_with_columns = target.l1_bytes / 2,
           .allows_dynamic_columns = true,
           .min_domain_to_precompute = 1 << 14,
-          .tiled_rank = target.tile.empty() ? std::nullopt : std::optional(target.tile.size())};
+          .tiled_rank = target.tile.empty() ? std::nullopt : std::optional(target.tile.size()),
+          .has_scale = target.has_scale};
 }
 
 absl::StatusOr<std::vector<LoweredStep>> LowerProgram(Program& program, const Target& target) {

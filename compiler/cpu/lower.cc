@@ -13,6 +13,7 @@
 #include "base/arithmetic.h"
 #include "compiler/cpu/accumulator.h"
 #include "compiler/cpu/point.h"
+#include "compiler/cpu/prefetch.h"
 #include "compiler/cpu/scan.h"
 #include "compiler/cpu/stores.h"
 #include "compiler/fusion/stages.h"
@@ -34,6 +35,7 @@ class Lowering {
         kernel_(kernel),
         schedule_(schedule),
         plan_(PlanStages(program, kernel)),
+        prefetches_(PlanPrefetches(program, kernel, schedule, plan_)),
         sweep_level_(kernel.rank() - std::popcount(schedule.sweep)),
         builder_(program),
         stores_(builder_, program, kernel, schedule),
@@ -137,10 +139,14 @@ class Lowering {
                 const std::function<void()>& end_block = nullptr) {
     const Extent& extent = kernel_.extents[axis];
     const int64_t step = schedule_.StepOf(axis);
-    const Extent whole = program_.formulas.FloorDiv(extent, step) * step;
+    const bool overlaps = Contains(schedule_.overlapped, axis);
+    const Extent whole = overlaps ? extent : program_.formulas.FloorDiv(extent, step) * step;
     const Value begin = tile_begin_[axis];
     const Value end = TileEnd(axis, whole);
-    const auto trip = [&](Value index) { body(outside.Inside(axis, index, step)); };
+    const auto trip = [&](Value index) {
+      if (overlaps) index = builder_.WithNumber(ScalarOp::kMin, index, extent.value() - step);
+      body(outside.Inside(axis, index, step));
+    };
     if (end_block) {
       builder_.Loop(begin, end, block_trips * step, [&](Value block) {
         const Value next = builder_.WithNumber(ScalarOp::kAdd, block, block_trips * step);
@@ -174,10 +180,11 @@ class Lowering {
     }
   }
 
-  // A vector at a time, under a mask. Where vectors are transposed, an element at a time.
+  // A vector at a time, under a mask. Where vectors are transposed or packed, an index at a time.
   void EmitUnknownTail(int axis, const Point& outside, Body body, Value first) {
     const Value end = TileEnd(axis, kernel_.extents[axis]);
-    if (schedule_.vector_axis == schedule_.unroll_axis && schedule_.lanes > 1) {
+    if (axis == schedule_.vector_axis && schedule_.lanes > 1 && !schedule_.is_transposed &&
+        schedule_.packed.empty()) {
       builder_.Loop(first, end, schedule_.lanes,
                     [&](Value index) { body(outside.InsideUpTo(index, end)); });
     } else {
@@ -257,6 +264,11 @@ class Lowering {
   }
 
   void EmitBody(const Point& point, Sweep& sweep) {
+    // The longest stage leaves memory the most time.
+    if (&sweep.stage == &*std::ranges::max_element(plan_.stages, {}, &Stage::work)) {
+      for (const auto& [access, axis, distance] : prefetches_)
+        point.Prefetch(*access, axis, distance);
+    }
     loop::Evaluator evaluator = EvaluatorAt(point);
     auto accumulator = sweep.accumulators.begin();
     for (const ExprId id : sweep.stage.reductions) {
@@ -318,6 +330,10 @@ class Lowering {
   void CombineInMemory(const Point& point, const Store& store, Copies values) {
     const Shape& strides = store.access.strides;
     const AxisSet combined = kernel_.combined_axes();
+    const Combiner combiner = store.combiner.value();
+    values.resize(point.copies(), Value{values.front()});
+    if (Contains(combined, schedule_.unroll_axis))
+      values = {loop::CombineAll(builder_, combiner, values)};
     const Value base = builder_.Moved(builder_.PointerTo(store.access.buffer), part_,
                                       kernel_.ElementsIn(~combined));
     std::optional<Value> is_first;
@@ -328,10 +344,9 @@ class Lowering {
       is_first = is_first ? builder_.Binary(ScalarOp::kAnd, *is_first, at_start) : at_start;
     }
     if (is_first) {
-      const Combiner combiner = store.combiner.value();
       const DType dtype = kernel_.exprs[store.value].dtype;
       const Value identity = builder_.Constant({dtype}, IdentityBits(combiner, dtype));
-      values.resize(point.copies(), values.front());
+
       for (size_t copy = 0; copy < values.size(); ++copy) {
         const Value old = point.Load(base, strides, copy);
         values[copy] = builder_.Binary(CombiningOp(combiner), values[copy],
@@ -345,6 +360,7 @@ class Lowering {
   const Kernel& kernel_;
   const Schedule& schedule_;
   StagePlan plan_;
+  const std::vector<Prefetch> prefetches_;
   const int sweep_level_;  // The position in the order of the sweep's first loop.
 
   StepBuilder builder_;

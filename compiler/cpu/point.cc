@@ -11,6 +11,14 @@ namespace opkiln::cpu {
 using loop::Copies;
 using loop::Value;
 
+namespace {
+
+constexpr LoadHints kHints = {.has_masks = true};
+// Up to this stride, loading whole vectors and picking lanes beats one load per lane.
+constexpr int kMaxNearStride = 4;
+
+}  // namespace
+
 Point::Point(StepBuilder& builder, const Schedule& schedule)
     : builder_(&builder),
       schedule_(&schedule),
@@ -26,13 +34,14 @@ Point Point::Inside(int axis, Value index, int64_t count) const {
 
 size_t Point::copies() const {
   const int axis = schedule_->unroll_axis;
-  return CeilDiv(counts_[axis], axis == schedule_->vector_axis ? schedule_->lanes : 1);
+  return CeilDiv(counts_[axis], schedule_->WidthOf(axis));
 }
 
 int Point::ActiveLanes(size_t copy) const {
   const int axis = schedule_->vector_axis;
-  const int before = axis == schedule_->unroll_axis ? static_cast<int>(copy) * schedule_->lanes : 0;
-  return std::min(static_cast<int>(counts_[axis]) - before, schedule_->lanes);
+  const int64_t width = schedule_->WidthOf(axis);
+  const int64_t before = axis == schedule_->unroll_axis ? static_cast<int64_t>(copy) * width : 0;
+  return static_cast<int>(std::min(counts_[axis] - before, width)) * schedule_->LanesPerIndex();
 }
 
 Point Point::InsideUpTo(Value index, Value end) const {
@@ -59,16 +68,30 @@ Position Point::PositionOf(const Shape& strides, size_t copy) const {
   for (const int axis : schedule_->order)
     position.terms.emplace_back(indices_[axis], strides[axis]);
   const int axis = schedule_->unroll_axis;
-  builder_->Shift(
-      position,
-      static_cast<int64_t>(copy) * (axis == schedule_->vector_axis ? schedule_->lanes : 1),
-      strides[axis]);
+  builder_->Shift(position, static_cast<int64_t>(copy) * schedule_->WidthOf(axis), strides[axis]);
+  if (!schedule_->packed.empty())
+    position.lane_stride = VaryingAxes(strides) >= AxisBit(schedule_->vector_axis) ? 1 : 0;
   return position;
 }
 
 bool Point::IsTransposed(const Shape& strides) const {
-  return strides[schedule_->vector_axis] > 1 && strides[schedule_->unroll_axis] == 1 &&
-         copies() > 1;
+  return schedule_->is_transposed && strides[schedule_->vector_axis] > 1 &&
+         strides[schedule_->unroll_axis] == 1 && copies() > 1;
+}
+
+// Picking each result's lanes from all of n vectors takes n - 1 shuffles.
+bool Point::IsInterleaved(const Shape& strides) const {
+  const auto count = static_cast<int>(copies());
+  return strides[schedule_->vector_axis] == count && count * (count - 1) < 2 * schedule_->lanes;
+}
+
+Position Point::VectorOfRun(const Shape& strides, int vector) const {
+  Position part = PositionOf(strides, 0);
+  const int before = vector * part.lanes;
+  part.lane_stride = 1;
+  part.offset += before;
+  part.active_lanes = std::min(part.lanes, part.active_lanes * static_cast<int>(copies()) - before);
+  return part;
 }
 
 Position Point::RowOfBlock(const Shape& strides, int lane, int first_copy) const {
@@ -92,27 +115,95 @@ Copies Point::Count(DType dtype, const Counter& counter) const {
 
 Copies Point::Read(const Access& access, std::span<const Copies* const> operands) const {
   const Shape& strides = access.strides;
-  const LoadHints hints = {.has_masks = true};
+  if (!access.is_indirect && IsTransposed(strides))
+    return IsInterleaved(strides) ? ReadInterleaved(access) : ReadTransposed(access);
+  size_t count = DistinctCopies(strides);
+  for (const Copies* operand : operands) count = std::max(count, operand->size());
   Copies values;
-  if (access.is_indirect || !IsTransposed(strides)) {
-    size_t count = DistinctCopies(strides);
-    for (const Copies* operand : operands) count = std::max(count, operand->size());
-    for (size_t copy = 0; copy < count; ++copy) {
-      values.push_back(builder_->Read(access, PositionOf(strides, copy), operands, copy, hints));
-    }
-    return values;
+  for (size_t copy = 0; copy < count; ++copy) {
+    const Position position = PositionOf(strides, copy);
+    const std::vector<int> offsets =
+        access.is_indirect ? std::vector<int>() : NearOffsets(strides, position);
+    values.push_back(offsets.empty() ? builder_->Read(access, position, operands, copy, kHints)
+                                     : ReadNear(access, position, offsets));
   }
+  return values;
+}
+
+std::vector<int> Point::NearOffsets(const Shape& strides, const Position& position) const {
+  if (position.lane_stride == 0 || position.lanes == 1) return {};
+  if (!schedule_->packed.empty()) {
+    std::vector<int> offsets = schedule_->PackedOffsets(strides);
+    offsets.resize(position.active_lanes);
+    return offsets;
+  }
+  if (position.mask || position.lane_stride == 1 || position.lane_stride > kMaxNearStride)
+    return {};
+  std::vector<int> offsets(position.active_lanes);
+  for (int lane = 0; lane < position.active_lanes; ++lane)
+    offsets[lane] = lane * static_cast<int>(position.lane_stride.value());
+  return offsets;
+}
+
+Value Point::ReadNear(const Access& access, Position position,
+                      const std::vector<int>& offsets) const {
+  const int span = std::ranges::max(offsets) + 1;
+  position.lane_stride = 1;
+  std::vector<Value> vectors;
+  for (int first = 0; first < span; first += position.lanes, position.offset += position.lanes) {
+    position.active_lanes = std::min(position.lanes, span - first);
+    vectors.push_back(builder_->Read(access, position, {}, 0, kHints));
+  }
+  return loop::PickLanes(*builder_, vectors, offsets);
+}
+
+Copies Point::ReadInterleaved(const Access& access) const {
+  const auto count = static_cast<int>(copies());
+  std::vector<Value> vectors;
+  for (int i = 0; i * schedule_->lanes < count * ActiveLanes(0); ++i)
+    vectors.push_back(builder_->Read(access, VectorOfRun(access.strides, i), {}, 0, kHints));
+  Copies values;
+  std::vector<int> picks(ActiveLanes(0));
+  for (int copy = 0; copy < count; ++copy) {
+    for (int lane = 0; lane < ActiveLanes(0); ++lane) picks[lane] = lane * count + copy;
+    values.push_back(loop::PickLanes(*builder_, vectors, picks));
+  }
+  return values;
+}
+
+Copies Point::ReadTransposed(const Access& access) const {
   const int lanes = schedule_->lanes;
   const DType dtype = builder_->TypeOf(builder_->PointerTo(access.buffer)).dtype;
+  Copies values;
   for (int first = 0; first < static_cast<int>(copies()); first += lanes) {
     std::vector<Value> rows(lanes, builder_->Constant({dtype, lanes}, 0));
     for (int lane = 0; lane < ActiveLanes(0); ++lane) {
-      rows[lane] = builder_->Read(access, RowOfBlock(strides, lane, first), {}, 0, hints);
+      rows[lane] = builder_->Read(access, RowOfBlock(access.strides, lane, first), {}, 0, kHints);
     }
     for (const Value column : loop::Transpose(*builder_, rows)) values.push_back(column);
   }
   values.resize(copies());
   return values;
+}
+
+void Point::Prefetch(const Access& access, int axis, int64_t distance) const {
+  const Value base = builder_->PointerTo(access.buffer);
+  const int64_t line = kCacheLine / ByteWidth(builder_->TypeOf(base).dtype);
+  const bool is_transposed = IsTransposed(access.strides);
+  const size_t count = is_transposed ? ActiveLanes(0) : DistinctCopies(access.strides);
+  std::optional<Position> last;
+  for (size_t i = 0; i < count; ++i) {
+    Position position = is_transposed ? RowOfBlock(access.strides, static_cast<int>(i), 0)
+                                      : PositionOf(access.strides, i);
+    builder_->Shift(position, distance, access.strides[axis]);
+    if (last && last->terms == position.terms && position.offset - last->offset < line) continue;
+    builder_->Ordered({.opcode = loop::Opcode::kPrefetch,
+                       .type = builder_->TypeOf(base),
+                       .operands = {builder_->Moved(base, position)},
+
+                       .memory = {.offset = position.offset + access.offset}});
+    last = std::move(position);
+  }
 }
 
 Value Point::Load(Value base, const Shape& strides, size_t copy) const {
@@ -124,7 +215,7 @@ Value Point::Load(Value base, const Shape& strides, size_t copy) const {
 }
 
 void Point::Store(Value base, const Shape& strides, const Copies& values, bool is_streaming) const {
-  const bool is_vector = strides[schedule_->vector_axis] != 0;
+  const bool is_vector = PositionOf(strides, 0).lane_stride != 0;
   const int lanes = is_vector ? schedule_->lanes : 1;
   const auto vector_of = [&](size_t copy) {
     return builder_->Splat(loop::CopyOf(values, std::min(copy, copies() - 1)), lanes);
@@ -140,7 +231,20 @@ void Point::Store(Value base, const Shape& strides, const Copies& values, bool i
       store(PositionOf(strides, copy), vector_of(copy));
     return;
   }
-  for (int first = 0; first < static_cast<int>(copies()); first += lanes) {
+  const auto count = static_cast<int>(copies());
+  if (IsInterleaved(strides)) {
+    std::vector<Value> columns(count);
+    for (int copy = 0; copy < count; ++copy) columns[copy] = vector_of(copy);
+    for (int i = 0; i * lanes < count * ActiveLanes(0); ++i) {
+      const Position part = VectorOfRun(strides, i);
+      std::vector<int> picks;
+      for (int element = i * lanes; element < i * lanes + part.active_lanes; ++element)
+        picks.push_back(element % count * lanes + element / count);
+      store(part, loop::PickLanes(*builder_, columns, picks));
+    }
+    return;
+  }
+  for (int first = 0; first < count; first += lanes) {
     std::vector<Value> columns(lanes);
     for (int column = 0; column < lanes; ++column) columns[column] = vector_of(first + column);
     const std::vector<Value> rows = loop::Transpose(*builder_, columns);

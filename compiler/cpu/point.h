@@ -38,6 +38,8 @@ class Point {
   loop::Value Load(loop::Value base, const Shape& strides, size_t copy) const;
   void Store(loop::Value base, const Shape& strides, const loop::Copies& values,
              bool is_streaming = false) const;
+  // Asks for the cache lines that an access will touch `distance` indices further along `axis`.
+  void Prefetch(const Access& access, int axis, int64_t distance) const;
 
  private:
   int ActiveLanes(size_t copy) const;
@@ -45,7 +47,17 @@ class Point {
   bool IsTransposed(const Shape& strides) const;
   // One lane of the copies from `first_copy` on, as a vector.
   Position RowOfBlock(const Shape& strides, int lane, int first_copy) const;
+  // Whether a transposed block is one run of memory, and of few enough vectors to pick lanes from.
+  bool IsInterleaved(const Shape& strides) const;
+  Position VectorOfRun(const Shape& strides, int vector) const;
   size_t DistinctCopies(const Shape& strides) const;
+
+  // Where the active lanes lie, if they are to be picked from a few whole vectors.
+  std::vector<int> NearOffsets(const Shape& strides, const Position& position) const;
+  loop::Value ReadNear(const Access& access, Position position,
+                       const std::vector<int>& offsets) const;
+  loop::Copies ReadInterleaved(const Access& access) const;
+  loop::Copies ReadTransposed(const Access& access) const;
 
   StepBuilder* builder_;
   const Schedule* schedule_;

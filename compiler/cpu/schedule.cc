@@ -5,23 +5,57 @@
 #include <numeric>
 #include <optional>
 #include <ranges>
+#include <span>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "base/arithmetic.h"
 #include "base/status_macros.h"
+#include "compiler/cpu/stores.h"
 #include "compiler/cpu/tiles.h"
 #include "compiler/fusion/stages.h"
 
 namespace opkiln::cpu {
 namespace {
 
-// Unrolling stops near this many instructions in a body: LLVM's time goes with their number.
-constexpr int64_t kUnrollBudget = 100;
+// Unrolling stops near this many instructions in a body: LLVM's time goes with their number. Half
+// as many leave a GELU waiting on its own chain of operations, and 15% to 25% slower.
+constexpr int64_t kUnrollBudget = 200;
 constexpr int kMaxUnroll = 4;
 // A transposed body is unrolled by its row length, whatever the budget above.
 constexpr int64_t kTransposedBudget = 1200;
+// Less than this is likely to wait in the cores' own caches.
+constexpr int64_t kMinBytesToPrefetch = 4 << 20;
 constexpr int kMaxLanes = 16;
 constexpr int64_t kMaxShortRow = 16;
+
+// Whether a kernel is so small a part of the launch that its speed is not worth any code.
+bool IsMinor(const Program& program, const Kernel& kernel) {
+  constexpr int64_t kMinorShare = 32;
+  return program.formulas.Estimate(kernel.ElementsIn(kernel.all_axes())) <
+         program.largest_domain / kMinorShare;
+}
+
+// The axes whose last step may cover elements again. That must change nothing and waste little.
+AxisSet OverlappedAxes(const Program& program, const Kernel& kernel, const Schedule& schedule) {
+  constexpr int64_t kMinStepsToOverlap = 8;
+  const auto accumulates = [&](const Store& store) {
+    return store.combiner || store.scatter || program.buffers[store.access.buffer].overwrites_input;
+  };
+  if (kernel.shape || std::ranges::any_of(kernel.stores, accumulates)) return 0;
+  AxisSet axes = 0;
+  for (const int axis : {schedule.vector_axis, schedule.unroll_axis}) {
+    const Extent& extent = kernel.extents[axis];
+    const int64_t step = schedule.StepOf(axis);
+    const bool must_stay_aligned = schedule.streams_above && axis == schedule.vector_axis;
+    if (extent.is_static() && extent.value() % step != 0 && !Contains(schedule.sweep, axis) &&
+        !must_stay_aligned &&
+        extent > (schedule.is_transposed ? step : kMinStepsToOverlap * step)) {
+      axes |= AxisBit(axis);
+    }
+  }
+  return axes;
+}
 
 class Scheduler {
  public:
@@ -30,29 +64,18 @@ class Scheduler {
         kernel_(kernel),
         target_(target),
         work_(WorkPerElement(kernel)),
+        is_minor_(IsMinor(program, kernel)),
         inner_(kernel.rank() - 1),
         combined_(kernel.combined_axes()) {}
 
   Schedule Choose() && {
     schedule_.order.resize(kernel_.rank());
     std::iota(schedule_.order.begin(), schedule_.order.end(), 0);
-    const bool is_free = !kernel_.shape && !kernel_.scatters();
-    const std::optional<int> transposed = program_.TransposedAxis(kernel_);
-    if (is_free && HasShortRows()) {
-      schedule_.sweep = kernel_.row;
-      Transposed(inner_ - 1, inner_, kernel_.extents[inner_].value());
-    } else if (is_free && transposed && FullLanes() * work_ <= kTransposedBudget) {
-      Transposed(inner_, *transposed, std::min<int64_t>(Length(*transposed), LanesAlong(inner_)));
-      MoveInside(AxisBit(*transposed));
-      MoveInside(AxisBit(inner_));
-    } else {
+    if (kernel_.shape || kernel_.scatters()) {
       AlongInnermost();
+      return std::move(schedule_);
     }
-    if (target_.has_streaming_stores && !kernel_.scatters() && schedule_.order.back() == inner_ &&
-        schedule_.vector_axis == inner_ && schedule_.unroll_axis == inner_ &&
-        program_.BytesMoved(kernel_) > target_.last_level_bytes) {
-      schedule_.streams_above = target_.last_level_bytes;
-    }
+    if (!Packed() && !Transpose() && !ShortRows()) AlongInnermost();
     return std::move(schedule_);
   }
 
@@ -77,16 +100,94 @@ class Scheduler {
     return static_cast<int>(std::min<uint64_t>(FullLanes(), std::bit_ceil<uint64_t>(Length(axis))));
   }
 
+  // How many of `vectors` one trip should take.
+  int Unroll(int64_t vectors) const {
+    if (is_minor_) return 1;
+    const int64_t affordable = std::clamp<int64_t>(kUnrollBudget / work_, 1, kMaxUnroll);
+    return static_cast<int>(std::clamp<int64_t>(
+        vectors, 1, static_cast<int64_t>(std::bit_floor<uint64_t>(affordable))));
+  }
+
+  // Each of these three makes its kind of schedule, or returns false and changes nothing.
+
+  bool Packed() {
+    Schedule packed = schedule_;
+    packed.lanes = FullLanes();
+    packed.vector_axis = inner_;
+    while (packed.vector_axis > 0 &&
+           kernel_.extents[packed.vector_axis] <= packed.lanes / packed.LanesPerIndex()) {
+      packed.packed.insert(packed.packed.begin(),
+                           static_cast<int>(kernel_.extents[packed.vector_axis--].value()));
+    }
+    const int axis = packed.unroll_axis = packed.vector_axis;
+    const AxisSet in_vector = kernel_.all_axes() & ~(AxisBit(axis) - 1);
+    const bool fills_more_lanes =
+        packed.packed.size() > 1 || (!packed.packed.empty() && packed.WidthOf(axis) > 1);
+    if (!fills_more_lanes || kernel_.row != 0 ||
+        (combined_ != 0 && (in_vector & ~combined_) != 0) || !AllAreCompact(packed)) {
+      return false;
+    }
+    packed.unroll = Unroll(CeilDiv(Length(axis), packed.WidthOf(axis)));
+    packed.sweep = CombinedRunFrom(inner_);
+    schedule_ = std::move(packed);
+    return true;
+  }
+
+  // Whether one load and a shuffle serve each operand of a packed vector.
+  bool AllAreCompact(const Schedule& packed) const {
+    const auto inside = [&](const Shape& strides) {
+      return std::span(strides).subspan(packed.vector_axis);
+    };
+    const auto is_compact = [&](const Access& load) {
+      if (load.is_indirect) return false;
+      const int64_t limit = int64_t{2} * packed.lanes;
+      return std::ranges::all_of(inside(load.strides),
+                                 [&](const Extent& stride) { return stride <= limit; }) &&
+             std::ranges::max(packed.PackedOffsets(load.strides)) < limit;
+    };
+    const auto is_uniform = [&](const Counter& counter) {
+      return VaryingAxes(counter.strides) < AxisBit(packed.vector_axis);
+    };
+    return std::ranges::all_of(kernel_.loads, is_compact) &&
+           std::ranges::all_of(kernel_.counters, is_uniform);
+  }
+
+  // Lanes run along whichever of the two contiguous axes leaves fewer squares to turn.
+  bool Transpose() {
+    const std::optional<int> other = program_.TransposedAxis(kernel_);
+    if (!other || FullLanes() * work_ > kTransposedBudget) return false;
+    const auto turns = [&](int vector_axis) {
+      return std::ranges::count_if(
+                 kernel_.loads, [&](const Access& load) { return load.strides[vector_axis] > 1; }) +
+             (vector_axis == inner_ ? 0 : std::ssize(kernel_.stores));
+    };
+    int vector_axis = inner_;
+    int unroll_axis = *other;
+    const int64_t shorter = std::min(Length(inner_), Length(*other));
+    if (shorter < FullLanes() ? Length(inner_) < Length(*other) : turns(*other) < turns(inner_))
+      std::swap(vector_axis, unroll_axis);
+    Transposed(vector_axis, unroll_axis,
+               std::min<int64_t>(Length(unroll_axis), LanesAlong(vector_axis)));
+    MoveInside(AxisBit(*other));
+    MoveInside(AxisBit(inner_));
+    return true;
+  }
+
   // Rows this short waste lanes, and reducing across lanes would cost more than the rows do.
-  bool HasShortRows() const {
+  bool ShortRows() {
     if (inner_ == 0 || combined_ != 0 || (kernel_.row & ~AxisBit(inner_)) != 0) return false;
     const Extent& length = kernel_.extents[inner_];
     const int64_t limit = kernel_.row != 0 ? kMaxShortRow : FullLanes() / 2 - 1;
-    return length <= limit && length * work_ <= kTransposedBudget &&
-           kernel_.extents[inner_ - 1] >= FullLanes();
+    if (length > limit || length * work_ > kTransposedBudget ||
+        kernel_.extents[inner_ - 1] < FullLanes())
+      return false;
+    schedule_.sweep = kernel_.row;
+    Transposed(inner_ - 1, inner_, length.value());
+    return true;
   }
 
   void Transposed(int vector_axis, int unroll_axis, int64_t unroll) {
+    schedule_.is_transposed = true;
     schedule_.vector_axis = vector_axis;
     schedule_.lanes = LanesAlong(vector_axis);
     schedule_.unroll_axis = unroll_axis;
@@ -101,9 +202,7 @@ class Scheduler {
       return;
     }
     const int64_t vectors = std::max<int64_t>(CeilDiv(Length(inner_), schedule_.lanes), 1);
-    const int64_t affordable = std::clamp<int64_t>(kUnrollBudget / work_, 1, kMaxUnroll);
-    schedule_.unroll =
-        static_cast<int>(std::min<uint64_t>(vectors, std::bit_floor<uint64_t>(affordable)));
+    schedule_.unroll = Unroll(vectors);
 
     if (kernel_.row != 0) {
       schedule_.sweep = kernel_.row;
@@ -114,6 +213,12 @@ class Scheduler {
     } else if (combined_ != 0 && kernel_.extents[inner_] <= kMaxUnroll * schedule_.lanes) {
       schedule_.sweep = CombinedRunFrom(inner_ - 1);
       schedule_.unroll = static_cast<int>(vectors);
+    } else if (combined_ != 0 && Contains(combined_, inner_ - 1) && !kernel_.shape &&
+               std::ranges::all_of(kernel_.stores,
+                                   [](const Store& store) { return store.combiner.has_value(); })) {
+      // Several rows share one visit to the sums.
+      schedule_.unroll_axis = inner_ - 1;
+      schedule_.unroll = Unroll(Length(inner_ - 1));
     }
     MoveInside(schedule_.sweep);
   }
@@ -132,6 +237,7 @@ class Scheduler {
   const Kernel& kernel_;
   const Target& target_;
   const int64_t work_;
+  const bool is_minor_;
   const int inner_;
   const AxisSet combined_;
   Schedule schedule_;
@@ -142,12 +248,32 @@ class Scheduler {
 absl::StatusOr<Schedule> ChooseSchedule(const Program& program, const Kernel& kernel,
                                         const Target& target) {
   Schedule schedule = Scheduler(program, kernel, target).Choose();
+  const auto can_stream = [&](const Store& store) {
+    return CanStream(program, kernel, schedule, store);
+  };
+  if (target.has_streaming_stores && program.BytesMoved(kernel) > target.last_level_bytes &&
+      std::ranges::any_of(kernel.stores, can_stream)) {
+    schedule.streams_above = target.last_level_bytes;
+  }
+  schedule.prefetches = program.formulas.Estimate(program.BytesMoved(kernel)) > kMinBytesToPrefetch;
+  schedule.overlapped = OverlappedAxes(program, kernel, schedule);
   if (kernel.shape) {
     OPKILN_RETURN_IF_ERROR(ImposeTile(kernel, target, schedule));
   } else {
     schedule.tile = ChooseTile(program, kernel, target, schedule);
   }
   return schedule;
+}
+
+std::vector<int> Schedule::PackedOffsets(const Shape& strides) const {
+  std::vector<int> offsets = {0};
+  for (int axis = vector_axis; axis < std::ssize(strides); ++axis) {
+    for (const int outer : std::exchange(offsets, {})) {
+      for (int64_t index = 0; index < WidthOf(axis); ++index)
+        offsets.push_back(outer + static_cast<int>(index * strides[axis].value()));
+    }
+  }
+  return offsets;
 }
 
 Extent TileCount(const Program& program, const Kernel& kernel, const Schedule& schedule,
@@ -162,11 +288,14 @@ Extent TileCount(const Program& program, const Kernel& kernel, const Schedule& s
 
 std::string Print(const Program& program, const Kernel& kernel, const Schedule& schedule) {
   std::string out = absl::StrCat(TileCount(program, kernel, schedule, kernel.all_axes()), " tasks",
+                                 schedule.prefetches ? ", prefetching" : "",
                                  schedule.streams_above ? ", streaming stores" : "", "\n");
   for (const int axis : schedule.order) {
     absl::StrAppend(&out, "  i", axis, ": tile ", schedule.tile[axis], " of ",
                     kernel.extents[axis]);
     if (axis == schedule.vector_axis) absl::StrAppend(&out, ", ", schedule.lanes, " lanes");
+    if (axis > schedule.vector_axis && !schedule.packed.empty()) absl::StrAppend(&out, ", packed");
+    if (Contains(schedule.overlapped, axis)) absl::StrAppend(&out, ", last step overlaps");
     if (axis == schedule.unroll_axis) absl::StrAppend(&out, ", unroll ", schedule.unroll);
     absl::StrAppend(&out, Contains(schedule.sweep, axis) ? ", reduced in registers\n" : "\n");
   }

@@ -4,6 +4,8 @@
 #define OPKILN_COMPILER_CPU_SCHEDULE_H_
 
 #include <cstdint>
+#include <functional>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,12 +16,17 @@
 
 namespace opkiln::cpu {
 
+inline constexpr int64_t kCacheLine = 64;
+
 // A task is one tile of the domain, and has one loop per axis. The loop of `vector_axis` steps by
 // `lanes`, and that of `unroll_axis` by `unroll` copies of the body. Those two axes, and where they
 // stand in `order`, give all the shapes that we need:
 //
 //   map, row reduction    vector and unroll on the innermost axis
-//   column reduction      the same, and the sums go to memory or, if few, stay in registers
+//   column reduction      the sums go to memory, a few unrolled rows at a time; or, if they are
+//   few,
+//                         the whole row is unrolled and they stay in registers
+//   packed                the innermost axes are tiny, so one vector holds several runs of them
 //   short rows            a row in each lane, and the row's elements unrolled
 //   transpose             unroll on the axis that the transposed operand has contiguous
 struct Schedule {
@@ -30,14 +37,29 @@ struct Schedule {
   AxisSet sweep = 0;
   int vector_axis = 0;
   int lanes = 1;
+  // The extents of all axes after the vector axis, if a vector holds them whole.
+  std::vector<int> packed;
   int unroll_axis = 0;
   int unroll = 1;
+  bool is_transposed = false;
+  // Along these, the last step moves back to end with the axis, so no code is needed for a tail.
+  AxisSet overlapped = 0;
   // From this many bytes moved, results are written past the caches.
   std::optional<int64_t> streams_above;
+  bool prefetches = false;
 
-  int64_t StepOf(int axis) const {
-    return int64_t{axis == vector_axis ? lanes : 1} * (axis == unroll_axis ? unroll : 1);
+  // How many lanes one index of the vector axis takes.
+  int LanesPerIndex() const {
+    return std::reduce(packed.begin(), packed.end(), 1, std::multiplies());
   }
+  // How far along an axis one copy of the body reaches.
+  int64_t WidthOf(int axis) const {
+    if (axis == vector_axis) return lanes / LanesPerIndex();
+    return axis > vector_axis && !packed.empty() ? packed[axis - vector_axis - 1] : 1;
+  }
+  int64_t StepOf(int axis) const { return WidthOf(axis) * (axis == unroll_axis ? unroll : 1); }
+  // Where each lane in use lies in a packed vector's operand, from the first.
+  std::vector<int> PackedOffsets(const Shape& strides) const;
 };
 
 // Fails only for a tile that the target asks for and this kernel cannot have.

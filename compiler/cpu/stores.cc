@@ -8,20 +8,20 @@ namespace {
 using loop::Opcode;
 using loop::Value;
 
-constexpr int64_t kCacheLine = 64;
-
 }  // namespace
 
-// Whether the store's vectors are whole, and aligned if its buffer and its rows start on cache
-// lines.
-bool StoreEmitter::MayStream(const Point& point, const Store& store) const {
-  const Buffer& buffer = program_.buffers[store.access.buffer];
+bool CanStream(const Program& program, const Kernel& kernel, const Schedule& schedule,
+               const Store& store) {
+  const Buffer& buffer = program.buffers[store.access.buffer];
   // A line that was just read is in the cache already, and so is one that a later step wants.
-  if (!schedule_.streams_above || buffer.overwrites_input || !buffer.argument) return false;
-  const Extent row_bytes = kernel_.extents.back() * ByteWidth(buffer.dtype);
-  return store.access.strides.back() == 1 &&
-         (kernel_.rank() == 1 || !row_bytes.is_static() || row_bytes.value() % kCacheLine == 0) &&
-         !point.MaskOf(point.copies() - 1) && schedule_.lanes * ByteWidth(buffer.dtype) >= 16;
+  if (store.combiner || store.scatter || buffer.overwrites_input || !buffer.argument) return false;
+  const int inner = kernel.rank() - 1;
+  if (schedule.vector_axis != inner || store.access.strides.back() != 1) return false;
+  const bool stays_in_row = schedule.order.back() == inner && schedule.unroll_axis == inner;
+
+  const Extent row_bytes = kernel.extents.back() * ByteWidth(buffer.dtype);
+  return schedule.lanes * ByteWidth(buffer.dtype) >= (stays_in_row ? 16 : kCacheLine) &&
+         (inner == 0 || !row_bytes.is_static() || row_bytes.value() % kCacheLine == 0);
 }
 
 // What only the launch knows. None of it changes within a step.
@@ -53,6 +53,7 @@ void StoreEmitter::Emit(const Point& point, loop::Evaluator& evaluator,
     point.Store(builder_.PointerTo(store.access.buffer), store.access.strides,
                 evaluator.Evaluate(store.value), is_streaming);
   };
+  const bool is_whole = !point.MaskOf(point.copies() - 1);
   std::vector<const Store*> streamed;
   for (const Store* store : stores) {
     if (store->scatter) {
@@ -60,7 +61,8 @@ void StoreEmitter::Emit(const Point& point, loop::Evaluator& evaluator,
         builder_.ScatterInto(*store, point.PositionOf(store->access.strides, copy), evaluator,
                              copy);
       }
-    } else if (MayStream(point, *store)) {
+    } else if (is_whole && schedule_.streams_above &&
+               CanStream(program_, kernel_, schedule_, *store)) {
       streamed.push_back(store);
     } else {
       write(*store, false);

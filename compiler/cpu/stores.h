@@ -7,6 +7,11 @@
 
 namespace opkiln::cpu {
 
+// Whether a store's vectors fill cache lines one after another, and are aligned if its buffer and
+// its rows start on lines.
+bool CanStream(const Program& program, const Kernel& kernel, const Schedule& schedule,
+               const Store& store);
+
 // Writes a kernel's results, past the caches where that pays.
 class StoreEmitter {
  public:
@@ -20,7 +25,6 @@ class StoreEmitter {
   void Finish();
 
  private:
-  bool MayStream(const Point& point, const Store& store) const;
   loop::Value ShouldStream(std::span<const Store* const> stores);
 
   StepBuilder& builder_;

@@ -1,7 +1,9 @@
 #include "compiler/cpu/tiles.h"
 
+#include <algorithm>
 #include <ranges>
 
+#include "compiler/fusion/stages.h"
 #include "compiler/graph/spelling.h"
 
 namespace opkiln::cpu {
@@ -13,6 +15,8 @@ constexpr int64_t kMaxChain = 128;
 constexpr int64_t kMinChain = 32;
 constexpr int64_t kWantedTasks = 64;
 
+// Past this many instructions for an element, tiles shrink, so that small tensors still spread.
+constexpr int64_t kLightWork = 64;
 constexpr int64_t kTransposeTile = 64;
 // Each task of a scatter reads all the indices, so it should have a few cache lines to itself.
 constexpr int64_t kScatterTasks = 8;
@@ -39,7 +43,8 @@ class Tiler {
   // enough to hide its set-up, and small enough to balance.
   Shape ForCaches(const Target& target) {
     const int inner = kernel_.rank() - 1;
-    const int64_t grain = target.l1_bytes / 4;
+    const int64_t grain =
+        target.l1_bytes / 4 / std::clamp<int64_t>(WorkPerElement(kernel_) / kLightWork, 1, 8);
     const AxisSet combined = kernel_.combined_axes();
     const AxisSet in_memory = combined & ~schedule_.sweep;
     Extent chain_left = kMaxChain;
@@ -65,12 +70,15 @@ class Tiler {
       } else if (axis == inner && sweeps_across) {
         elements = elements / schedule_.StepOf(inner);
         tile = TileOf(axis, f_.FloorDiv(grain, elements));
-      } else if (axis == inner && schedule_.unroll_axis != inner) {
-        tile = TileOf(axis, f_.Max(kTransposeTile,
-                                   f_.FloorDiv(grain, kernel_.extents[schedule_.unroll_axis])));
+      } else if (axis == inner && schedule_.is_transposed) {
+        const int across = schedule_.vector_axis + schedule_.unroll_axis - inner;
+        tile = TileOf(axis, f_.Max(kTransposeTile, f_.FloorDiv(grain, kernel_.extents[across])));
+      } else if (schedule_.is_transposed && schedule_.prefetches && kernel_.row == 0) {
+        // The first squares of a tile were not prefetched.
+        tile = TileOf(axis, f_.FloorDiv(4 * grain, elements));
       } else {
         // Sums in memory must stay in L1 beside the rows that stream past them.
-        tile = TileOf(axis, f_.FloorDiv(in_memory != 0 ? grain / 4 : grain, elements));
+        tile = TileOf(axis, f_.FloorDiv(in_memory != 0 ? target.l1_bytes / 16 : grain, elements));
       }
       elements *= tile;
     }

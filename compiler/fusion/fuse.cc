@@ -120,6 +120,8 @@ Program Fuse(const Graph& graph, const FusionPolicy& policy) {
   HouseBases(graph, homes);
   for (const Group& group : groups) {
     program.kernels.push_back(BuildKernel(inlining, group, homes, policy));
+    program.largest_domain =
+        std::max(program.largest_domain, program.formulas.Estimate(group.elements));
   }
   PlaceAssignments(program, staged);
   return program;

@@ -106,6 +106,7 @@ struct Kernel {
 struct Program {
   std::vector<Buffer> buffers;
   std::vector<Kernel> kernels;  // In an order in which they can run.
+  int64_t largest_domain = 0;   // An estimate of the most elements that a kernel covers.
 
   // Mutable, since asking for a size may add a formula and changes nothing else.
   mutable Formulas formulas;

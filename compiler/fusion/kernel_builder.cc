@@ -19,6 +19,7 @@ class KernelBuilder {
         whole_(IndexMap::Identity(group.elements)) {}
 
   Kernel Build(const FusionPolicy& policy) && {
+    kernel_.exprs = ExprPool(policy.has_scale);
     for (const Member& member : group_.members) Add(member);
 
     Seams seams = row_map_ ? row_map_->seams() : Seams{};

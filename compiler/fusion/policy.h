@@ -24,6 +24,7 @@ struct FusionPolicy {
   // A kernel over a tensor of this rank keeps that tensor's axes apart, for a tile to be laid on
   // them.
   std::optional<size_t> tiled_rank;
+  bool has_scale = false;  // Whether the back end implements ScalarOp::kScale.
 };
 
 }  // namespace opkiln

@@ -34,6 +34,7 @@ class KeepPlanner {
     }
     facts.last_stage = stage;
     facts.cost = Cost(expr);
+    plan_.stages[stage].work += facts.is_kept ? 1 : facts.cost;
     if (facts.is_kept) {
       facts.cost = 1;
       return;

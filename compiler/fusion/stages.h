@@ -15,6 +15,7 @@ struct Stage {
   std::vector<const Store*> stores;  // Into the kernel, which must outlive this.
   // Values that are dear to compute and that a later stage needs too.
   std::vector<ExprId> kept;
+  int work = 0;  // Roughly the instructions that one element takes.
 };
 
 struct StagePlan {

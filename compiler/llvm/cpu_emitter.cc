@@ -2,6 +2,7 @@
 
 #include "abi/artifact.h"
 #include "compiler/llvm/arithmetic.h"
+#include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/IntrinsicsX86.h"
 
 namespace opkiln {
@@ -57,11 +58,17 @@ class CpuEmitter final : public Emitter {
       case Opcode::kTaskEnd:
         return function().getArg(kTaskEnd);
       case Opcode::kScalar:
+        if (instruction.op == ScalarOp::kScale) return Scale(instruction);
         if (!IsNativeExtreme(instruction)) break;
         return b.CreateBinaryIntrinsic(instruction.op == ScalarOp::kGreatest
                                            ? llvm::Intrinsic::maximum
                                            : llvm::Intrinsic::minimum,
                                        Operand(instruction, 0), Operand(instruction, 1));
+      case Opcode::kPrefetch:
+        // For reading, as data, and into L2: lines that wait in L1 push out the row in use.
+        return b.CreateIntrinsic(
+            llvm::Intrinsic::prefetch, {b.getPtrTy()},
+            {AddressOf(instruction), b.getInt32(0), b.getInt32(2), b.getInt32(1)});
       case Opcode::kStreamFence:
         if (!target_.has_streaming_stores) break;
         return b.CreateIntrinsic(llvm::Intrinsic::x86_sse_sfence, {});
@@ -84,6 +91,34 @@ class CpuEmitter final : public Emitter {
   bool IsNativeExtreme(const Instruction& instruction) const {
     return target_.has_nan_extremes && IsFloat(instruction.type.dtype) &&
            (instruction.op == ScalarOp::kGreatest || instruction.op == ScalarOp::kLeast);
+  }
+
+  // AVX-512's instruction, on as many whole registers as the lanes need.
+  llvm::Value* Scale(const Instruction& instruction) {
+    llvm::IRBuilder<>& b = builder();
+    const auto [dtype, lanes] = instruction.type;
+    const int width = target_.vector_bytes / ByteWidth(dtype);
+    const auto part = [&](size_t position, int first) {
+      llvm::Value* const operand = Operand(instruction, position);
+      if (lanes == 1) return b.CreateVectorSplat(width, operand);
+      const int count = std::min(lanes, width);
+      return b.CreateShuffleVector(operand,
+                                   llvm::createSequentialMask(first, count, width - count));
+    };
+    const llvm::Intrinsic::ID id = dtype == DType::kF64
+                                       ? llvm::Intrinsic::x86_avx512_mask_scalef_pd_512
+                                       : llvm::Intrinsic::x86_avx512_mask_scalef_ps_512;
+    constexpr uint32_t kCurrentRounding = 4;
+    llvm::SmallVector<llvm::Value*, 2> parts;
+    for (int first = 0; first < lanes; first += width) {
+      llvm::Value* const x = part(0, first);
+      parts.push_back(b.CreateIntrinsic(
+          id, {x, part(1, first), x, llvm::Constant::getAllOnesValue(b.getIntNTy(width)),
+               b.getInt32(kCurrentRounding)}));
+    }
+    llvm::Value* const all = parts.size() == 1 ? parts[0] : llvm::concatenateVectors(b, parts);
+    if (lanes == 1) return b.CreateExtractElement(all, uint64_t{0});
+    return b.CreateShuffleVector(all, llvm::createSequentialMask(0, lanes, 0));
   }
 
   static bool HasMask(const Instruction& access) {

@@ -16,7 +16,7 @@ Instruction WithMask(Instruction access, std::optional<Value> mask) {
 bool HasEffect(Opcode opcode) {
   return opcode == Opcode::kStore || opcode == Opcode::kStreamFence || opcode == Opcode::kSet ||
          opcode == Opcode::kLoop || opcode == Opcode::kIf || opcode == Opcode::kReport ||
-         opcode == Opcode::kBarrier;
+         opcode == Opcode::kBarrier || opcode == Opcode::kPrefetch;
 }
 
 }  // namespace

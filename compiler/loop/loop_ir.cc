@@ -12,11 +12,11 @@ namespace {
 
 std::string_view NameOf(const Instruction& instruction) {
   static constexpr auto kNames = std::to_array<std::string_view>(
-      {"constant",    "scalar",   "lane_index",     "splat",        "shuffle",    "buffer",
-       "number",      "table",    "thread_scratch", "advance",      "is_aligned", "load",
-       "gather",      "store",    "stream_fence",   "variable",     "get",        "set",
-       "task_begin",  "task_end", "loop",           "if",           "report",     "thread_index",
-       "block_index", "shared",   "barrier",        "warp_exchange"});
+      {"constant",     "scalar",      "lane_index",     "splat",        "shuffle",      "buffer",
+       "number",       "table",       "thread_scratch", "advance",      "is_aligned",   "load",
+       "gather",       "store",       "prefetch",       "stream_fence", "variable",     "get",
+       "set",          "task_begin",  "task_end",       "loop",         "if",           "report",
+       "thread_index", "block_index", "shared",         "barrier",      "warp_exchange"});
   static_assert(kNames.size() == static_cast<size_t>(Opcode::kWarpExchange) + 1);
   return instruction.opcode == Opcode::kScalar ? ScalarOpName(instruction.op)
                                                : kNames[static_cast<size_t>(instruction.opcode)];
@@ -29,6 +29,7 @@ std::string Details(const Instruction& instruction) {
       return absl::StrCat(" [", absl::StrJoin(instruction.picks, " "), "]");
     case Opcode::kLoad:
     case Opcode::kStore:
+    case Opcode::kPrefetch:
       return absl::StrCat(" offset ", memory.offset, " stride ", memory.stride, " lanes ",
                           memory.active_lanes, memory.is_streaming ? " streaming" : "");
     case Opcode::kBuffer:

@@ -42,6 +42,7 @@ enum class Opcode : uint8_t {
   kLoad,           // (pointer, and perhaps a mask), by `memory`. Idle lanes are zero.
   kGather,         // (pointer, offsets): each lane from that many elements further.
   kStore,          // (pointer, value, and perhaps a mask), by `memory`.
+  kPrefetch,       // (pointer), by `memory`. A hint, whose address may lie outside any buffer.
   kStreamFence,    // Orders streaming stores before all later stores.
 
   kVariable,

@@ -1,6 +1,8 @@
 #include "compiler/loop/transpose.h"
 
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
 namespace opkiln::loop {
 namespace {
@@ -49,6 +51,24 @@ std::vector<Value> Transpose(Builder& builder, std::vector<Value> rows) {
     }
   }
   return rows;
+}
+
+Value PickLanes(Builder& builder, std::span<const Value> vectors, std::span<const int> picks) {
+  const int lanes = builder.TypeOf(vectors.front()).lanes;
+  std::vector<int> unchanged(lanes);
+  std::iota(unchanged.begin(), unchanged.end(), 0);
+  // The first shuffle takes from two vectors, and each later one from one more.
+  Value result = vectors.front();
+  for (int source = std::min<int>(1, vectors.size() - 1); source < std::ssize(vectors); ++source) {
+    std::vector<int> step = unchanged;
+    for (int lane = 0; lane < std::ssize(picks); ++lane) {
+      const int from = picks[lane] / lanes;
+      if (source <= 1 && from <= 1) step[lane] = picks[lane];
+      if (source > 1 && from == source) step[lane] = lanes + picks[lane] % lanes;
+    }
+    if (step != unchanged) result = builder.Shuffle(result, vectors[source], std::move(step));
+  }
+  return result;
 }
 
 }  // namespace opkiln::loop

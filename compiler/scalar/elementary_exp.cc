@@ -13,6 +13,7 @@ namespace {
 // exp(x) = 2^n exp(remainder), or 2^x = 2^n 2^remainder, for the nearest integer n.
 struct Reduced {
   Term remainder;
+  Term n;
   Term exponent;  // An integer whose low bits are n + offset.
 };
 
@@ -22,23 +23,26 @@ Reduced ReduceByLn2(Term x, int offset) {
   const Term shifted = Fma(x, x.Number(std::numbers::log2e), shifter);
   const Term n = shifted - shifter;
   const Term rough = Fma(n, x.Number(-format.ln2_high), x);
-  return {Fma(n, x.Number(-format.ln2_low), rough), Bitcast(shifted, format.unsigned_bits)};
+  return {Fma(n, x.Number(-format.ln2_low), rough), n, Bitcast(shifted, format.unsigned_bits)};
 }
 
 Reduced ReduceByOne(Term x, int offset) {
   const Term shifter = RoundingShifter(x, offset);
   const Term shifted = x + shifter;
-  return {x - (shifted - shifter), Bitcast(shifted, FormatOf(x).unsigned_bits)};
+  const Term n = shifted - shifter;
+  return {x - n, n, Bitcast(shifted, FormatOf(x).unsigned_bits)};
 }
 
 Term PowerOfTwo(Term biased_exponent, Term like) {
   return Bitcast(biased_exponent << FormatOf(like).fraction_bits, like.dtype());
 }
 
-// Two factors, since 2^n alone is out of range near overflow and for subnormal results.
-Term TimesPowerOfTwo(Term x, Term twice_biased_exponent) {
-  const Term half = twice_biased_exponent >> 1;
-  return x * PowerOfTwo(half, x) * PowerOfTwo(twice_biased_exponent - half, x);
+// `reduced` has an offset of twice the bias, for two factors: 2^n alone is out of range near
+// overflow and for subnormal results.
+Term TimesPowerOfTwo(Term x, const Reduced& reduced) {
+  if (x.pool().has_scale()) return Apply(ScalarOp::kScale, x, reduced.n);
+  const Term half = reduced.exponent >> 1;
+  return x * PowerOfTwo(half, x) * PowerOfTwo(reduced.exponent - half, x);
 }
 
 Term Exp2OfRemainder(Term r) {
@@ -54,18 +58,18 @@ Term Expm1OfRemainder(Term r) {
 Term Exp(Term x, std::optional<Term> correction) {
   const FloatFormat& format = FormatOf(x);
   const Term clamped = AtMost(AtLeast(x, format.exp_is_zero_below), format.exp_is_infinite_above);
-  const auto [remainder, exponent] = ReduceByLn2(clamped, 2 * format.bias);
-  const Term r = correction ? remainder + *correction : remainder;
+  const Reduced reduced = ReduceByLn2(clamped, 2 * format.bias);
+  const Term r = correction ? reduced.remainder + *correction : reduced.remainder;
   const Term fraction =
       Fma(Polynomial(r, coefficients::kExpF32, coefficients::kExpF64), r, x.Number(1));
-  return TimesPowerOfTwo(fraction, exponent);
+  return TimesPowerOfTwo(fraction, reduced);
 }
 
 Term Exp2(Term x) {
   const FloatFormat& format = FormatOf(x);
   const Term clamped = AtMost(AtLeast(x, -format.bias - format.fraction_bits - 2), format.bias + 1);
-  const auto [r, exponent] = ReduceByOne(clamped, 2 * format.bias);
-  return TimesPowerOfTwo(Exp2OfRemainder(r), exponent);
+  const Reduced reduced = ReduceByOne(clamped, 2 * format.bias);
+  return TimesPowerOfTwo(Exp2OfRemainder(reduced.remainder), reduced);
 }
 
 Term Expm1(Term x) {
@@ -73,7 +77,7 @@ Term Expm1(Term x) {
   const double is_minus_one_below = -2 * format.tanh_is_one_above;
   const Term clamped = AtMost(AtLeast(x, is_minus_one_below), format.exp_is_infinite_above);
   // Half of the result comes first, since 2^n overflows before the result does.
-  const auto [r, exponent] = ReduceByLn2(clamped, format.bias - 1);
+  const auto [r, n, exponent] = ReduceByLn2(clamped, format.bias - 1);
   const Term scale = PowerOfTwo(exponent, x);
   const Term half = Fma(Expm1OfRemainder(r), scale, scale - x.Number(0.5));
   // Halving would lose the last bit of a subnormal, and the sums the sign of a zero.
@@ -84,7 +88,7 @@ Term Expm1(Term x) {
 Term Tanh(Term x) {
   const FloatFormat& format = FormatOf(x);
   const Term a = AtMost(Abs(x), format.tanh_is_one_above);
-  const auto [r, exponent] = ReduceByLn2(a + a, format.bias);
+  const auto [r, n, exponent] = ReduceByLn2(a + a, format.bias);
   const Term scale = PowerOfTwo(exponent, x);
   const Term e = Fma(Expm1OfRemainder(r), scale, scale - x.Number(1));
   return TimesSignOf(x, Apply(ScalarOp::kDivBounded, e, e + x.Number(2)));
@@ -97,7 +101,7 @@ Term Erf(Term x) {
   const Term central = Fma(x, Polynomial(x * x, coefficients::kErfF32, coefficients::kErfF64), x);
   const Term a = AtMost(Abs(x), format.erf_is_one_above);
   const Term q = Polynomial(a - one, coefficients::kErfcF32, coefficients::kErfcF64);
-  const auto [r, exponent] = ReduceByOne(q, format.bias);
+  const auto [r, n, exponent] = ReduceByOne(q, format.bias);
   const Term outer = Fma(-Exp2OfRemainder(r), PowerOfTwo(exponent, x), one);
   return Select(LessEqual(one, a), TimesSignOf(x, outer), central);
 }

@@ -50,6 +50,12 @@ struct Expr {
 // Holds each distinct expression once. Operands have lower ids than their users.
 class ExprPool {
  public:
+  ExprPool() = default;
+  explicit ExprPool(bool has_scale) : has_scale_(has_scale) {}
+
+  // Whether formulas may use ScalarOp::kScale. Their results are the same either way.
+  bool has_scale() const { return has_scale_; }
+
   ExprId Add(const Expr& expr) {
     const auto [entry, is_new] = ids_.try_emplace(expr, size());
     if (is_new) exprs_.push_back(expr);
@@ -60,6 +66,7 @@ class ExprPool {
   ExprId size() const { return static_cast<ExprId>(exprs_.size()); }
 
  private:
+  bool has_scale_ = false;
   std::vector<Expr> exprs_;
   absl::flat_hash_map<Expr, ExprId> ids_;
 };

@@ -29,6 +29,7 @@ Target Avx512() {
                          {"avx512bw", "avx512cd", "avx512dq", "avx512f", "avx512vl"});
   target.vector_bytes = 64;
   target.has_mask_registers = true;
+  target.has_scale = true;
   target.l2_bytes = 1024 * kKiB;
   return target;
 }

@@ -29,6 +29,7 @@ struct Target {
   std::vector<int64_t> tile;
   bool has_masked_loads = false;  // Of 32- and 64-bit lanes.
   bool has_mask_registers = false;
+  bool has_scale = false;  // Multiplying by a power of two is one instruction.
   bool has_streaming_stores = false;
   bool has_nan_extremes = false;  // A float maximum that passes NaN on is one instruction.
   // The least that one core of this class has.

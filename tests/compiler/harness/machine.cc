@@ -134,6 +134,7 @@ std::vector<Machine> CpuMachines() {
   wide.name = avx2.name;
   wide.processor = avx2.processor;
   wide.features = avx2.features;
+  wide.has_scale = avx2.has_scale;
   return {CpuMachine("Avx2", avx2), CpuMachine("Avx512Schedules", wide)};
 }
 

@@ -80,6 +80,44 @@ TEST_P(MachineTest, TransposesOfEveryWidth) {
   }
 }
 
+TEST_P(MachineTest, TransposesTurnTheSideWithFewerOperands) {
+  for (const char* shape : {"37, 50", "64, 32", "100, 2", "5, 100"}) {
+    Check(Substitute("input a, b, c: f32[$0]\noutput y = transpose(f16(a * b + c))", shape));
+  }
+}
+
+TEST_P(MachineTest, TinyInnerAxesShareAVector) {
+  for (const char* dtype : {"f32", "f16", "f64", "i8"}) {
+    for (const int rows : {1, 4, 37, 1000}) {
+      for (const int inner : {2, 3, 5}) {
+        Check(Substitute(R"(input x: $0[$1, 3, $2]
+                            input per_row: $0[$1, 1, 1]
+                            input per_pair: $0[$1, 1, $2]
+                            input per_column: $0[3, 1]
+                            output y = x * per_row + per_pair - per_column
+                            output top = reduce_max(x + per_pair, axes=[0, 1, 2]))",
+                         dtype, rows, inner));
+      }
+    }
+  }
+}
+
+TEST_P(MachineTest, SmallStridesReadNothingPastTheLastElement) {
+  for (int step = 2; step <= 5; ++step) {
+    for (const int count : {7, 16, 45}) {
+      Check(Substitute("input x: f32[$0]\noutput y = slice(x, [0], [$0], steps=[$1]) + 1",
+                       (count - 1) * step + 1, step));
+    }
+  }
+}
+
+// A map may end with a step that goes back over elements, but not one that assigns or sums.
+TEST_P(MachineTest, LongMapsWithATailApplyEachUpdateOnce) {
+  Check("input x: f32[3, 1001]\ninput b: f32[1001]\noutput y = x + b");
+  Check("input x: f32[3, 1001]\ninput b: f32[1001]\nassign x = x + b");
+  Check("input x: f32[301, 1001]\noutput y = x + 1\noutput s = reduce_sum(x, axes=[0])");
+}
+
 TEST_P(MachineTest, ReshapesAcrossTheAxesOfAView) {
   Check(R"(input a: f32[6]
            input b: f32[4]
@@ -106,6 +144,7 @@ TEST_P(MachineTest, AssignmentsSeeTheOldContents) {
 TEST_P(MachineTest, LargeOutputs) {
   Check("input x: f32[3500003]\noutput y = x + 1");
   Check("input x: f16[3100, 2048]\ninput b: f16[2048]\noutput y = x + b");
+  Check("input x: f32[2048, 1601]\noutput y = transpose(x)");
 }
 
 TEST_P(MachineTest, ChainsLongerThanAKernel) {
