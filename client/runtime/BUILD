@@ -13,6 +13,7 @@ cc_library(
         "kernel.cc",
         "launch_plan.cc",
         "signature.cc",
+        "thread_loan.h",
         "thread_pool.cc",
     ],
     hdrs = [

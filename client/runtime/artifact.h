@@ -3,6 +3,7 @@
 #ifndef OPKILN_CLIENT_RUNTIME_ARTIFACT_H_
 #define OPKILN_CLIENT_RUNTIME_ARTIFACT_H_
 
+#include <algorithm>
 #include <bit>
 #include <span>
 #include <string_view>
@@ -26,7 +27,8 @@ inline void* ParameterFor(const abi::Binding& binding, std::span<const TensorRef
   const int64_t position = abi::ValueOf(binding.position, values);
   if (binding.kind == abi::Binding::Kind::kScratch) return scratch + position;
   if (binding.kind == abi::Binding::Kind::kNumber) return std::bit_cast<void*>(position);
-  return values.empty() || ByteSize(tensors[position]) > 0 ? tensors[position].data : scratch;
+  const TensorRef& tensor = tensors[position];
+  return values.empty() || std::ranges::count(tensor.shape, 0) == 0 ? tensor.data : scratch;
 }
 
 }  // namespace opkiln::runtime

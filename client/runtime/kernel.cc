@@ -4,6 +4,7 @@
 
 #include "client/runtime/artifact.h"
 #include "client/runtime/cpu_features.h"
+#include "client/runtime/thread_loan.h"
 
 namespace opkiln::runtime {
 namespace {
@@ -42,9 +43,9 @@ Result<Kernel> Kernel::Load(std::string_view artifact, std::vector<std::string> 
 }
 
 Status Kernel::Launch(std::span<const TensorRef> tensors, TaskRunner* runner) const {
-  FormulaValues values;
-  if (Status status = signature_.Check(tensors, values); !status.ok()) return status;
-  return plan_.Run(tensors, values, runner);
+  const ThreadLoan<FormulaValues> values;
+  if (Status status = signature_.Check(tensors, *values); !status.ok()) return status;
+  return plan_.Run(tensors, *values, runner);
 }
 
 }  // namespace opkiln::runtime

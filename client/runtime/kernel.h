@@ -37,7 +37,7 @@ class Kernel {
   // kOutOfMemory, written tensors hold unspecified values.
   //
   // Thread-safe. Each thread keeps the largest scratch memory that it has needed, so repeated
-  // launches with static shapes allocate nothing.
+  // launches allocate nothing.
   Status Launch(std::span<const TensorRef> tensors, TaskRunner* runner = nullptr) const;
 
  private:

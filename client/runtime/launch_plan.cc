@@ -10,6 +10,7 @@
 #include "client/runtime/artifact.h"
 #include "client/runtime/buffer.h"
 #include "client/runtime/float_mode.h"
+#include "client/runtime/thread_loan.h"
 
 namespace opkiln::runtime {
 namespace {
@@ -37,34 +38,17 @@ Status NoScratch(size_t size) {
           "cannot allocate " + std::to_string(size) + " bytes of scratch memory"};
 }
 
-// Borrows the calling thread's launch memory. It is taken and not merely used, because a runner may
-// start another launch on this thread while it waits.
-class LaunchMemory {
- public:
-  LaunchMemory() : home_(Home()), buffer_(std::move(home_)) {}
-  ~LaunchMemory() { home_ = std::move(buffer_); }
-
-  LaunchMemory(const LaunchMemory&) = delete;
-  LaunchMemory& operator=(const LaunchMemory&) = delete;
-
-  Buffer& buffer() { return buffer_; }
-
- private:
-  static Buffer& Home() {
-    thread_local Buffer buffer;
-    return buffer;
-  }
-
-  Buffer& home_;
-  Buffer buffer_;
-};
-
 }  // namespace
+
+struct LaunchPlan::Workspace {
+  Buffer memory;
+  Arrangement arrangement;
+};
 
 class LaunchPlan::WaveWork final : public Work {
  public:
-  WaveWork(const Wave& wave, void* const* pointers, size_t thread_scratch_bytes)
-      : wave_(wave), pointers_(pointers), thread_scratch_bytes_(thread_scratch_bytes) {}
+  WaveWork(std::span<const Step> steps, void* const* pointers, size_t thread_scratch_bytes)
+      : steps_(steps), pointers_(pointers), thread_scratch_bytes_(thread_scratch_bytes) {}
 
   void Run(int64_t begin, int64_t end) noexcept override {
     thread_local Buffer reused;
@@ -74,8 +58,8 @@ class LaunchPlan::WaveWork final : public Work {
       return;
     }
     const DefaultFloatMode mode;
-    auto step = std::ranges::upper_bound(wave_.steps, begin, {}, &Step::end_piece);
-    for (; step != wave_.steps.end() && step->first_piece < end; ++step) {
+    auto step = std::ranges::upper_bound(steps_, begin, {}, &Step::end_piece);
+    for (; step != steps_.end() && step->first_piece < end; ++step) {
       const auto task_at = [&](int64_t piece) {
         if (piece >= step->end_piece) return step->task_count;
         return std::max<int64_t>(piece - step->first_piece, 0) * step->tasks_per_piece;
@@ -93,7 +77,7 @@ class LaunchPlan::WaveWork final : public Work {
   }
 
  private:
-  const Wave& wave_;
+  std::span<const Step> steps_;
   void* const* pointers_;
   size_t thread_scratch_bytes_;
   std::atomic<abi::StepStatus> failure_ = abi::StepStatus::kOk;
@@ -112,12 +96,14 @@ Result<LaunchPlan> LaunchPlan::Create(const abi::Artifact& artifact, const CodeI
     }
     plan.bindings_.insert(plan.bindings_.end(), step.bindings.begin(), step.bindings.end());
   }
-  if (artifact.formulas.empty()) plan.static_waves_ = plan.Arrange({});
+  if (artifact.formulas.empty()) plan.Arrange({}, plan.static_arrangement_);
   return plan;
 }
 
-std::vector<LaunchPlan::Wave> LaunchPlan::Arrange(const FormulaValues& values) const {
-  std::vector<Wave> waves;
+void LaunchPlan::Arrange(const FormulaValues& values, Arrangement& arrangement) const {
+  auto& [steps, waves] = arrangement;
+  steps.clear();
+  waves.clear();
   std::optional<uint32_t> open_wave;
   size_t bindings = 0;
   for (size_t i = 0; i < steps_.size(); ++i) {
@@ -126,21 +112,22 @@ std::vector<LaunchPlan::Wave> LaunchPlan::Arrange(const FormulaValues& values) c
     const int64_t tasks = abi::ValueOf(step.task_count, values);
     const int64_t cost = std::max<int64_t>(abi::ValueOf(step.task_cost, values), 1);
     if (tasks == 0) continue;
-    if (std::exchange(open_wave, step.wave) != step.wave) waves.emplace_back();
+    if (std::exchange(open_wave, step.wave) != step.wave)
+      waves.push_back({.first_step = steps.size()});
     Wave& wave = waves.back();
     const int64_t tasks_per_piece =
         std::max(CeilDiv(kPieceCost, cost), CeilDiv(tasks, kMaxPiecesPerStep));
     const int64_t first_piece = wave.pieces;
     wave.pieces += CeilDiv(tasks, tasks_per_piece);
     wave.cost += static_cast<double>(tasks) * static_cast<double>(cost);
-    wave.steps.push_back({.function = functions_[i],
-                          .first_binding = first_binding,
-                          .task_count = tasks,
-                          .tasks_per_piece = tasks_per_piece,
-                          .first_piece = first_piece,
-                          .end_piece = wave.pieces});
+    ++wave.step_count;
+    steps.push_back({.function = functions_[i],
+                     .first_binding = first_binding,
+                     .task_count = tasks,
+                     .tasks_per_piece = tasks_per_piece,
+                     .first_piece = first_piece,
+                     .end_piece = wave.pieces});
   }
-  return waves;
 }
 
 Status LaunchPlan::Run(std::span<const TensorRef> tensors, const FormulaValues& values,
@@ -149,17 +136,20 @@ Status LaunchPlan::Run(std::span<const TensorRef> tensors, const FormulaValues& 
   const size_t table_bytes =
       (bindings_.size() * sizeof(void*) / abi::kScratchAlignment + 1) * abi::kScratchAlignment;
   const size_t scratch_bytes = abi::ValueOf(scratch_bytes_, values);
-  LaunchMemory memory;
-  if (!Reserve(memory.buffer(), table_bytes + scratch_bytes + abi::kIdleReadBytes))
+  const ThreadLoan<Workspace> workspace;
+  Buffer& memory = workspace->memory;
+  if (!Reserve(memory, table_bytes + scratch_bytes + abi::kIdleReadBytes))
     return NoScratch(scratch_bytes);
-  void** pointers = reinterpret_cast<void**>(memory.buffer().data());
+  void** pointers = reinterpret_cast<void**>(memory.data());
   for (size_t i = 0; i < bindings_.size(); ++i) {
-    pointers[i] = ParameterFor(bindings_[i], tensors, values, memory.buffer().data() + table_bytes);
+    pointers[i] = ParameterFor(bindings_[i], tensors, values, memory.data() + table_bytes);
   }
 
-  const std::vector<Wave> dynamic_waves = values.empty() ? std::vector<Wave>() : Arrange(values);
-  for (const Wave& wave : values.empty() ? static_waves_ : dynamic_waves) {
-    WaveWork work(wave, pointers, abi::ValueOf(thread_scratch_bytes_, values));
+  if (!values.empty()) Arrange(values, workspace->arrangement);
+  const auto& [steps, waves] = values.empty() ? static_arrangement_ : workspace->arrangement;
+  for (const Wave& wave : waves) {
+    WaveWork work({&steps[wave.first_step], wave.step_count}, pointers,
+                  abi::ValueOf(thread_scratch_bytes_, values));
     if (runner != nullptr && wave.pieces > 1 && wave.cost >= kMinParallelCost) {
       runner->ParallelFor(wave.pieces, work);
     } else {

@@ -39,21 +39,29 @@ class LaunchPlan {
   };
 
   struct Wave {
-    std::vector<Step> steps;
+    size_t first_step = 0;
+    size_t step_count = 0;
     int64_t pieces = 0;
     double cost = 0;  // Nanoseconds.
   };
 
+  struct Arrangement {
+    std::vector<Step> steps;
+    std::vector<Wave> waves;
+  };
+
+  struct Workspace;
+
   LaunchPlan() = default;
 
-  std::vector<Wave> Arrange(const FormulaValues& values) const;
+  void Arrange(const FormulaValues& values, Arrangement& arrangement) const;
 
   std::vector<abi::Step> steps_;
   std::vector<abi::StepFunction> functions_;  // By step.
   std::vector<abi::Binding> bindings_;        // Of all steps, one after another.
   abi::Size scratch_bytes_ = 0;
   abi::Size thread_scratch_bytes_ = 0;
-  std::vector<Wave> static_waves_;  // If there are no formulas.
+  Arrangement static_arrangement_;  // If there are no formulas.
 };
 
 }  // namespace opkiln::runtime

@@ -1,18 +1,14 @@
 #include "client/runtime/signature.h"
 
 #include <algorithm>
+#include <array>
+#include <optional>
 #include <utility>
 
 namespace opkiln::runtime {
 namespace {
 
 Status BadArgument(std::string message) { return {StatusCode::kBadArgument, std::move(message)}; }
-
-struct Extent {
-  uintptr_t begin = 0;
-  uintptr_t end = 0;
-  size_t slot = 0;
-};
 
 using Op = abi::Formula::Op;
 
@@ -23,10 +19,16 @@ std::string List(std::span<const int64_t> numbers) {
   return text + ']';
 }
 
+// Saturates as abi::Compute does, but without its division, since every launch comes here.
+int64_t Product(int64_t a, int64_t b) {
+  int64_t product = 0;
+  const bool overflows = __builtin_mul_overflow(a, b, &product);
+  return overflows || product > abi::kMaxFormulaValue ? abi::kMaxFormulaValue + 1 : product;
+}
+
 int64_t DenseStride(std::span<const int64_t> shape, size_t axis) {
   int64_t stride = 1;
-  for (const int64_t extent : shape.subspan(axis + 1))
-    stride = abi::Compute(Op::kMultiply, stride, extent);
+  for (const int64_t extent : shape.subspan(axis + 1)) stride = Product(stride, extent);
   return stride;
 }
 
@@ -39,6 +41,64 @@ bool IsWellFormed(const TensorRef& tensor) {
   return std::ranges::all_of(tensor.shape, is_size) &&
          std::ranges::all_of(tensor.strides, is_size) &&
          (tensor.strides.empty() || tensor.strides.size() == tensor.shape.size());
+}
+
+// The addresses of one tensor.
+struct Footprint {
+  uintptr_t begin;
+  uintptr_t end;
+  size_t slot;
+  bool is_written;
+
+  bool ClashesWith(const Footprint& other) const {
+    return (is_written || other.is_written) &&
+           std::max(begin, other.begin) < std::min(end, other.end);
+  }
+};
+
+Footprint FootprintOf(std::span<const TensorRef> tensors, std::span<const abi::Argument> arguments,
+                      size_t slot) {
+  const auto begin = reinterpret_cast<uintptr_t>(tensors[slot].data);
+  return {begin, begin + ByteSize(tensors[slot]), slot,
+          arguments[slot].access != abi::Access::kRead};
+}
+
+using SlotPair = std::pair<size_t, size_t>;
+
+// So few are compared in less time than it takes to sort them.
+constexpr size_t kMaxComparedInPairs = 8;
+
+std::optional<SlotPair> FindClashInPairs(std::span<const TensorRef> tensors,
+                                         std::span<const abi::Argument> arguments) {
+  std::array<Footprint, kMaxComparedInPairs> footprints;
+  for (size_t slot = 0; slot < tensors.size(); ++slot) {
+    footprints[slot] = FootprintOf(tensors, arguments, slot);
+    for (size_t earlier = 0; earlier < slot; ++earlier) {
+      if (footprints[slot].ClashesWith(footprints[earlier])) return SlotPair(earlier, slot);
+    }
+  }
+  return std::nullopt;
+}
+
+// In address order, since an optimiser step can have thousands of arguments.
+std::optional<SlotPair> FindClashBySweep(std::span<const TensorRef> tensors,
+                                         std::span<const abi::Argument> arguments) {
+  thread_local std::vector<Footprint> reused;
+  std::vector<Footprint>& footprints = reused;
+  footprints.clear();
+  for (size_t slot = 0; slot < tensors.size(); ++slot) {
+    const Footprint footprint = FootprintOf(tensors, arguments, slot);
+    if (footprint.end > footprint.begin) footprints.push_back(footprint);
+  }
+  std::ranges::sort(footprints, {}, &Footprint::begin);
+
+  // A written one that has passed is alone in its addresses, so it is the one to reach furthest.
+  Footprint furthest = {};
+  for (const Footprint& footprint : footprints) {
+    if (footprint.ClashesWith(furthest)) return std::minmax(footprint.slot, furthest.slot);
+    if (footprint.end > furthest.end) furthest = footprint;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -54,9 +114,8 @@ size_t ByteSize(const TensorRef& tensor) {
     const int64_t extent = tensor.shape[axis];
     if (extent == 0) return 0;
     count = tensor.strides.empty()
-                ? abi::Compute(Op::kMultiply, count, extent)
-                : abi::Compute(Op::kAdd, count,
-                               abi::Compute(Op::kMultiply, extent - 1, tensor.strides[axis]));
+                ? Product(count, extent)
+                : abi::Compute(Op::kAdd, count, Product(extent - 1, tensor.strides[axis]));
   }
   return count * ByteWidth(tensor.dtype);
 }
@@ -65,10 +124,15 @@ Signature::Signature(const abi::Artifact& artifact, std::vector<std::string> nam
     : formulas_(artifact.formulas), arguments_(artifact.arguments), names_(std::move(names)) {}
 
 Status Signature::Evaluate(std::span<const TensorRef> inputs, FormulaValues& values) const {
-  values.clear();
+  values.resize(formulas_.size());
+  const std::span<int64_t> known = values;
+  auto next = known.begin();
   for (const auto [op, a, b] : formulas_) {
-    if (op != Op::kExtent && op != Op::kStride) {
-      values.push_back(abi::Compute(op, abi::ValueOf(a, values), abi::ValueOf(b, values)));
+    int64_t value = 0;
+    if (op == Op::kMultiply) {
+      value = Product(abi::ValueOf(a, known), abi::ValueOf(b, known));
+    } else if (op != Op::kExtent && op != Op::kStride) {
+      value = abi::Compute(op, abi::ValueOf(a, known), abi::ValueOf(b, known));
     } else if (a >= std::ssize(inputs)) {
       return BadArgument(Describe(a) + " is missing");
     } else if (inputs[a].shape.size() != arguments_[a].shape.size() || !IsWellFormed(inputs[a])) {
@@ -77,10 +141,11 @@ Status Signature::Evaluate(std::span<const TensorRef> inputs, FormulaValues& val
                          std::to_string(arguments_[a].shape.size()) +
                          ", and no negative extent or stride");
     } else {
-      values.push_back(op == Op::kExtent ? inputs[a].shape[b] : StrideOf(inputs[a], b));
+      value = op == Op::kExtent ? inputs[a].shape[b] : StrideOf(inputs[a], b);
     }
-    if (values.back() > abi::kMaxFormulaValue)
+    if (value > abi::kMaxFormulaValue)
       return BadArgument("these dimensions make a tensor of over 2^56 elements");
+    *next++ = value;
   }
   return {};
 }
@@ -133,32 +198,13 @@ Status Signature::CheckTensor(size_t slot, const TensorRef& tensor,
   return {};
 }
 
-// A sweep in address order, since an optimiser step can have thousands of arguments.
 Status Signature::CheckOverlap(std::span<const TensorRef> tensors) const {
-  thread_local std::vector<Extent> reused;
-  std::vector<Extent>& extents = reused;
-  extents.clear();
-  for (size_t slot = 0; slot < tensors.size(); ++slot) {
-    const auto begin = reinterpret_cast<uintptr_t>(tensors[slot].data);
-    if (const size_t bytes = ByteSize(tensors[slot]); bytes > 0)
-      extents.push_back({begin, begin + bytes, slot});
-  }
-  std::ranges::sort(extents, {}, &Extent::begin);
-
-  // A written extent that has passed is alone in its addresses, so it is the one to reach furthest.
-  const auto is_written = [&](size_t slot) {
-    return arguments_[slot].access != abi::Access::kRead;
-  };
-  Extent furthest;
-  for (const Extent& extent : extents) {
-    if (extent.begin < furthest.end && (is_written(extent.slot) || is_written(furthest.slot))) {
-      const auto [first, second] = std::minmax(extent.slot, furthest.slot);
-      return BadArgument(Describe(first) + " overlaps " + Describe(second) +
-                         ", and the kernel writes to one of them");
-    }
-    if (extent.end > furthest.end) furthest = extent;
-  }
-  return {};
+  const std::optional<SlotPair> clash = tensors.size() <= kMaxComparedInPairs
+                                            ? FindClashInPairs(tensors, arguments_)
+                                            : FindClashBySweep(tensors, arguments_);
+  if (!clash) return {};
+  return BadArgument(Describe(clash->first) + " overlaps " + Describe(clash->second) +
+                     ", and the kernel writes to one of them");
 }
 
 std::string Signature::Describe(size_t slot) const {

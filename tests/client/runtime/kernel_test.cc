@@ -129,6 +129,39 @@ TEST(KernelTest, SurvivesALaunchInsideItsRunner) {
   EXPECT_TRUE(Call().IsRight(kernel, &runner));
 }
 
+// Halves a vector of any length twice, in two waves.
+Kernel DynamicSample() {
+  constexpr abi::Size kLength = ~0;
+  return *Load({.formulas = {{abi::Formula::Op::kExtent, 0, 0}},
+                .arguments = {{DType::kF32, {kLength}, Access::kRead},
+                              {DType::kF32, {kLength}, Access::kWrite},
+                              {DType::kF32, {kLength}, Access::kWrite}},
+                .steps = {{"Halve", {Slot(0), Slot(1)}, kLength, 1000, 0},
+                          {"Halve", {Slot(1), Slot(2)}, kLength, 1000, 1}},
+                .thread_scratch_bytes = 64,
+                .code = Code("steps.so")});
+}
+
+TEST(KernelTest, ADynamicLaunchKeepsItsSizesAcrossOneInsideItsRunner) {
+  const Kernel kernel = DynamicSample();
+  const auto expect_quarters = [&](int64_t length, TaskRunner* runner) {
+    std::vector<float> whole(length, 4);
+    std::vector<float> half(length);
+    std::vector<float> quarter(length);
+    const std::array<int64_t, 1> shape = {length};
+    const std::array<TensorRef, 3> tensors = {{{whole.data(), DType::kF32, shape},
+                                               {half.data(), DType::kF32, shape},
+                                               {quarter.data(), DType::kF32, shape}}};
+    ASSERT_TRUE(kernel.Launch(tensors, runner).ok());
+    EXPECT_EQ(quarter, std::vector<float>(length, 1));
+  };
+  BackwardRunner runner;
+  runner.between = [&] { expect_quarters(3, nullptr); };
+  for (const int64_t length : {50, 0, 20}) expect_quarters(length, &runner);
+  EXPECT_EQ(runner.regions, 4);
+  EXPECT_TRUE(Call().IsRight(*Load(Sample())));
+}
+
 TEST(KernelTest, LaunchesFromManyThreadsAtOnce) {
   const Kernel kernel = *Load(Sample());
   ThreadPool pool(2);
@@ -179,6 +212,30 @@ TEST(KernelTest, LetsInputsOverlap) {
   call.tensors[1].data = call.tensors[0].data;
   ASSERT_TRUE(Load(Sample())->Launch(call.tensors).ok());
   EXPECT_EQ(call.memory[2 * kSize + 6], 3);
+}
+
+// Few tensors are compared in pairs, and many are sorted.
+TEST(KernelTest, FindsEveryClashAmongFewAndManyTensors) {
+  const std::array<int64_t, 1> shape = {2};
+  for (const size_t count : {3, 8, 9, 12}) {
+    abi::Artifact artifact = {.arguments = {count, {DType::kF32, {2}, Access::kRead}}};
+    artifact.arguments[1].access = Access::kReadWrite;
+    artifact.arguments.back().access = Access::kWrite;
+    const Kernel kernel = *Load(artifact);
+    const auto is_written = [&](size_t slot) { return slot == 1 || slot == count - 1; };
+    std::vector<float> memory(4 * count);
+    for (size_t pair = 0; pair < count * count; ++pair) {
+      const size_t moved = pair / count;
+      const size_t met = pair % count;
+      std::vector<TensorRef> tensors(count, {nullptr, DType::kF32, shape});
+      for (size_t slot = 0; slot < count; ++slot) tensors[slot].data = &memory[4 * slot];
+      tensors[moved].data = &memory[4 * met + 2];
+      EXPECT_TRUE(kernel.Launch(tensors).ok()) << moved << " right after " << met;
+      tensors[moved].data = &memory[4 * met + 1];
+      const bool clashes = moved != met && (is_written(moved) || is_written(met));
+      EXPECT_EQ(kernel.Launch(tensors).ok(), !clashes) << moved << " inside " << met;
+    }
+  }
 }
 
 TEST(KernelTest, TakesNullForAnEmptyTensor) {
