@@ -12,3 +12,24 @@ cc_binary(
         "@conda//:absl",
     ],
 )
+
+cc_binary(
+    name = "compile_time",
+    srcs = ["compile_time.cc"],
+    deps = [
+        "//base:status_macros",
+        "//client",
+        "@conda//:absl",
+    ],
+)
+
+cc_binary(
+    name = "launch",
+    srcs = ["launch.cc"],
+    deps = [
+        "//base:status_macros",
+        "//client",
+        "//client/runtime",
+        "@conda//:absl",
+    ],
+)

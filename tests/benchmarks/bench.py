@@ -10,6 +10,9 @@ from pathlib import Path
 import results
 from peers.cases import CASES
 from peers.compare import ISAS, compare
+from private_server import PROGRAMS, private_server
+from scaling import measure_scaling
+from scaling_graphs import FAMILIES
 
 
 def measure_peers(args):
@@ -17,7 +20,16 @@ def measure_peers(args):
     return compare(args.target or ISAS, cases)
 
 
-PARTS = {"peers": measure_peers}
+def measure_launch(_args):
+    with private_server() as server:
+        return json.loads(subprocess.check_output(PROGRAMS / "launch", env=server.environment))
+
+
+PARTS = {
+    "peers": measure_peers,
+    "launch": measure_launch,
+    "scaling": lambda args: measure_scaling(args.family or FAMILIES),
+}
 
 
 def measure(args):
@@ -44,6 +56,11 @@ def parse_arguments():
     peers.add_argument("--target", action="append", choices=ISAS)
     peers.add_argument("--case", action="append", choices=[case.name for case in CASES])
 
+    commands.add_parser("launch", parents=[saving], help="the cost of launching a tiny kernel")
+
+    scaling = commands.add_parser("scaling", parents=[saving], help="compiles of growing graphs")
+    scaling.add_argument("--family", action="append", choices=FAMILIES)
+
     table = commands.add_parser("table", help="print saved results")
     table.add_argument("results", type=Path)
     table.set_defaults(action=lambda args: results.print_results(results.load(args.results)))
@@ -53,7 +70,7 @@ def parse_arguments():
     chart.add_argument("svg", type=Path)
     chart.set_defaults(action=draw_chart)
 
-    defaults = argparse.Namespace(action=measure, json=None, target=None, case=None)
+    defaults = argparse.Namespace(action=measure, json=None, target=None, case=None, family=None)
     return parser.parse_args(namespace=defaults)
 
 

@@ -43,15 +43,15 @@ def draw_panel(axes, comparisons, measure, names):
     axes.xaxis.set_major_formatter("{x:g}x")
     axes.axvline(1, color=INK, linewidth=1)
     axes.tick_params(length=0)
-    title = f"{results.MEASURES[measure]} speed: geometric mean {' and '.join(means)}"
-    axes.set_title(title, loc="left", fontsize=11, fontweight="bold")
+    title = f"{results.MEASURES[measure]} speed\nGeometric mean {' and '.join(means)}"
+    axes.set_title(title, loc="left", fontsize=11)
 
 
 def draw(comparisons, file):
     first = next(iter(comparisons.values()))
     ranked = zip(results.gains(first, "run_ms"), results.case_names(first), strict=True)
     names = [name for _, name in sorted(ranked, reverse=True)]
-    size = (9, 1.1 + len(names) * (0.08 + 0.14 * len(comparisons)))
+    size = (9, 1.3 + len(names) * (0.08 + 0.14 * len(comparisons)))
     with plt.rc_context(STYLE):
         figure, panels = plt.subplots(1, 2, sharey=True, figsize=size, layout="constrained")
         for axes, measure in zip(panels, results.MEASURES, strict=True):
@@ -60,7 +60,7 @@ def draw(comparisons, file):
         panels[0].set_ylim(len(names) - 0.4, -0.6)
         if len(comparisons) > 1:
             panels[0].legend(loc="lower right", frameon=False)
-        figure.supxlabel("The faster of Inductor and XLA, over opkiln's time", fontsize=10)
+        figure.supxlabel("The time of the faster of Inductor and XLA, over opkiln's", fontsize=10)
         figure.savefig(file, transparent=True, metadata={"Date": None})
 
 

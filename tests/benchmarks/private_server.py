@@ -5,6 +5,10 @@ import json
 import os
 import subprocess
 import tempfile
+from pathlib import Path
+
+# Where `./dev bench` has built this folder's C++ programs.
+PROGRAMS = Path(__file__).resolve().parents[2] / "bazel-bin/tests/benchmarks"
 
 
 class Server:

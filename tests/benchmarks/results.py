@@ -52,6 +52,28 @@ def print_comparison(target, comparison):
     print_table(f"Against Inductor and XLA on {target}", header, rows)
 
 
+def print_launches(times):
+    plain = times["function pointer"]
+    rows = [[name, figure(time), f"{time / plain:.1f}x"] for name, time in times.items()]
+    print_table("Adding two f32[4, 16]", ["Call", "ns", "Over the function pointer"], rows)
+
+
+def print_scaling(unit, families):
+    def cell(point):
+        return (
+            f"{figure(point['compile_ms'])} / {point['server_mb']:.0f} / {point['worker_mb']:.0f}"
+        )
+
+    sizes = next(iter(families.values()))
+    header = ["Graph", *(f"{size} {unit}" for size in sizes)]
+    rows = [[family, *map(cell, points.values())] for family, points in families.items()]
+    print_table(f"Compile ms / server MB / worker MB, against {unit}", header, rows)
+
+
 def print_results(results):
     for target, comparison in results.get("peers", {}).items():
         print_comparison(target, comparison)
+    if "launch" in results:
+        print_launches(results["launch"])
+    for unit, families in results.get("scaling", {}).items():
+        print_scaling(unit, families)
