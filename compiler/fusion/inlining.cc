@@ -11,6 +11,10 @@ namespace {
 
 // Bounds the code of one kernel, and with it the work per node, so compile time stays linear.
 constexpr int64_t kMaxConeSize = 160;
+// A shared value is computed again in each user's kernel only if it is as small as the first, or
+// all its copies are as small as the second.
+constexpr int64_t kMaxSharedConeSize = 16;
+constexpr int64_t kMaxSizeOfCopies = 4 * kMaxConeSize;
 
 // Precomputing per-column values pays from about here.
 constexpr int64_t kMinRepeats = 16;
@@ -82,6 +86,7 @@ IndexMap ReductionMap(const Graph& graph, const Node& reduction) {
 
 Inlining::Inlining(const Graph& graph, const FusionPolicy& policy)
     : graph_(graph), nodes_(graph.nodes.size()) {
+  FindUsers();
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     const Node& node = graph.nodes[id];
     for (size_t position = 0; position < node.operands.size(); ++position) {
@@ -95,6 +100,19 @@ Inlining::Inlining(const Graph& graph, const FusionPolicy& policy)
       StoreRepeatedOperands(id, policy);
     FindSeams(id);
     BoundCone(id);
+    if (const int64_t users = nodes_[id].users; users > kMaxSizeOfCopies / kMaxConeSize)
+      StoreIfCopiesAreLarge(id, std::max(kMaxSharedConeSize, kMaxSizeOfCopies / users));
+  }
+}
+
+void Inlining::FindUsers() {
+  for (auto id = static_cast<NodeId>(graph_.nodes.size()); id-- > 0;) {
+    const Node& node = graph_.nodes[id];
+    for (const NodeId operand : node.operands) {
+      NodeFacts& facts = nodes_[operand];
+      facts.last_user = std::max({facts.last_user, id, IsView(node.op) ? nodes_[id].last_user : 0});
+      facts.users += IsView(node.op) ? nodes_[id].users : 1;
+    }
   }
 }
 
@@ -187,8 +205,27 @@ void Inlining::BoundCone(NodeId id) {
   }
   if (bound <= kMaxConeSize) return;
   // The bound counts shared values once per path, so count exactly before giving up.
+  std::vector<NodeUse> cone = Cone({id, IndexMap::Identity(ElementCount(node.type.shape))});
+  bound = std::ssize(cone);
+  if (bound <= kMaxConeSize) return;
+  nodes_[id].why_stored = "an operand's code has reached the size limit";
+  StoreSharedParts(id, std::move(cone));
+}
+
+// Later users of a part of a full cone would each compute most of that cone again.
+void Inlining::StoreSharedParts(NodeId id, std::vector<NodeUse> cone) {
+  std::ranges::sort(cone, {}, &NodeUse::first);
+  for (const auto& [part, map] : cone) {
+    if (nodes_[part].last_user > id) StoreIfCopiesAreLarge(part, kMaxSharedConeSize);
+  }
+}
+
+void Inlining::StoreIfCopiesAreLarge(NodeId id, int64_t max_size) {
+  const Node& node = graph_.nodes[id];
+  int64_t& bound = nodes_[id].cone_size_bound;
+  if (bound <= max_size || IsLeaf(id) || IsView(node.op)) return;
   bound = std::ssize(Cone({id, IndexMap::Identity(ElementCount(node.type.shape))}));
-  if (bound > kMaxConeSize) nodes_[id].why_stored = "an operand's code has reached the size limit";
+  if (bound > max_size) nodes_[id].why_stored = "several kernels would compute an operand again";
 }
 
 }  // namespace opkiln

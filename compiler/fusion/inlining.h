@@ -61,11 +61,16 @@ class Inlining {
     std::vector<IndexMap> operand_maps;
     Seams seams;
     int64_t cone_size_bound = 1;
+    NodeId last_user = 0;
+    int64_t users = 0;  // With those of its views.
     std::string_view why_stored;
   };
 
+  void FindUsers();
   void FindSeams(NodeId id);
   void BoundCone(NodeId id);
+  void StoreSharedParts(NodeId id, std::vector<NodeUse> cone);
+  void StoreIfCopiesAreLarge(NodeId id, int64_t max_size);
   void StoreRepeatedOperands(NodeId id, const FusionPolicy& policy);
 
   const Graph& graph_;

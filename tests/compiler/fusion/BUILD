@@ -12,6 +12,7 @@ cc_test(
         "//compiler/fusion:kernel",
         "//compiler/graph:text",
         "//compiler/passes",
+        "@conda//:absl",
         "@conda//:gtest_main",
     ],
 )

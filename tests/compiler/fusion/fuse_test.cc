@@ -1,8 +1,11 @@
 #include "compiler/fusion/fuse.h"
 
 #include <algorithm>
+#include <random>
 #include <string>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
 #include "compiler/cpu/backend.h"
 #include "compiler/cpu/schedule.h"
 #include "compiler/fusion/stages.h"
@@ -57,6 +60,29 @@ TEST(FuseTest, LayerNormOverAShortOuterAxisIsOneKernel) {
   EXPECT_EQ(
       Fused("input x: f32[8, 64, 56, 56]\noutput y = layer_norm(x, 1, 0, axes=[1])").kernels.size(),
       1);
+}
+
+// Each value has a user that is too far away to share its kernel.
+TEST(FuseTest, CodeGrowsWithTheGraphHoweverMuchIsShared) {
+  constexpr int kNodes = 2000;
+  std::minstd_rand engine;
+  std::string text = "input v0, v1, v2, v3, v4, v5, v6, v7: f32[64, 64]\n";
+  for (int i = 8; i < kNodes; ++i)
+    absl::StrAppend(&text, "v", i, " = v", i - 8, " - v", engine() % i, "\n");
+  for (int i = kNodes - 8; i < kNodes; ++i) absl::StrAppend(&text, "output v", i, "\n");
+  EXPECT_LT(std::ranges::count(PrintProgram(Fused(text)), '\n'), 12 * kNodes);
+}
+
+TEST(FuseTest, ClippingByAGlobalNormAddsItUpOnce) {
+  constexpr int kTensors = 70;
+  std::string text = "s0 = 1e-6\n";
+  for (int i = 0; i < kTensors; ++i) {
+    absl::SubstituteAndAppend(&text, "input g$0: f32[$1, 64]; s$1 = s$0 + reduce_sum(g$0 * g$0)\n",
+                              i, i + 1);
+  }
+  for (int i = 0; i < kTensors; ++i)
+    absl::SubstituteAndAppend(&text, "assign g$0 = g$0 / sqrt(s$1)\n", i, kTensors);
+  EXPECT_LT(std::ranges::count(PrintProgram(Fused(text)), '\n'), 20 * kTensors);
 }
 
 TEST(FuseTest, RowAndColumnReductionsShareAPass) {
