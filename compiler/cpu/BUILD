@@ -14,6 +14,7 @@ cc_library(
         "scan.cc",
         "scan.h",
         "schedule.cc",
+        "segments.cc",
         "stores.cc",
         "stores.h",
         "tiles.cc",
@@ -23,6 +24,7 @@ cc_library(
         "backend.h",
         "lower.h",
         "schedule.h",
+        "segments.h",
     ],
     visibility = [
         "//compiler:__pkg__",

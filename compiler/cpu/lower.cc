@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <functional>
+#include <map>
 #include <ranges>
 #include <utility>
 
@@ -192,13 +193,30 @@ class Lowering {
     }
   }
 
+  void EmitSegments(int axis, const Point& outside, Body body) {
+    const int64_t step = schedule_.StepOf(axis);
+    for (const Segment& segment : schedule_.segments) {
+      answers_ = segment.answers;
+      const int64_t tail = (segment.end - segment.begin) % step;
+      const Value whole_end = builder_.Index(segment.end - tail);
+      builder_.Loop(builder_.Index(segment.begin), whole_end, step,
+                    [&](Value index) { body(outside.Inside(axis, index, step)); });
+      if (tail > 0) body(outside.Inside(axis, whole_end, tail));
+    }
+  }
+
   void EmitOuterLoops(int level, const Point& point) {
     if (level == sweep_level_) {
       EmitStages(point);
       return;
     }
-    EmitLoop(schedule_.order[level], point,
-             [&](const Point& inside) { EmitOuterLoops(level + 1, inside); });
+    const int axis = schedule_.order[level];
+    const auto inner = [&](const Point& inside) { EmitOuterLoops(level + 1, inside); };
+    if (axis == schedule_.vector_axis && !schedule_.segments.empty()) {
+      EmitSegments(axis, point, inner);
+    } else {
+      EmitLoop(axis, point, inner);
+    }
   }
 
   bool CombinesInRegisters(const Store& store) const {
@@ -310,6 +328,8 @@ class Lowering {
 
   std::optional<Copies> LookUp(const Point& point, ExprId id) {
     if (kernel_.exprs[id].kind == Expr::Kind::kReduce) return finished_.at(id);
+    if (const auto answer = answers_.find(id); answer != answers_.end())
+      return Copies{builder_.Constant({DType::kBool}, answer->second ? 1 : 0)};
     if (!readable_.contains(id)) return std::nullopt;
     Copies values;
     for (size_t copy = 0; copy < point.copies(); ++copy) {
@@ -365,8 +385,9 @@ class Lowering {
 
   StepBuilder builder_;
   StoreEmitter stores_;
-  std::vector<Value> tile_begin_;  // By axis.
-  Value part_ = 0;                 // Which of a split reduction's parts this task computes.
+  std::vector<Value> tile_begin_;   // By axis.
+  Value part_ = 0;                  // Which of a split reduction's parts this task computes.
+  std::map<ExprId, bool> answers_;  // Of the current segment.
   Shape kept_strides_;
   absl::flat_hash_map<ExprId, Value> kept_rows_;
   // Of the current row: what earlier stages have kept and reduced.

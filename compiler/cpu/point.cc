@@ -115,15 +115,20 @@ Copies Point::Count(DType dtype, const Counter& counter) const {
 
 Copies Point::Read(const Access& access, std::span<const Copies* const> operands) const {
   const Shape& strides = access.strides;
-  if (!access.is_indirect && IsTransposed(strides))
-    return IsInterleaved(strides) ? ReadInterleaved(access) : ReadTransposed(access);
+  if (!operands.empty() && !access.is_shifted &&
+      builder_->ConstantBool(operands[0]->front()) == true && operands[0]->size() == 1)
+    operands = {};
+  if (IsTransposed(strides) && !access.is_shifted) {
+    if (operands.empty() && IsInterleaved(strides)) return ReadInterleaved(access);
+    if (operands.empty() || operands[0]->size() == 1) return ReadTransposed(access, operands);
+  }
   size_t count = DistinctCopies(strides);
   for (const Copies* operand : operands) count = std::max(count, operand->size());
   Copies values;
   for (size_t copy = 0; copy < count; ++copy) {
     const Position position = PositionOf(strides, copy);
     const std::vector<int> offsets =
-        access.is_indirect ? std::vector<int>() : NearOffsets(strides, position);
+        operands.empty() ? NearOffsets(strides, position) : std::vector<int>();
     values.push_back(offsets.empty() ? builder_->Read(access, position, operands, copy, kHints)
                                      : ReadNear(access, position, offsets));
   }
@@ -171,14 +176,23 @@ Copies Point::ReadInterleaved(const Access& access) const {
   return values;
 }
 
-Copies Point::ReadTransposed(const Access& access) const {
+// A condition must be the same for all copies, so that each row of the block has one.
+Copies Point::ReadTransposed(const Access& access, std::span<const Copies* const> operands) const {
   const int lanes = schedule_->lanes;
   const DType dtype = builder_->TypeOf(builder_->PointerTo(access.buffer)).dtype;
   Copies values;
   for (int first = 0; first < static_cast<int>(copies()); first += lanes) {
     std::vector<Value> rows(lanes, builder_->Constant({dtype, lanes}, 0));
     for (int lane = 0; lane < ActiveLanes(0); ++lane) {
-      rows[lane] = builder_->Read(access, RowOfBlock(access.strides, lane, first), {}, 0, kHints);
+      Copies is_valid;
+      absl::InlinedVector<const Copies*, 2> of_row;
+      if (!operands.empty()) {
+        const Value all = builder_->Splat(operands[0]->front(), lanes);
+        is_valid = {builder_->Shuffle(all, all, {lane})};
+        of_row = {&is_valid, operands[1]};
+      }
+      rows[lane] =
+          builder_->Read(access, RowOfBlock(access.strides, lane, first), of_row, 0, kHints);
     }
     for (const Value column : loop::Transpose(*builder_, rows)) values.push_back(column);
   }

@@ -57,7 +57,8 @@ class Point {
   loop::Value ReadNear(const Access& access, Position position,
                        const std::vector<int>& offsets) const;
   loop::Copies ReadInterleaved(const Access& access) const;
-  loop::Copies ReadTransposed(const Access& access) const;
+  loop::Copies ReadTransposed(const Access& access,
+                              std::span<const loop::Copies* const> operands) const;
 
   StepBuilder* builder_;
   const Schedule* schedule_;

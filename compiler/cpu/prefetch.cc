@@ -25,7 +25,7 @@ class Planner {
 
   // Whether the access reads each of its lines once, and whole.
   bool IsStream(const Access& access) const {
-    if (access.is_indirect || access.varying_axes() != kernel_.all_axes()) return false;
+    if (access.is_shifted || access.varying_axes() != kernel_.all_axes()) return false;
     const Shape& strides = access.strides;
     return strides[schedule_.vector_axis] <= schedule_.LanesPerIndex() ||
            (schedule_.is_transposed && strides[schedule_.unroll_axis] == 1);

@@ -22,10 +22,11 @@ namespace {
 // as many leave a GELU waiting on its own chain of operations, and 15% to 25% slower.
 constexpr int64_t kUnrollBudget = 200;
 constexpr int kMaxUnroll = 4;
-// A transposed body is unrolled by its row length, whatever the budget above.
-constexpr int64_t kTransposedBudget = 1200;
+// A body that is repeated for each row of a square, or for each segment, may reach this many.
+constexpr int64_t kMaxBodyWork = 1200;
 // Less than this is likely to wait in the cores' own caches.
 constexpr int64_t kMinBytesToPrefetch = 4 << 20;
+constexpr int64_t kMaxSegmentedRow = 1 << 16;
 constexpr int kMaxLanes = 16;
 constexpr int64_t kMaxShortRow = 16;
 
@@ -36,13 +37,25 @@ bool IsMinor(const Program& program, const Kernel& kernel) {
          program.largest_domain / kMinorShare;
 }
 
+// Whether this is a map that only ever moves forward in memory, as a core expects by itself.
+bool ReadsInOrder(const Kernel& kernel, const Schedule& schedule) {
+  const auto is_in_order = [](const Access& load) {
+    auto moving =
+        load.strides | std::views::filter([](const Extent& stride) { return stride != 0; });
+    return std::ranges::is_sorted(moving, std::greater());
+  };
+  return kernel.row == 0 && kernel.combined_axes() == 0 && !schedule.is_transposed &&
+         std::ranges::all_of(kernel.loads, is_in_order);
+}
+
 // The axes whose last step may cover elements again. That must change nothing and waste little.
 AxisSet OverlappedAxes(const Program& program, const Kernel& kernel, const Schedule& schedule) {
   constexpr int64_t kMinStepsToOverlap = 8;
   const auto accumulates = [&](const Store& store) {
     return store.combiner || store.scatter || program.buffers[store.access.buffer].overwrites_input;
   };
-  if (kernel.shape || std::ranges::any_of(kernel.stores, accumulates)) return 0;
+  if (kernel.shape || !schedule.segments.empty() || std::ranges::any_of(kernel.stores, accumulates))
+    return 0;
   AxisSet axes = 0;
   for (const int axis : {schedule.vector_axis, schedule.unroll_axis}) {
     const Extent& extent = kernel.extents[axis];
@@ -66,7 +79,8 @@ class Scheduler {
         work_(WorkPerElement(kernel)),
         is_minor_(IsMinor(program, kernel)),
         inner_(kernel.rank() - 1),
-        combined_(kernel.combined_axes()) {}
+        combined_(kernel.combined_axes()),
+        full_lanes_(FullLanes()) {}
 
   Schedule Choose() && {
     schedule_.order.resize(kernel_.rank());
@@ -75,29 +89,40 @@ class Scheduler {
       AlongInnermost();
       return std::move(schedule_);
     }
-    if (!Packed() && !Transpose() && !ShortRows()) AlongInnermost();
+    if (Packed() || Transpose() || ShortRows()) return std::move(schedule_);
+    AlongInnermost();
+    if (kernel_.row == 0 && combined_ == 0 && kernel_.extents[inner_] <= kMaxSegmentedRow)
+      schedule_.segments = FindSegments(kernel_, kMaxBodyWork / (work_ * schedule_.unroll));
     return std::move(schedule_);
   }
 
  private:
   int64_t Length(int axis) const { return program_.formulas.Estimate(kernel_.extents[axis]); }
 
-  // One register of the widest data. Indices and counts may take two.
+  // One register of the widest data. Indices, counts and a few steps in f64 may take two.
+
   int FullLanes() const {
     int widest = 1;
+    int floats = 0;
+    int doubles = 0;
     for (ExprId id = 0; id < kernel_.exprs.size(); ++id) {
       const Expr& expr = kernel_.exprs[id];
-      const bool is_data =
-          expr.kind == Expr::Kind::kLoad && kernel_.loads[expr.position].strides.back() != 0;
-      if (is_data || IsFloat(expr.dtype)) widest = std::max(widest, ByteWidth(expr.dtype));
+      if (expr.kind == Expr::Kind::kLoad && kernel_.loads[expr.position].strides.back() != 0)
+        widest = std::max(widest, ByteWidth(expr.dtype));
+      floats += IsFloat(expr.dtype) ? 1 : 0;
+      doubles += expr.dtype == DType::kF64 ? 1 : 0;
+      if (IsFloat(expr.dtype)) widest = std::max(widest, std::min(ByteWidth(expr.dtype), 4));
     }
-    for (const Store& store : kernel_.stores)
-      widest = std::max(widest, ByteWidth(kernel_.exprs[store.value].dtype));
+    if (4 * doubles > floats) widest = 8;
+    for (const Store& store : kernel_.stores) {
+      if (store.access.strides.back() != 0 || kernel_.row == 0)
+        widest = std::max(widest, ByteWidth(kernel_.exprs[store.value].dtype));
+    }
     return std::min(kMaxLanes, target_.vector_bytes / widest);
   }
 
   int LanesAlong(int axis) const {
-    return static_cast<int>(std::min<uint64_t>(FullLanes(), std::bit_ceil<uint64_t>(Length(axis))));
+    return static_cast<int>(std::min<uint64_t>(full_lanes_, std::bit_ceil<uint64_t>(Length(axis))));
   }
 
   // How many of `vectors` one trip should take.
@@ -112,7 +137,7 @@ class Scheduler {
 
   bool Packed() {
     Schedule packed = schedule_;
-    packed.lanes = FullLanes();
+    packed.lanes = full_lanes_;
     packed.vector_axis = inner_;
     while (packed.vector_axis > 0 &&
            kernel_.extents[packed.vector_axis] <= packed.lanes / packed.LanesPerIndex()) {
@@ -154,8 +179,8 @@ class Scheduler {
 
   // Lanes run along whichever of the two contiguous axes leaves fewer squares to turn.
   bool Transpose() {
-    const std::optional<int> other = program_.TransposedAxis(kernel_);
-    if (!other || FullLanes() * work_ > kTransposedBudget) return false;
+    const std::optional<int> other = program_.TransposedAxis(kernel_, /*may_be_padded=*/true);
+    if (!other || full_lanes_ * work_ > kMaxBodyWork) return false;
     const auto turns = [&](int vector_axis) {
       return std::ranges::count_if(
                  kernel_.loads, [&](const Access& load) { return load.strides[vector_axis] > 1; }) +
@@ -164,7 +189,7 @@ class Scheduler {
     int vector_axis = inner_;
     int unroll_axis = *other;
     const int64_t shorter = std::min(Length(inner_), Length(*other));
-    if (shorter < FullLanes() ? Length(inner_) < Length(*other) : turns(*other) < turns(inner_))
+    if (shorter < full_lanes_ ? Length(inner_) < Length(*other) : turns(*other) < turns(inner_))
       std::swap(vector_axis, unroll_axis);
     Transposed(vector_axis, unroll_axis,
                std::min<int64_t>(Length(unroll_axis), LanesAlong(vector_axis)));
@@ -177,9 +202,9 @@ class Scheduler {
   bool ShortRows() {
     if (inner_ == 0 || combined_ != 0 || (kernel_.row & ~AxisBit(inner_)) != 0) return false;
     const Extent& length = kernel_.extents[inner_];
-    const int64_t limit = kernel_.row != 0 ? kMaxShortRow : FullLanes() / 2 - 1;
-    if (length > limit || length * work_ > kTransposedBudget ||
-        kernel_.extents[inner_ - 1] < FullLanes())
+    const int64_t limit = kernel_.row != 0 ? kMaxShortRow : full_lanes_ / 2 - 1;
+    if (length > limit || length * work_ > kMaxBodyWork ||
+        kernel_.extents[inner_ - 1] < full_lanes_)
       return false;
     schedule_.sweep = kernel_.row;
     Transposed(inner_ - 1, inner_, length.value());
@@ -240,6 +265,7 @@ class Scheduler {
   const bool is_minor_;
   const int inner_;
   const AxisSet combined_;
+  const int full_lanes_;
   Schedule schedule_;
 };
 
@@ -255,7 +281,8 @@ absl::StatusOr<Schedule> ChooseSchedule(const Program& program, const Kernel& ke
       std::ranges::any_of(kernel.stores, can_stream)) {
     schedule.streams_above = target.last_level_bytes;
   }
-  schedule.prefetches = program.formulas.Estimate(program.BytesMoved(kernel)) > kMinBytesToPrefetch;
+  schedule.prefetches = !ReadsInOrder(kernel, schedule) &&
+                        program.formulas.Estimate(program.BytesMoved(kernel)) > kMinBytesToPrefetch;
   schedule.overlapped = OverlappedAxes(program, kernel, schedule);
   if (kernel.shape) {
     OPKILN_RETURN_IF_ERROR(ImposeTile(kernel, target, schedule));
@@ -295,6 +322,8 @@ std::string Print(const Program& program, const Kernel& kernel, const Schedule& 
                     kernel.extents[axis]);
     if (axis == schedule.vector_axis) absl::StrAppend(&out, ", ", schedule.lanes, " lanes");
     if (axis > schedule.vector_axis && !schedule.packed.empty()) absl::StrAppend(&out, ", packed");
+    if (axis == schedule.vector_axis && !schedule.segments.empty())
+      absl::StrAppend(&out, ", ", schedule.segments.size(), " segments");
     if (Contains(schedule.overlapped, axis)) absl::StrAppend(&out, ", last step overlaps");
     if (axis == schedule.unroll_axis) absl::StrAppend(&out, ", unroll ", schedule.unroll);
     absl::StrAppend(&out, Contains(schedule.sweep, axis) ? ", reduced in registers\n" : "\n");

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "compiler/cpu/segments.h"
 #include "compiler/fusion/kernel.h"
 #include "compiler/target/target.h"
 
@@ -44,6 +45,8 @@ struct Schedule {
   bool is_transposed = false;
   // Along these, the last step moves back to end with the axis, so no code is needed for a tail.
   AxisSet overlapped = 0;
+  // If there are any, each has its own loop along the innermost axis, which one task takes whole.
+  std::vector<Segment> segments;
   // From this many bytes moved, results are written past the caches.
   std::optional<int64_t> streams_above;
   bool prefetches = false;

@@ -1,5 +1,6 @@
 #include "compiler/cpu/stores.h"
 
+#include <algorithm>
 #include <vector>
 
 namespace opkiln::cpu {
@@ -17,6 +18,10 @@ bool CanStream(const Program& program, const Kernel& kernel, const Schedule& sch
   if (store.combiner || store.scatter || buffer.overwrites_input || !buffer.argument) return false;
   const int inner = kernel.rank() - 1;
   if (schedule.vector_axis != inner || store.access.strides.back() != 1) return false;
+  const auto is_aligned = [&](const Segment& segment) {
+    return segment.begin % schedule.lanes == 0;
+  };
+  if (!std::ranges::all_of(schedule.segments, is_aligned)) return false;
   const bool stays_in_row = schedule.order.back() == inner && schedule.unroll_axis == inner;
 
   const Extent row_bytes = kernel.extents.back() * ByteWidth(buffer.dtype);

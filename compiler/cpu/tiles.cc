@@ -25,7 +25,11 @@ constexpr int64_t kMinScatterTile = 64;
 class Tiler {
  public:
   Tiler(const Program& program, const Kernel& kernel, const Schedule& schedule)
-      : f_(program.formulas), kernel_(kernel), schedule_(schedule), whole_(kernel.UnsplitAxes()) {}
+      : f_(program.formulas),
+        kernel_(kernel),
+        schedule_(schedule),
+        whole_(kernel.UnsplitAxes() |
+               (schedule.segments.empty() ? 0 : AxisBit(schedule.vector_axis))) {}
 
   Shape ForScatter() {
     Shape tile = kernel_.extents;

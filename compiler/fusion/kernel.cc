@@ -137,11 +137,11 @@ Extent Program::BytesMoved(const Kernel& kernel) const {
   return bytes;
 }
 
-std::optional<int> Program::TransposedAxis(const Kernel& kernel) const {
+std::optional<int> Program::TransposedAxis(const Kernel& kernel, bool may_be_padded) const {
   if ((kernel.row | kernel.combined_axes()) != 0 || kernel.scatters()) return std::nullopt;
   std::vector<int64_t> bytes(kernel.rank(), 0);
   for (const Access& load : kernel.loads) {
-    if (load.strides.back() <= 1 || load.is_indirect) continue;
+    if (load.strides.back() <= 1 || (may_be_padded ? load.is_shifted : load.is_indirect)) continue;
     for (int axis = 0; axis < kernel.rank(); ++axis) {
       if (load.strides[axis] == 1)
         bytes[axis] = std::max(bytes[axis], formulas.Estimate(buffers[load.buffer].bytes()));

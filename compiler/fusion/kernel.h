@@ -45,6 +45,7 @@ struct Access {
   Shape strides;
   int64_t offset = 0;
   bool is_indirect = false;  // Its expression has operands.
+  bool is_shifted = false;   // The second of those is not just 0.
 
   AxisSet varying_axes() const;
 };
@@ -115,8 +116,8 @@ struct Program {
   // What a kernel's loads and stores touch, each element counted once.
   Extent BytesMoved(const Kernel& kernel) const;
   // For a kernel without reductions: the axis along which the largest operand that the innermost
-  // axis strides over is contiguous.
-  std::optional<int> TransposedAxis(const Kernel& kernel) const;
+  // axis strides over is contiguous. With `may_be_padded`, loads that have a condition count too.
+  std::optional<int> TransposedAxis(const Kernel& kernel, bool may_be_padded = false) const;
 };
 
 std::string PrintProgram(const Program& program);

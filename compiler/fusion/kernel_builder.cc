@@ -153,8 +153,11 @@ class KernelBuilder {
       return operand.op == Op::kConstant && operand.attributes.value == Scalar(value);
     };
     if (is_constant(1, 1) && is_constant(2, 0)) return Load(source, node.attributes.start);
-    return Load(source, node.attributes.start,
-                {Read(inlining_.OperandOf(use, 1)).id(), Read(inlining_.OperandOf(use, 2)).id()});
+    const Term value =
+        Load(source, node.attributes.start,
+             {Read(inlining_.OperandOf(use, 1)).id(), Read(inlining_.OperandOf(use, 2)).id()});
+    kernel_.loads.back().is_shifted = !is_constant(2, 0);
+    return value;
   }
 
   Term Compute(const NodeUse& use) {

@@ -57,7 +57,28 @@ std::optional<int64_t> Builder::ConstantIndex(Value value) const {
   return instruction.number;
 }
 
+std::optional<bool> Builder::ConstantBool(Value value) const {
+  const Instruction& instruction = instructions_[value];
+  if (instruction.opcode != Opcode::kConstant || instruction.type != Type{DType::kBool})
+    return std::nullopt;
+  return instruction.number != 0;
+}
+
+std::optional<Value> Builder::FoldLogic(ScalarOp op, std::span<const Value> operands) const {
+  if (op == ScalarOp::kSelect) {
+    if (const std::optional<bool> condition = ConstantBool(operands[0]))
+      return operands[*condition ? 1 : 2];
+  }
+  if (op != ScalarOp::kAnd && op != ScalarOp::kOr) return std::nullopt;
+  for (const int side : {0, 1}) {
+    if (const std::optional<bool> known = ConstantBool(operands[side]))
+      return operands[*known == (op == ScalarOp::kOr) ? side : 1 - side];
+  }
+  return std::nullopt;
+}
+
 Value Builder::Apply(ScalarOp op, DType dtype, std::span<const Value> operands) {
+  if (const std::optional<Value> folded = FoldLogic(op, operands)) return *folded;
   Instruction instruction{.opcode = Opcode::kScalar, .type = {dtype}, .op = op};
   int& lanes = instruction.type.lanes;
   for (const Value operand : operands) lanes = std::max(lanes, TypeOf(operand).lanes);

@@ -14,7 +14,7 @@ namespace opkiln::loop {
 
 // Builds one function. An instruction without effects is made once, in the outermost loop that has
 // its operands, so a lowering just asks for what it needs where it needs it: common subexpressions
-// and loop invariants take no passes. Index arithmetic on constants is folded.
+// and loop invariants take no passes. Index arithmetic and logic on constants are folded.
 class Builder {
  public:
   // Indices have `index_dtype`, and are never negative.
@@ -30,6 +30,7 @@ class Builder {
   Value Constant(Type type, uint64_t bits);
   Value Index(int64_t number);
   std::optional<int64_t> ConstantIndex(Value value) const;
+  std::optional<bool> ConstantBool(Value value) const;
 
   // Scalar operands beside vectors are splatted.
   Value Apply(ScalarOp op, DType dtype, std::span<const Value> operands);
@@ -76,6 +77,7 @@ class Builder {
 
   Value Place(Instruction instruction, size_t depth);
   void Nest(Instruction instruction, absl::FunctionRef<void(Value)> body);
+  std::optional<Value> FoldLogic(ScalarOp op, std::span<const Value> operands) const;
   std::optional<Value> FoldIndex(ScalarOp op, Value a, Value b);
 
   DType index_dtype_;

@@ -13,6 +13,7 @@ cc_library(
         ":fold_tables",
         ":lower_indexing",
         ":simplify",
+        ":split_scans",
         ":widen",
         "//compiler/graph",
     ],
@@ -101,5 +102,15 @@ cc_library(
         ":rewrite",
         "//compiler/graph",
         "//compiler/interpreter:element",
+    ],
+)
+
+cc_library(
+    name = "split_scans",
+    srcs = ["split_scans.cc"],
+    hdrs = ["split_scans.h"],
+    deps = [
+        ":rewrite",
+        "//compiler/graph",
     ],
 )

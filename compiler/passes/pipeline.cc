@@ -7,6 +7,7 @@
 #include "compiler/passes/fold_tables.h"
 #include "compiler/passes/lower_indexing.h"
 #include "compiler/passes/simplify.h"
+#include "compiler/passes/split_scans.h"
 #include "compiler/passes/widen.h"
 
 namespace opkiln {
@@ -17,6 +18,7 @@ std::span<const GraphPass> GraphPasses() {
       // Before folding, which must see every rounding to a half type as a cast that it may not
       // drop.
       {"widen", Widen},
+      {"split", SplitScans},
       {"fold", FoldTables},
       {"simplify", Simplify},
       // Before indexing, which copies nodes.

@@ -1,6 +1,9 @@
 // Scans, gathers, scatters, windows and tables.
 
+#include <algorithm>
+#include <cmath>
 #include <limits>
+#include <string>
 
 #include "absl/strings/substitute.h"
 #include "tests/compiler/kernels/machine_test.h"
@@ -31,6 +34,36 @@ TEST_P(MachineTest, LongScansStayAccurate) {
                                       {std::vector(1 << 15, 0.1F)})
                         .value();
   EXPECT_EQ(sums.back(), 0.1F * (1 << 15));
+}
+
+TEST_P(MachineTest, ScansThatAreSplitIntoBlocks) {
+  Check("input x: i32[131072]\noutput y = running_sum(x, 0)");
+  Check("input x: f16[2, 150000, 3]\noutput y = running_sum(x, 1)");
+  const std::string text = "input x: f32[262144]\noutput y = running_sum(x, 0)";
+  EXPECT_EQ((Run<float, float>(text, {std::vector(1 << 18, 0.1F)}).value().back()),
+            0.1F * (1 << 18));
+  const auto zeros = Run<float, float>(text, {std::vector(1 << 18, -0.0F)}).value();
+  EXPECT_TRUE(std::ranges::all_of(zeros, [](float zero) { return std::signbit(zero); }));
+}
+
+TEST_P(MachineTest, PiecesThatEndOnAndOffAVectorsEdge) {
+  for (const char* dtype : {"f32", "f16", "i8"}) {
+    for (const int first : {16, 24, 33, 160}) {
+      for (const int second : {3, 16, 500}) {
+        Check(Substitute(R"(input a: $0[5, $1]
+                            input b: $0[5, $2]
+                            output y = pad(concat(a, b, a, axis=1), [16], [7], axes=[1], value=3))",
+                         dtype, first, second));
+      }
+    }
+  }
+}
+
+TEST_P(MachineTest, TransposesOfPaddedTensors) {
+  for (const char* shape : {"2, 20, 7, 9", "1, 3, 40, 1", "3, 33, 2, 2"})
+    Check(Substitute("input x: f32[$0]\noutput y as NC1HWC0 = f16(x)", shape));
+  Check("input x: f32[30, 50]\noutput y = transpose(pad(x, [1, 2], [3, 4]))");
+  Check("input x: f32[30, 50]\noutput y = transpose(pad(x, [16], [3], axes=[1]))");
 }
 
 TEST_P(MachineTest, GathersAlongEveryAxis) {
