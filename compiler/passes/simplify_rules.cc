@@ -200,6 +200,22 @@ NodeId PowHalf(RuleContext& c, NodeId x, DType dtype) {
                 Literal(c, dtype, kInfinity), Apply(c, Op::kAbs, {Apply(c, Op::kSqrt, {x})})});
 }
 
+// The roundings in f64 are far below the last bit of an f32, and it leaves its range only where the
+// result does.
+NodeId WholePowerOfF32(RuleContext& c, NodeId x, int exponent) {
+  const auto cast = [&](NodeId id, DType dtype) {
+    return c.Emit({.op = Op::kCast, .type = {dtype, c.node(id).type.shape}, .operands = {id}});
+  };
+  NodeId square = cast(x, DType::kF64);
+  NodeId power = Literal(c, DType::kF64, 1);
+  for (int rest = std::abs(exponent); rest > 0; rest /= 2) {
+    if (rest % 2 != 0) power = Apply(c, Op::kMul, {power, square});
+    square = Apply(c, Op::kMul, {square, square});
+  }
+  if (exponent < 0) power = Apply(c, Op::kDiv, {Literal(c, DType::kF64, 1), power});
+  return cast(power, DType::kF32);
+}
+
 // None rounds more than twice, so each is within 2 ULP.
 Match Power(RuleContext& c, NodeId x, DType dtype, double exponent) {
   if (exponent == 0) return Literal(c, dtype, 1);
@@ -210,6 +226,9 @@ Match Power(RuleContext& c, NodeId x, DType dtype, double exponent) {
   if (exponent == 0.5) return PowHalf(c, x, dtype);
   if (exponent == -0.5) return Apply(c, Op::kDiv, {Literal(c, dtype, 1), PowHalf(c, x, dtype)});
   if (exponent == 1.5) return Apply(c, Op::kMul, {Apply(c, Op::kAbs, {x}), PowHalf(c, x, dtype)});
+  constexpr double kMaxWholeExponent = 64;
+  if (dtype == DType::kF32 && exponent == std::trunc(exponent) && std::abs(exponent) <= kMaxWholeExponent)
+    return WholePowerOfF32(c, x, static_cast<int>(exponent));
   return std::nullopt;
 }
 

@@ -82,7 +82,7 @@ TEST(Simplify, EveryRuleFiresAndKeepsEveryBit) {
 }
 
 TEST(Simplify, PowersKeepSpecialCasesAndStayWithinTwoUlp) {
-  for (const double exponent : {3.0, -0.5, 1.5}) {
+  for (const double exponent : {3.0, -0.5, 1.5, 4.0, 5.0, 12.0, 63.0, -2.0, -7.0, -64.0}) {
     const Graph graph = Simplify(WithResult(absl::StrCat("pow(x, ", exponent, ")")));
     EXPECT_EQ(std::ranges::count(graph.nodes, Op::kPow, &Node::op), 0);
     for (uint64_t seed = 0; seed < 500; ++seed) {
@@ -108,7 +108,7 @@ TEST(Simplify, PowersKeepSpecialCasesAndStayWithinTwoUlp) {
 
 TEST(Simplify, LeavesWhatWouldChangeAValue) {
   for (const std::string_view expression :
-       {"x + 0", "x - -0", "x * 0", "x - x", "x / x", "x / 3", "x / 1.4e-45", "n / 2", "pow(x, 4)",
+       {"x + 0", "x - -0", "x * 0", "x - x", "x / x", "x / 3", "x / 1.4e-45", "n / 2", "pow(x, 4.5)",
         "f16(h * h)", "f32(f16(x))", "f16(2048) + 1", "i8(1) / 0", "transpose(x)",
         "maximum(x, 0) + maximum(0, x)"}) {
     EXPECT_EQ(Canonical(Simplify(WithResult(expression))), Canonical(WithResult(expression)));
