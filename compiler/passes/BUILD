@@ -96,12 +96,15 @@ cc_library(
         "coordinates.cc",
         "coordinates.h",
         "lower_indexing.cc",
+        "overread_values.cc",
+        "overread_values.h",
     ],
     hdrs = ["lower_indexing.h"],
     deps = [
         ":rewrite",
         "//compiler/graph",
         "//compiler/interpreter:element",
+        "@conda//:absl",
     ],
 )
 

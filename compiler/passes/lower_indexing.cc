@@ -4,10 +4,13 @@
 #include <map>
 #include <utility>
 
+#include "absl/log/check.h"
 #include "compiler/graph/limits.h"
 #include "compiler/graph/op_table.h"
+#include "compiler/graph/prune.h"
 #include "compiler/interpreter/element.h"
 #include "compiler/passes/coordinates.h"
+#include "compiler/passes/overread_values.h"
 #include "compiler/passes/rewrite.h"
 
 namespace opkiln {
@@ -65,37 +68,84 @@ std::vector<AxisGroup> GroupAxes(const Shape& from, const Shape& to) {
   return groups;
 }
 
+bool IsStrided(const Node& node) { return !node.attributes.strides.empty(); }
+
+// What takes the place of a read or a strided input.
+struct Replacement {
+  NodeId begin = 0;  // The nodes that were added for it.
+  NodeId end = 0;
+  NodeId value = 0;
+};
+
+// Works on a copy of the graph, and adds the replacements after its last node.
 class Lowering {
  public:
   explicit Lowering(const Graph& graph)
-      : graph_(graph),
-        math_(b_, IndexType(graph)),
-        stored_(graph.nodes.size()),
-        moved_(graph.nodes.size()) {}
+      : graph_(graph), math_(b_, IndexType(graph)), is_overread_(OverreadValues(graph)) {
+    for (const Node& node : graph.nodes) b_.Add(node);
+  }
 
+  // From the results up, because a read that all its users move through needs no replacement.
   Graph Run() && {
-    return RewriteById(graph_, b_, [&](NodeId id, Node node) {
-      const bool reads = node.op == Op::kWindow || node.op == Op::kGather;
-      const bool is_strided = !node.attributes.strides.empty();
-      if (!reads) stored_[id] = moved_[id] = b_.Add(std::move(node));
-      if (!reads && !is_strided) return moved_[id];
-
-      moves_left_ = kMaxMoves;
-      taken_.clear();
-      const Shape& shape = graph_.nodes[id].type.shape;
-      const NodeId value =
-          reads ? MoveThrough(id, Frame::Identity(shape)) : Fetch(id, Frame::Identity(shape));
-      moved_[id] = b_.type(value).shape == shape ? value : b_.Broadcast(value, shape);
-      if (reads) stored_[id] = moved_[id];
-      return moved_[id];
-    });
+    std::vector<bool> is_needed(graph_.nodes.size());
+    const auto need = [&](std::span<const NodeId> ids) {
+      for (const NodeId id : ids) {
+        if (id < std::ssize(is_needed)) is_needed[id] = true;
+      }
+    };
+    need(ResultsOf(graph_));
+    for (auto id = static_cast<NodeId>(graph_.nodes.size()); id-- > 0;) {
+      const Node& node = graph_.nodes[id];
+      if (!is_needed[id]) continue;
+      if (!IsRead(node.op) && !IsStrided(node)) {
+        need(node.operands);
+        continue;
+      }
+      const auto [begin, end, value] = replacements_[id] = Replace(id);
+      need({&value, 1});
+      for (NodeId added = begin; added < end; ++added) need(b_.node(added).operands);
+    }
+    CHECK_OK(b_.status());
+    return Splice();
   }
 
  private:
+  Replacement Replace(NodeId id) {
+    moves_left_ = kMaxMoves;
+    taken_.clear();
+    const auto begin = static_cast<NodeId>(b_.graph().nodes.size());
+    const Frame frame = Frame::Identity(ShapeAt(id));
+    NodeId value = IsStrided(graph_.nodes[id]) ? Fetch(id, frame) : MoveThrough(id, frame);
+    if (b_.type(value).shape != frame.shape) value = b_.Broadcast(value, frame.shape);
+    return {begin, static_cast<NodeId>(b_.graph().nodes.size()), value};
+  }
+
+  // The graph with each replacement in its place.
+  Graph Splice() const {
+    GraphBuilder out;
+    // What stands for a node, and what a fetch from it reads. They differ for a strided input.
+    std::vector<NodeId> moved(b_.graph().nodes.size());
+    std::vector<NodeId> stored(graph_.nodes.size());
+    return RewriteById(graph_, out, [&](NodeId id, Node node) {
+      stored[id] = moved[id] = out.Add(std::move(node));
+      const auto found = replacements_.find(id);
+      if (found == replacements_.end()) return moved[id];
+      const auto [begin, end, value] = found->second;
+      for (NodeId added = begin; added < end; ++added) {
+        Node copy = b_.node(added);
+        for (NodeId& operand : copy.operands) operand = moved[operand];
+        if (copy.op == Op::kFetch) copy.operands[0] = stored[b_.node(added).operands[0]];
+        moved[added] = out.Add(std::move(copy));
+      }
+      if (!IsStrided(graph_.nodes[id])) stored[id] = moved[value];
+      return moved[id] = moved[value];
+    });
+  }
+
   const Shape& ShapeAt(NodeId id) const { return graph_.nodes[id].type.shape; }
 
-  // The elements of a node of the old graph that `frame` picks, in a node of the new graph that
-  // broadcasts to the frame's shape.
+  // The elements of one of the graph's nodes that `frame` picks, in a node that broadcasts to the
+  // frame's shape.
   NodeId Take(NodeId id, const Frame& frame) {
     if (const auto known = taken_.find({id, frame}); known != taken_.end()) return known->second;
     const Node& node = graph_.nodes[id];
@@ -103,7 +153,7 @@ class Lowering {
     if (node.op == Op::kConstant) {
       value = b_.Constant({node.type.dtype, {}}, node.attributes.value);
     } else if (const std::optional<Shape> shape = ShapeIfWhole(node.type.shape, frame)) {
-      value = *shape == node.type.shape ? moved_[id] : b_.Reshape(moved_[id], *shape);
+      value = *shape == node.type.shape ? id : b_.Reshape(id, *shape);
     } else {
       value = ShouldMoveThrough(id, frame) ? MoveThrough(id, frame) : Fetch(id, frame);
     }
@@ -139,22 +189,16 @@ class Lowering {
     return shape;
   }
 
-  bool IsInMemory(NodeId id) const {
-    const Node& node = graph_.nodes[id];
-    const OpKind kind = InfoOf(node.op).kind;
-    return node.op == Op::kInput || node.op == Op::kTable || IsScatter(node.op) ||
-           kind == OpKind::kReduction || kind == OpKind::kScan || kind == OpKind::kBarrier;
-  }
-
   bool IsReshapedMemory(NodeId id) const {
     const Node& node = graph_.nodes[id];
-    return node.op == Op::kReshape && IsInMemory(node.operands[0]) &&
-           graph_.nodes[node.operands[0]].attributes.strides.empty();
+    return node.op == Op::kReshape && IsInMemory(graph_.nodes[node.operands[0]].op) &&
+           !IsStrided(graph_.nodes[node.operands[0]]);
   }
 
   bool ShouldMoveThrough(NodeId id, const Frame& frame) {
     const Node& node = graph_.nodes[id];
-    if (IsInMemory(id) || IsReshapedMemory(id) || moves_left_ == 0) return false;
+    if (IsInMemory(node.op) || IsReshapedMemory(id) || is_overread_[id] || moves_left_ == 0)
+      return false;
     --moves_left_;
     if (InfoOf(node.op).kind != OpKind::kElementwise || node.op == Op::kCast) return true;
     Shape taken(frame.shape.size(), 1);
@@ -169,13 +213,12 @@ class Lowering {
   NodeId Fetch(NodeId id, const Frame& frame) {
     const Node& node = graph_.nodes[id];
     if (ElementCount(node.type.shape) == 0) return b_.Literal(node.type.dtype, 0);
-    Shape strides =
-        node.attributes.strides.empty() ? DenseStrides(node.type.shape) : node.attributes.strides;
+    Shape strides = IsStrided(node) ? node.attributes.strides : DenseStrides(node.type.shape);
     for (size_t axis = 0; axis < strides.size(); ++axis) {
       if (node.type.shape[axis] == 1) strides[axis] = 0;
     }
     const Coordinate offset = math_.Flatten(frame.coordinates, strides, frame.shape);
-    const NodeId source = stored_[IsReshapedMemory(id) ? node.operands[0] : id];
+    const NodeId source = IsReshapedMemory(id) ? node.operands[0] : id;
     const NodeId is_valid = offset.is_valid ? *offset.is_valid : b_.Literal(DType::kBool, 1);
     const NodeId extra = offset.extra ? *offset.extra : math_.Number(0);
     return b_.Add({.op = Op::kFetch,
@@ -314,10 +357,8 @@ class Lowering {
   const Graph& graph_;
   GraphBuilder b_;
   CoordinateMath math_;
-  // By node of the old graph: what a fetch reads, and what stands for it. They differ for an input
-  // with strides.
-  std::vector<NodeId> stored_;
-  std::vector<NodeId> moved_;
+  std::vector<bool> is_overread_;
+  std::map<NodeId, Replacement> replacements_;
 
   // Of the read that is being lowered.
   int moves_left_ = 0;
@@ -326,6 +367,9 @@ class Lowering {
 
 }  // namespace
 
-Graph LowerIndexing(const Graph& graph) { return Lowering(graph).Run(); }
+Graph LowerIndexing(const Graph& graph) {
+  const auto is_replaced = [](const Node& node) { return IsRead(node.op) || IsStrided(node); };
+  return std::ranges::any_of(graph.nodes, is_replaced) ? Lowering(graph).Run() : graph;
+}
 
 }  // namespace opkiln

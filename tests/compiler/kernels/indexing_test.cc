@@ -129,6 +129,16 @@ TEST_P(MachineTest, WindowsOfViewsAndOfEachOther) {
   Check("input x: f32[40, 33]\nassign x = window(x, 0, 1, 40)");
 }
 
+// Some of these steps are stored, and the others are computed again at each position.
+TEST_P(MachineTest, AChainOfStencils) {
+  std::string text = "input x0: i32[9, 21] strides [23, 1]\ninput order: i32[9]\n";
+  for (int i = 0; i < 12; ++i) {
+    text += Substitute(
+        "x$1 = gather(x$0, order, 0) + window(x$0, 1, -1, 21) * window(x$0, 0, 1, 9)\n", i, i + 1);
+  }
+  Check(text + "output x12, x7");
+}
+
 TEST_P(MachineTest, TablesLiveInTheCode) {
   EXPECT_EQ(
       (Run<int32_t, int32_t>("input i: i32[4]\nt: i32[3] = [7, -8, 9]\noutput y = gather(t, i, 0)",

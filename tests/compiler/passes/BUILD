@@ -4,6 +4,7 @@ cc_test(
     srcs = [
         "decompose_test.cc",
         "fold_tables_test.cc",
+        "lower_indexing_test.cc",
         "simplify_test.cc",
         "widen_test.cc",
     ],
@@ -13,6 +14,7 @@ cc_test(
         "//compiler/passes",
         "//compiler/passes:decompose",
         "//compiler/passes:fold_tables",
+        "//compiler/passes:lower_indexing",
         "//compiler/passes:simplify",
         "//compiler/passes:widen",
         "//tests/compiler/graph:samples",
