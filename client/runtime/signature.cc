@@ -43,6 +43,25 @@ bool IsWellFormed(const TensorRef& tensor) {
          (tensor.strides.empty() || tensor.strides.size() == tensor.shape.size());
 }
 
+bool HasType(const TensorRef& tensor, const abi::Argument& argument,
+             std::span<const int64_t> values) {
+  const auto value_of = [values](abi::Size size) { return abi::ValueOf(size, values); };
+  return tensor.dtype == argument.dtype &&
+         std::ranges::equal(tensor.shape, argument.shape, {}, {}, value_of);
+}
+
+bool IsAligned(const TensorRef& tensor) {
+  const uintptr_t width = ByteWidth(tensor.dtype);
+  return (reinterpret_cast<uintptr_t>(tensor.data) & (width - 1)) == 0;
+}
+
+// The usual way to fit, which is found without the cost of a Status.
+bool IsDenseMatch(const TensorRef& tensor, const abi::Argument& argument,
+                  std::span<const int64_t> values) {
+  return HasType(tensor, argument, values) && tensor.strides.empty() && argument.strides.empty() &&
+         tensor.data != nullptr && IsAligned(tensor);
+}
+
 // The addresses of one tensor.
 struct Footprint {
   uintptr_t begin;
@@ -163,6 +182,7 @@ Status Signature::Check(std::span<const TensorRef> tensors, FormulaValues& value
   }
   if (Status status = Evaluate(tensors, values); !status.ok()) return status;
   for (size_t slot = 0; slot < tensors.size(); ++slot) {
+    if (IsDenseMatch(tensors[slot], arguments_[slot], values)) continue;
     if (Status status = CheckTensor(slot, tensors[slot], values); !status.ok()) return status;
   }
   return CheckOverlap(tensors);
@@ -171,9 +191,7 @@ Status Signature::Check(std::span<const TensorRef> tensors, FormulaValues& value
 Status Signature::CheckTensor(size_t slot, const TensorRef& tensor,
                               const FormulaValues& values) const {
   const abi::Argument& argument = arguments_[slot];
-  const auto value_of = [&](abi::Size size) { return abi::ValueOf(size, values); };
-  if (tensor.dtype != argument.dtype ||
-      !std::ranges::equal(tensor.shape, argument.shape, {}, {}, value_of)) {
+  if (!HasType(tensor, argument, values)) {
     return BadArgument(Describe(slot) + " is " + TypeName(tensor.dtype, tensor.shape) +
                        ", but the kernel takes " + TypeName(argument.dtype, ShapeOf(slot, values)));
   }
@@ -182,8 +200,9 @@ Status Signature::CheckTensor(size_t slot, const TensorRef& tensor,
     if (!IsWellFormed(tensor))
       return BadArgument(Describe(slot) + " needs one stride for each axis, and none negative");
     for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
-      const int64_t wanted = argument.strides.empty() ? DenseStride(tensor.shape, axis)
-                                                      : value_of(argument.strides[axis]);
+      const int64_t wanted = argument.strides.empty()
+                                 ? DenseStride(tensor.shape, axis)
+                                 : abi::ValueOf(argument.strides[axis], values);
       if (tensor.shape[axis] == 1 || StrideOf(tensor, axis) == wanted) continue;
       return BadArgument(Describe(slot) + " has the stride " +
                          std::to_string(StrideOf(tensor, axis)) + " on axis " +
@@ -191,9 +210,9 @@ Status Signature::CheckTensor(size_t slot, const TensorRef& tensor,
     }
   }
   if (tensor.data == nullptr) return BadArgument(Describe(slot) + " is null");
-  const uintptr_t width = ByteWidth(tensor.dtype);
-  if ((reinterpret_cast<uintptr_t>(tensor.data) & (width - 1)) != 0) {
-    return BadArgument(Describe(slot) + " is not aligned to " + std::to_string(width) + " bytes");
+  if (!IsAligned(tensor)) {
+    return BadArgument(Describe(slot) + " is not aligned to " +
+                       std::to_string(ByteWidth(tensor.dtype)) + " bytes");
   }
   return {};
 }
