@@ -148,13 +148,16 @@ class Scheduler {
     const AxisSet in_vector = kernel_.all_axes() & ~(AxisBit(axis) - 1);
     const bool fills_more_lanes =
         packed.packed.size() > 1 || (!packed.packed.empty() && packed.WidthOf(axis) > 1);
-    if (!fills_more_lanes || kernel_.row != 0 ||
-        (combined_ != 0 && (in_vector & ~combined_) != 0) || !AllAreCompact(packed)) {
+    // A reduction must take all lanes, and no sweep may follow it.
+    const AxisSet reduced = kernel_.row != 0 ? kernel_.row : combined_;
+    if (!fills_more_lanes || (reduced != 0 && (in_vector & ~reduced) != 0) || kernel_.scans() ||
+        PlanStages(program_, kernel_).stages.size() > 1 || !AllAreCompact(packed)) {
       return false;
     }
     packed.unroll = Unroll(CeilDiv(Length(axis), packed.WidthOf(axis)));
-    packed.sweep = CombinedRunFrom(inner_);
+    packed.sweep = kernel_.row != 0 ? kernel_.row : CombinedRunFrom(inner_);
     schedule_ = std::move(packed);
+    MoveInside(schedule_.sweep);
     return true;
   }
 

@@ -102,6 +102,17 @@ TEST_P(MachineTest, TinyInnerAxesShareAVector) {
   }
 }
 
+TEST_P(MachineTest, TinyInnerAxesInsideLongerReductions) {
+  for (const char* axes : {"0, 1, 2, 3, 4", "2, 3, 4", "0, 2, 3, 4", "3, 4", "0"}) {
+    for (const int rows : {9, 20001}) {
+      Check(Substitute(R"(input x: f32[3, 2, $0, 3, 2]
+                          input w: f32[$0, 3, 1]
+                          output s = reduce_sum(x * w, axes=[$1]))",
+                       rows, axes));
+    }
+  }
+}
+
 TEST_P(MachineTest, SmallStridesReadNothingPastTheLastElement) {
   for (int step = 2; step <= 5; ++step) {
     for (const int count : {7, 16, 45}) {

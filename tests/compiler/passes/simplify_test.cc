@@ -108,8 +108,8 @@ TEST(Simplify, PowersKeepSpecialCasesAndStayWithinTwoUlp) {
 
 TEST(Simplify, LeavesWhatWouldChangeAValue) {
   for (const std::string_view expression :
-       {"x + 0", "x - -0", "x * 0", "x - x", "x / x", "x / 3", "x / 1.4e-45", "n / 2", "pow(x, 4.5)",
-        "f16(h * h)", "f32(f16(x))", "f16(2048) + 1", "i8(1) / 0", "transpose(x)",
+       {"x + 0", "x - -0", "x * 0", "x - x", "x / x", "x / 3", "x / 1.4e-45", "n / 2",
+        "pow(x, 4.5)", "f16(h * h)", "f32(f16(x))", "f16(2048) + 1", "i8(1) / 0", "transpose(x)",
         "maximum(x, 0) + maximum(0, x)"}) {
     EXPECT_EQ(Canonical(Simplify(WithResult(expression))), Canonical(WithResult(expression)));
   }
