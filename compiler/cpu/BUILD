@@ -5,6 +5,8 @@ cc_library(
     srcs = [
         "accumulator.cc",
         "accumulator.h",
+        "axis_order.cc",
+        "axis_order.h",
         "backend.cc",
         "lower.cc",
         "point.cc",

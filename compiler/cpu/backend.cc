@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/status_macros.h"
+#include "compiler/cpu/axis_order.h"
 #include "compiler/cpu/lower.h"
 #include "compiler/cpu/schedule.h"
 #include "compiler/fusion/stages.h"
@@ -48,6 +49,7 @@ absl::StatusOr<std::vector<LoweredStep>> LowerProgram(Program& program, const Ta
     return Invalid("the tile ", FormatShape(ShapeOf(target.tile)), " has rank ", target.tile.size(),
                    ", but no kernel of this graph runs over the axes of a tensor of that rank");
   }
+  for (Kernel& kernel : program.kernels) FollowLargestOperand(program, kernel);
   return LowerEachKernel(
       program, [&](const Kernel& kernel, SplitInto split_into) -> absl::StatusOr<LoweredStep> {
         OPKILN_ASSIGN_OR_RETURN(const Schedule schedule, ChooseSchedule(program, kernel, target));

@@ -140,6 +140,22 @@ class Grouper {
            (!open.row_map || CanShareKernel(*open.row_map, member.map));
   }
 
+  // Whether all the whole tensors that a cone shares with a group are met at other positions. One
+  // kernel would then save no traffic, and could follow only one of the two orders.
+  bool OnlySharesReordered(int index, std::span<const NodeUse> cone) const {
+    const OpenGroup& open = groups_[index];
+    bool is_reordered = false;
+    for (const NodeUse& use : cone) {
+      const std::vector<int>& readers = readers_[use.first];
+      if (Size(use.first) != open.group.elements ||
+          std::ranges::find(std::views::reverse(readers), index) == readers.rend())
+        continue;
+      if (open.contents.contains(use)) return false;
+      is_reordered = true;
+    }
+    return is_reordered;
+  }
+
   // Joins the group, or says why not.
   std::string_view TryJoin(int index, Member member) {
     const OpenGroup& open = groups_[index];
@@ -179,6 +195,8 @@ class Grouper {
     }
     if (graph_.nodes[member.node].op == Op::kBarrier && !uses_group)
       return inlining_.WhyStored(member.node);
+    if (!uses_group && OnlySharesReordered(index, cone))
+      return "they read their data in different orders";
     if (size > kMaxGroupSize || open.group.members.size() == kMaxMembers) return "that one is full";
     Commit(index, member, cone, *std::move(seams));
     return {};

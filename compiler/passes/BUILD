@@ -10,6 +10,7 @@ cc_library(
     deps = [
         ":contract",
         ":decompose",
+        ":defer_crops",
         ":fold_tables",
         ":lower_indexing",
         ":simplify",
@@ -115,5 +116,16 @@ cc_library(
     deps = [
         ":rewrite",
         "//compiler/graph",
+    ],
+)
+
+cc_library(
+    name = "defer_crops",
+    srcs = ["defer_crops.cc"],
+    hdrs = ["defer_crops.h"],
+    deps = [
+        ":rewrite",
+        "//compiler/graph",
+        "//compiler/interpreter:element",
     ],
 )

@@ -4,6 +4,7 @@
 
 #include "compiler/passes/contract.h"
 #include "compiler/passes/decompose.h"
+#include "compiler/passes/defer_crops.h"
 #include "compiler/passes/fold_tables.h"
 #include "compiler/passes/lower_indexing.h"
 #include "compiler/passes/simplify.h"
@@ -23,6 +24,7 @@ std::span<const GraphPass> GraphPasses() {
       {"simplify", Simplify},
       // Before indexing, which copies nodes.
       {"contract", Contract},
+      {"crop", DeferCrops},
       {"index", LowerIndexing},
   });
   return kPasses;

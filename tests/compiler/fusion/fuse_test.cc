@@ -56,6 +56,19 @@ TEST(FuseTest, LayerNormAndItsStatisticsAreOneKernel) {
   EXPECT_FALSE(UsesScratch(program));
 }
 
+TEST(FuseTest, ResultsInDifferentOrdersShareAKernelOnlyIfTheyShareALoad) {
+  const std::string both = "input x: f32[64, 64]\noutput y = x + 1\n";
+  EXPECT_EQ(Fused(both + "output z = transpose(x)").kernels.size(), 2);
+  EXPECT_EQ(Fused(both + "output z = transpose(x) + x").kernels.size(), 1);
+}
+
+TEST(FuseTest, AReductionOverABlockedLayoutComputesNoAddresses) {
+  const Program program = Fused(R"(input x: f32[4, 120, 7, 7] as NC1HWC0
+                                   output y = reduce_sum(relu(x), axes=[0, 2, 3]))");
+  for (const Kernel& kernel : program.kernels)
+    EXPECT_TRUE(std::ranges::none_of(kernel.loads, &Access::is_shifted));
+}
+
 TEST(FuseTest, LayerNormOverAShortOuterAxisIsOneKernel) {
   EXPECT_EQ(
       Fused("input x: f32[8, 64, 56, 56]\noutput y = layer_norm(x, 1, 0, axes=[1])").kernels.size(),

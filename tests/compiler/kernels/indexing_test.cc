@@ -66,6 +66,22 @@ TEST_P(MachineTest, TransposesOfPaddedTensors) {
   Check("input x: f32[30, 50]\noutput y = transpose(pad(x, [16], [3], axes=[1]))");
 }
 
+TEST_P(MachineTest, ReductionsOfReorderedAndCroppedTensors) {
+  for (const char* axes : {"0, 2, 3", "2, 3", "0", "1", "1, 3", "0, 1, 2, 3"}) {
+    for (const char* shape : {"3, 20, 5, 7", "40, 32, 30, 9"}) {
+      Check(Substitute(R"(input x: f32[$0] as NC1HWC0
+                          input plain: f32[$0]
+                          output s = reduce_sum(relu(x) * 3, axes=[$1])
+                          output m = reduce_max(x + plain, axes=[$1], keep_dims=true))",
+                       shape, axes));
+      Check(Substitute(
+          "input x: f16[$0]\noutput s = reduce_sum(transpose(x, [0, 3, 1, 2]), axes=[$1])", shape,
+          axes));
+    }
+  }
+  Check("input x: i32[2, 20, 3, 3] as NC1HWC0\noutput s = reduce_sum(100 / x, axes=[0, 2, 3])");
+}
+
 TEST_P(MachineTest, GathersAlongEveryAxis) {
   for (const char* dtype : {"f32", "f16", "i8", "f64", "bool"}) {
     for (const int axis : {0, 1, 2}) {
