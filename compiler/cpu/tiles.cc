@@ -58,6 +58,12 @@ class Tiler {
     }
     const bool sweeps_across = schedule_.sweep != 0 && !Contains(schedule_.sweep, inner);
 
+    int64_t room = grain;
+    // Sums in memory must stay in L1 beside the rows that stream past them.
+    if (in_memory != 0) room = target.l1_bytes / 16;
+    // The first squares of a tile are not prefetched, so there should be many more.
+    if (schedule_.is_transposed && schedule_.prefetches && kernel_.row == 0) room = 4 * grain;
+
     Shape tiles = kernel_.extents;
     Extent elements = sweeps_across ? schedule_.StepOf(inner) : 1;
     for (const int axis : std::views::reverse(schedule_.order)) {
@@ -77,12 +83,8 @@ class Tiler {
       } else if (axis == inner && schedule_.is_transposed) {
         const int across = schedule_.vector_axis + schedule_.unroll_axis - inner;
         tile = TileOf(axis, f_.Max(kTransposeTile, f_.FloorDiv(grain, kernel_.extents[across])));
-      } else if (schedule_.is_transposed && schedule_.prefetches && kernel_.row == 0) {
-        // The first squares of a tile were not prefetched.
-        tile = TileOf(axis, f_.FloorDiv(4 * grain, elements));
       } else {
-        // Sums in memory must stay in L1 beside the rows that stream past them.
-        tile = TileOf(axis, f_.FloorDiv(in_memory != 0 ? target.l1_bytes / 16 : grain, elements));
+        tile = TileOf(axis, f_.FloorDiv(room, elements));
       }
       elements *= tile;
     }
