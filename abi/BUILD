@@ -19,3 +19,8 @@ cc_library(
     hdrs = ["artifact_codec.h"],
     deps = [":artifact"],
 )
+
+cc_library(
+    name = "gpu_features",
+    hdrs = ["gpu_features.h"],
+)

@@ -23,6 +23,7 @@ cc_library(
     deps = [
         "//abi:artifact",
         "//base:arithmetic",
+        "//base:status_macros",
         "//compiler/fusion:index_map",
         "//compiler/fusion:kernel",
         "//compiler/loop",

@@ -1,5 +1,9 @@
 #include "compiler/cuda/backend.h"
 
+#include <span>
+#include <utility>
+
+#include "base/status_macros.h"
 #include "compiler/cuda/lower.h"
 #include "compiler/cuda/schedule.h"
 
@@ -17,14 +21,25 @@ FusionPolicy PolicyFor(const Target& target) {
 
 absl::StatusOr<std::vector<LoweredStep>> LowerProgram(Program& program, const Target& target) {
   if (!target.tile.empty()) return absl::InvalidArgumentError("a tile can be set only for a CPU");
-  return LowerEachKernel(program, [&](const Kernel& kernel, SplitInto split_into) {
-    const Schedule schedule = ChooseSchedule(program, kernel, target);
-    split_into(PartCount(kernel, schedule));
-    LoweredStep step = Lower(program, kernel, schedule);
-    step.task_count = schedule.blocks();
-    step.schedule = Print(schedule);
-    return step;
-  });
+  std::vector<std::vector<LoweredStep>> alternatives;  // By step: those for other row lengths.
+  const auto lower = [&](const Kernel& kernel, SplitInto split_into) {
+    const std::vector<Schedule> schedules = ChooseSchedules(program, kernel, target);
+    split_into(PartCount(kernel, schedules.front()));
+    alternatives.emplace_back();
+    for (const Schedule& schedule : std::span(schedules).subspan(1))
+      alternatives.back().push_back(Lower(program, kernel, schedule));
+    return Lower(program, kernel, schedules.front());
+  };
+  OPKILN_ASSIGN_OR_RETURN(std::vector<LoweredStep> firsts, LowerEachKernel(program, lower));
+  std::vector<LoweredStep> steps;
+  for (size_t i = 0; i < firsts.size(); ++i) {
+    for (LoweredStep& step : alternatives[i]) {
+      step.written = firsts[i].written;
+      steps.push_back(std::move(step));
+    }
+    steps.push_back(std::move(firsts[i]));
+  }
+  return steps;
 }
 
 }  // namespace opkiln::cuda

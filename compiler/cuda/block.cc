@@ -1,6 +1,8 @@
 #include "compiler/cuda/block.h"
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 #include <vector>
 
 #include "abi/artifact.h"
@@ -17,106 +19,176 @@ int ThreadsInWarp(const Place& place) {
   return std::clamp(kWarpSize / place.spacing, 1, place.dimension->threads);
 }
 
+loop::Value Read(loop::Builder& builder, loop::Opcode index) {
+  return builder.Pure({.opcode = index, .type = builder.TypeOf(builder.Index(0))});
+}
+
 }  // namespace
 
+using loop::Copies;
 using loop::Opcode;
 using loop::Value;
 
 Block::Block(StepBuilder& builder, const Schedule& schedule)
-    : builder_(builder), along_{&schedule.along}, across_{&schedule.across} {
+    : builder_(builder),
+      owners_(schedule.owners),
+      along_{&schedule.along},
+      across_{&schedule.across} {
   Place& fast = schedule.along_is_innermost ? along_ : across_;
   Place& slow = schedule.along_is_innermost ? across_ : along_;
   slow.spacing = fast.dimension->threads;
-  const loop::Type index = builder.TypeOf(builder.Index(0));
-  const auto split = [&](Opcode opcode, const Extent& fast_count, const Extent& slow_count,
+  const auto split = [&](Value whole, const Extent& fast_count, const Extent& slow_count,
                          Value Place::* part) {
-    const Value whole = builder.Pure({.opcode = opcode, .type = index});
     fast.*part = slow_count == 1 && fast_count > 1
                      ? whole
                      : builder.WithSize(ScalarOp::kRem, whole, fast_count);
     slow.*part =
         slow_count == 1 ? builder.Index(0) : builder.WithSize(ScalarOp::kDiv, whole, fast_count);
   };
-  split(Opcode::kThreadIndex, fast.dimension->threads, slow.dimension->threads, &Place::thread);
-  split(Opcode::kBlockIndex, fast.dimension->blocks, slow.dimension->blocks, &Place::block);
+  split(Read(builder, Opcode::kThreadIndex), fast.dimension->threads, slow.dimension->threads,
+        &Place::thread);
+  split(builder.WithNumber(ScalarOp::kDiv, Read(builder, Opcode::kBlockIndex), owners_),
+        fast.dimension->blocks, slow.dimension->blocks, &Place::block);
+}
+
+// By a hash, since offsets are multiples of a row's length.
+std::optional<Value> Block::Owns(Value offset) {
+  if (owners_ == 1) return std::nullopt;
+  const auto with = [&](ScalarOp op, Value value, uint32_t number) {
+    return builder_.Binary(op, builder_.Convert(value, DType::kU32),
+                           builder_.Constant({DType::kU32}, number));
+  };
+  const Value owner = with(ScalarOp::kShiftRight, with(ScalarOp::kMul, offset, 0x9e3779b9),
+                           32 - std::countr_zero<uint32_t>(owners_));
+  return builder_.Binary(ScalarOp::kEqual, owner,
+                         with(ScalarOp::kRem, Read(builder_, Opcode::kBlockIndex), owners_));
 }
 
 void Block::Barrier() { builder_.Ordered({.opcode = Opcode::kBarrier}); }
 
-Value Block::ReduceInWarp(Partial partial, int first_bit, int end_bit) {
+void Block::ReleaseShared() {
+  if (std::exchange(shared_in_use_, 0) > 0) Barrier();
+}
+
+Value Block::Exchange(Value value, int bit) {
+  return builder_.Ordered({.opcode = Opcode::kWarpExchange,
+                           .type = builder_.TypeOf(value),
+                           .operands = {value},
+                           .number = bit});
+}
+
+Value Block::WarpOf(const Place& place) {
+  return builder_.WithNumber(ScalarOp::kDiv, place.thread, ThreadsInWarp(place));
+}
+
+Value Block::ReduceInWarp(const Place& place, Partial partial, int threads) {
   Value value = partial.value;
-  for (int bit = first_bit; bit < end_bit; bit *= 2) {
-    const Value other = builder_.Ordered({.opcode = Opcode::kWarpExchange,
-                                          .type = builder_.TypeOf(value),
-                                          .operands = {value},
-                                          .number = bit});
-    value = builder_.Binary(CombiningOp(partial.combiner), value, other);
+  for (int distance = 1; distance < threads; distance *= 2) {
+    value = builder_.Binary(CombiningOp(partial.combiner), value,
+                            Exchange(value, distance * place.spacing));
   }
   return value;
 }
 
 void Block::AllReduce(const Place& place, std::span<Partial> partials) {
-  const int in_warp = ThreadsInWarp(place);
-  for (Partial& partial : partials) {
-    partial.value = ReduceInWarp(partial, place.spacing, place.spacing * in_warp);
-  }
-  if (in_warp == place.dimension->threads) return;
-
-  // Each reduction has a slot per warp of the group, for each group. If shared memory runs out, the
-  // rest wait until the block has read it.
-  const Place& other = &place == &along_ ? across_ : along_;
-  const int64_t slot_count = int64_t{place.dimension->threads / in_warp} * other.dimension->threads;
-  std::vector<Value> slots;
-  for (size_t next = 0; next < partials.size(); ++next) {
-    const loop::Type type = builder_.TypeOf(partials[next].value);
-    const int64_t bytes =
-        RoundUp(slot_count * type.lanes * ByteWidth(type.dtype), abi::kGpuAlignment);
-    if (shared_in_use_ + bytes > kMaxSharedBytes) {
-      ReduceAcrossWarps(place, other, partials.subspan(next - slots.size(), slots.size()), slots);
-      Barrier();
-      slots.clear();
-      shared_in_use_ = 0;
-    }
-    const Value memory =
-        builder_.Pure({.opcode = Opcode::kShared, .type = {type.dtype}, .number = shared_in_use_});
-    slots.push_back(builder_.Advance(memory, other.thread, type.lanes));
-    shared_in_use_ += bytes;
-    shared_bytes_ = std::max(shared_bytes_, shared_in_use_);
-  }
-  ReduceAcrossWarps(place, other, partials.last(slots.size()), slots);
+  for (Partial& partial : partials)
+    partial.value = ReduceInWarp(place, partial, ThreadsInWarp(place));
+  ShareAmongWarps(place, partials, [&](size_t i, const Copies&, const Copies& values, int readers) {
+    Partial& partial = partials[i];
+    partial.value = loop::CombineAll(builder_, partial.combiner, values);
+    partial.value = ReduceInWarp(place, partial, readers);
+  });
 }
 
-void Block::ReduceAcrossWarps(const Place& place, const Place& other, std::span<Partial> partials,
-                              std::span<const Value> slots) {
-  if (partials.empty()) return;
+std::vector<Prefix> Block::ScanAlong(std::span<const Partial> partials) {
+  const auto identity = [&](const Partial& partial) {
+    const loop::Type type = builder_.TypeOf(partial.value);
+    return builder_.Constant(type, IdentityBits(partial.combiner, type.dtype));
+  };
+  // Groups of threads double, and the upper half of each gains the lower half's total.
+  std::vector<Prefix> prefixes;
+  std::vector<Partial> totals;
+  for (const Partial& partial : partials) {
+    const ScalarOp op = CombiningOp(partial.combiner);
+    auto& [before, total] = prefixes.emplace_back(identity(partial), partial.value);
+    for (int distance = 1; distance < ThreadsInWarp(along_); distance *= 2) {
+      const Value other = Exchange(total, distance * along_.spacing);
+      const Value is_lower = builder_.WithNumber(
+          ScalarOp::kEqual, builder_.WithNumber(ScalarOp::kAnd, along_.thread, distance), 0);
+      before = builder_.Select(is_lower, before, builder_.Binary(op, other, before));
+      total = builder_.Binary(op, total, other);
+    }
+    totals.push_back({total, partial.combiner});
+  }
+
+  ShareAmongWarps(
+      along_, totals, [&](size_t i, const Copies& warps, const Copies& values, int readers) {
+        const Combiner combiner = totals[i].combiner;
+        const auto join = [&](const Copies& terms) {
+          return ReduceInWarp(along_, {loop::CombineAll(builder_, combiner, terms), combiner},
+                              readers);
+        };
+        Copies earlier;
+        for (size_t slot = 0; slot < warps.size(); ++slot) {
+          const Value is_earlier = builder_.Binary(ScalarOp::kLess, warps[slot], WarpOf(along_));
+          earlier.push_back(builder_.Select(is_earlier, values[slot], identity(totals[i])));
+        }
+        prefixes[i] = {builder_.Binary(CombiningOp(combiner), join(earlier), prefixes[i].before),
+                       join(values)};
+      });
+  return prefixes;
+}
+
+// Each partial has a slot per warp of the group, for each group. If shared memory runs out, the
+// rest wait until the block has read it.
+void Block::ShareAmongWarps(const Place& place, std::span<const Partial> partials,
+                            WarpsReader read) {
   const int in_warp = ThreadsInWarp(place);
   const int warps = place.dimension->threads / in_warp;
-  const int groups = other.dimension->threads;
-  const Value warp = builder_.WithNumber(ScalarOp::kDiv, place.thread, in_warp);
+  if (warps == 1) return;
+  const Place& other = &place == &along_ ? across_ : along_;
+  const int64_t groups = other.dimension->threads;
   const Value lane = builder_.WithNumber(ScalarOp::kRem, place.thread, in_warp);
-  builder_.If(builder_.WithNumber(ScalarOp::kEqual, lane, 0), [&] {
-    for (size_t i = 0; i < partials.size(); ++i) {
-      const int lanes = builder_.TypeOf(partials[i].value).lanes;
-      builder_.Store(builder_.Advance(slots[i], warp, int64_t{groups} * lanes), partials[i].value,
-                     {.active_lanes = lanes, .is_aligned = true});
-    }
-  });
-  Barrier();
-
-  // Many slots are shared out among the warp's lanes, and joined by shuffles again.
+  // Many slots are shared out among the warp's threads.
   const int readers = warps > 4 ? std::min(warps, in_warp) : 1;
-  const Value first = builder_.WithNumber(ScalarOp::kRem, lane, readers);
-  for (size_t i = 0; i < partials.size(); ++i) {
-    const int lanes = builder_.TypeOf(partials[i].value).lanes;
-    const int64_t pitch = int64_t{groups} * lanes;
-    loop::Copies values;
-    for (int slot = 0; slot < warps; slot += readers) {
-      values.push_back(
-          builder_.Load(builder_.Advance(slots[i], first, pitch), lanes,
-                        {.offset = slot * pitch, .active_lanes = lanes, .is_aligned = true}));
+  const Value reader = builder_.WithNumber(ScalarOp::kRem, lane, readers);
+  const auto lanes_of = [&](size_t i) { return builder_.TypeOf(partials[i].value).lanes; };
+
+  for (size_t first = 0; first < partials.size();) {
+    std::vector<Value> slots;
+    for (const Partial& partial : partials.subspan(first)) {
+      const auto [dtype, lanes] = builder_.TypeOf(partial.value);
+      const int64_t bytes = RoundUp(warps * groups * lanes * ByteWidth(dtype), abi::kGpuAlignment);
+      if (shared_in_use_ + bytes > kMaxSharedBytes) {
+        if (!slots.empty()) break;
+        ReleaseShared();
+      }
+      const Value memory =
+          builder_.Pure({.opcode = Opcode::kShared, .type = {dtype}, .number = shared_in_use_});
+      slots.push_back(builder_.Advance(memory, other.thread, lanes));
+      shared_in_use_ += bytes;
+      shared_bytes_ = std::max(shared_bytes_, shared_in_use_);
     }
-    partials[i].value = loop::CombineAll(builder_, partials[i].combiner, values);
-    partials[i].value = ReduceInWarp(partials[i], place.spacing, place.spacing * readers);
+    builder_.If(builder_.WithNumber(ScalarOp::kEqual, lane, 0), [&] {
+      for (size_t i = first; const Value slot : slots) {
+        builder_.Store(builder_.Advance(slot, WarpOf(place), groups * lanes_of(i)),
+                       partials[i].value, {.active_lanes = lanes_of(i), .is_aligned = true});
+        ++i;
+      }
+    });
+    Barrier();
+    for (const Value slot : slots) {
+      const int lanes = lanes_of(first);
+      Copies numbers;
+      Copies values;
+      for (int warp = 0; warp < warps; warp += readers) {
+        numbers.push_back(builder_.WithNumber(ScalarOp::kAdd, reader, warp));
+        values.push_back(builder_.Load(
+            builder_.Advance(slot, reader, groups * lanes), lanes,
+            {.offset = warp * groups * lanes, .active_lanes = lanes, .is_aligned = true}));
+      }
+      read(first++, numbers, values, readers);
+    }
   }
 }
 

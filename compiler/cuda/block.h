@@ -2,10 +2,14 @@
 #define OPKILN_COMPILER_CUDA_BLOCK_H_
 
 #include <cstdint>
+#include <optional>
 #include <span>
+#include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "compiler/cuda/schedule.h"
 #include "compiler/loop/builder.h"
+#include "compiler/loop/evaluator.h"
 #include "compiler/plan/step_builder.h"
 
 namespace opkiln::cuda {
@@ -24,6 +28,12 @@ struct Partial {
   Combiner combiner = Combiner::kSum;
 };
 
+// A value joined over the threads before this one in a dimension, and over all of them.
+struct Prefix {
+  loop::Value before = 0;
+  loop::Value total = 0;
+};
+
 // Where a thread stands in the grid, and how it talks to the others of its block.
 class Block {
  public:
@@ -33,18 +43,33 @@ class Block {
   const Place& across() const { return across_; }
   int64_t shared_bytes() const { return shared_bytes_; }
 
+  // Whether this block applies a scatter's update to `offset`. Nothing if it applies them all.
+  std::optional<loop::Value> Owns(loop::Value offset);
+
   // Leaves in each partial the result over all threads that differ only in `place`: by shuffles
   // within a warp, then through shared memory. The order is fixed. All threads must get here.
   void AllReduce(const Place& place, std::span<Partial> partials);
 
+  // Scans each partial over the threads along the schedule. All threads must get here.
+  std::vector<Prefix> ScanAlong(std::span<const Partial> partials);
+
   void Barrier();
+  // Lets shared memory be used again, as the next trip of a loop will.
+  void ReleaseShared();
 
  private:
-  loop::Value ReduceInWarp(Partial partial, int first_bit, int end_bit);
-  void ReduceAcrossWarps(const Place& place, const Place& other, std::span<Partial> partials,
-                         std::span<const loop::Value> slots);
+  // Is given a partial's number, and for some of the warps their numbers and their values. The
+  // other warps' are with other threads of this warp, `readers` in all.
+  using WarpsReader = absl::FunctionRef<void(size_t partial, const loop::Copies& warps,
+                                             const loop::Copies& values, int readers)>;
+
+  loop::Value Exchange(loop::Value value, int bit);
+  loop::Value ReduceInWarp(const Place& place, Partial partial, int threads);
+  void ShareAmongWarps(const Place& place, std::span<const Partial> partials, WarpsReader read);
+  loop::Value WarpOf(const Place& place);
 
   loop::Builder& builder_;
+  int owners_;
   Place along_;
   Place across_;
   int64_t shared_in_use_ = 0;

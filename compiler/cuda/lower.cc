@@ -43,13 +43,20 @@ class Lowering {
       for (size_t i = 0; i < sums; ++i)
         combination.sums.push_back(NewSum(store.value, *store.combiner));
     }
-    builder_.Loop(zero_, builder_.Size(schedule_.across.trips), 1,
-                  [&](Value trip) { EmitRow(trip); });
+    if (kernel_.scatters()) {
+      builder_.Loop(zero_, builder_.Size(schedule_.along.trips), 1,
+                    [&](Value trip) { EmitScatter(trip); });
+    } else {
+      builder_.Loop(zero_, builder_.Size(schedule_.across.trips), 1,
+                    [&](Value trip) { EmitRow(trip); });
+    }
     if (!combinations_.empty()) StoreCombinations();
 
     LoweredStep step = std::move(builder_).FinishStep();
     step.function.block_threads = schedule_.threads();
     step.function.shared_bytes = block_.shared_bytes();
+    step.task_count = schedule_.blocks();
+    step.schedule = Print(schedule_);
     return step;
   }
 
@@ -72,8 +79,8 @@ class Lowering {
     return builder_.Variable(Identity(kernel_.exprs[value].dtype, combiner));
   }
 
-  // Adds the copies to one sum, or each to its own.
-  void Accumulate(const Point& point, const Copies& sums, Combiner combiner, const Copies& values) {
+  // Whole vectors, with the identity in copies past the end.
+  Copies Masked(const Point& point, Combiner combiner, const Copies& values) {
     Copies inside;
     for (size_t copy = 0; copy < point.copies(); ++copy) {
       Value value = builder_.Splat(loop::CopyOf(values, copy), schedule_.lanes);
@@ -82,6 +89,12 @@ class Lowering {
       }
       inside.push_back(value);
     }
+    return inside;
+  }
+
+  // Adds the copies to one sum, or each to its own.
+  void Accumulate(const Point& point, const Copies& sums, Combiner combiner, const Copies& values) {
+    Copies inside = Masked(point, combiner, values);
     if (sums.size() == 1) inside = {loop::CombineAll(builder_, combiner, inside)};
     for (size_t i = 0; i < sums.size(); ++i) {
       builder_.Set(sums[i],
@@ -101,27 +114,33 @@ class Lowering {
   // stays in registers. A longer row is read again, from the L2 cache.
   void EmitRow(Value across_trip) {
     if (schedule_.along.trips == 1) StartLoads(PointAt(zero_, across_trip));
+    const bool scans_in_loop = kernel_.scans() && schedule_.along.trips != 1;
     for (const Stage& stage : plan_.stages) {
       for (ExprId id = 0; id < kernel_.exprs.size(); ++id) {
         const Expr& expr = kernel_.exprs[id];
-        if (expr.kind == Expr::Kind::kScan) carries_[id] = NewSum(id, expr.combiner);
+        if (expr.kind != Expr::Kind::kScan) continue;
+        carries_[id] = builder_.Variable(
+            builder_.Constant({expr.dtype, schedule_.along_is_innermost ? 1 : schedule_.lanes},
+                              IdentityBits(expr.combiner, expr.dtype)));
       }
       Copies sums;
       for (const ExprId id : stage.reductions)
         sums.push_back(NewSum(id, kernel_.exprs[id].combiner));
-      builder_.Loop(zero_, builder_.Size(schedule_.along.trips), 1,
-                    [&](Value trip) { EmitBody(PointAt(trip, across_trip), stage, sums); });
+      if (scans_in_loop) block_.ReleaseShared();
+      builder_.Loop(zero_, builder_.Size(schedule_.along.trips), 1, [&](Value trip) {
+        EmitBody(PointAt(trip, across_trip), stage, sums);
+        if (scans_in_loop) block_.ReleaseShared();
+      });
 
       std::vector<Partial> partials;
       for (size_t i = 0; i < sums.size(); ++i) {
         partials.push_back(ShareAlong(sums[i], kernel_.exprs[stage.reductions[i]].combiner));
       }
       block_.AllReduce(block_.along(), partials);
-      for (size_t i = 0; i < sums.size(); ++i) finished_[stage.reductions[i]] = partials[i].value;
+      for (size_t i = 0; i < sums.size(); ++i) finished_[stage.reductions[i]] = {partials[i].value};
     }
     StoreRowValues(PointAt(zero_, across_trip));
-    // The next trip reuses the shared memory.
-    if (schedule_.across.trips > 1 && block_.shared_bytes() > 0) block_.Barrier();
+    if (schedule_.across.trips != 1) block_.ReleaseShared();
   }
 
   // The assembler moves no load above a barrier or a shuffle, so what comes from memory is asked
@@ -158,13 +177,30 @@ class Lowering {
   void EmitStores(const Point& point, loop::Evaluator& evaluator,
                   std::span<const Store* const> stores, size_t copy) {
     for (const Store* store : stores) {
-      if (store->scatter) {
-        builder_.ScatterInto(*store, point.PositionOf(store->access.strides, copy), evaluator,
-                             copy);
-        continue;
-      }
       point.Store(BaseOf(store->access), store->access, copy,
                   loop::CopyOf(evaluator.Evaluate(store->value), copy));
+    }
+  }
+
+  // Looks at several indices at once, and at an update only if this block owns its destination.
+  void EmitScatter(Value trip) {
+    const Point point = PointAt(trip, zero_);
+    loop::Evaluator indices = EvaluatorAt(point);
+    const Copies& offsets = indices.Evaluate(kernel_.stores.front().scatter.value().offset);
+    Schedule one_by_one = schedule_;
+    one_by_one.along.trips = std::exchange(one_by_one.along.copies, 1) * schedule_.along.trips;
+    const Block block(builder_, one_by_one);
+    const Value first = builder_.WithNumber(ScalarOp::kMul, trip, schedule_.along.copies);
+    for (size_t copy = 0; copy < point.copies(); ++copy) {
+      // Read inside the branch, so that nothing which depends on it is hoisted out.
+      const Value position = builder_.Variable(builder_.WithNumber(ScalarOp::kAdd, first, copy));
+      Guarded(Both(builder_, point.Inside(copy), block_.Owns(loop::CopyOf(offsets, copy))), [&] {
+        const Point update(builder_, program_, kernel_, one_by_one, block, builder_.Get(position),
+                           zero_);
+        loop::Evaluator evaluator = EvaluatorAt(update);
+        for (const Store& store : kernel_.stores)
+          builder_.ScatterInto(store, update.PositionOf(store.access.strides, 0), evaluator, 0);
+      });
     }
   }
 
@@ -235,8 +271,8 @@ class Lowering {
   }
 
   std::optional<Copies> LookUp(ExprId id) {
-    if (kernel_.exprs[id].kind != Expr::Kind::kReduce) return std::nullopt;
-    return Copies{finished_.at(id)};
+    const auto found = finished_.find(id);
+    return found == finished_.end() ? std::nullopt : std::optional(found->second);
   }
 
   Copies EmitAt(const Point& point, ExprId id, std::span<const Copies* const> operands) {
@@ -244,8 +280,30 @@ class Lowering {
     if (expr.kind == Expr::Kind::kCounter)
       return point.Count(expr.dtype, kernel_.counters[expr.position]);
     if (expr.kind == Expr::Kind::kLoad) return Read(point, kernel_.loads[expr.position], operands);
-    Accumulate(point, {carries_.at(id)}, expr.combiner, *operands[0]);
-    return {builder_.Get(carries_.at(id))};
+    const Copies scanned =
+        Scan(carries_.at(id), expr.combiner, Masked(point, expr.combiner, *operands[0]));
+    if (schedule_.along.trips == 1) finished_[id] = scanned;
+    return scanned;
+  }
+
+  // Over a vector's lanes, then the threads, then the copies. The carry spans the trips.
+  Copies Scan(Value carry, Combiner combiner, Copies values) {
+    const ScalarOp op = CombiningOp(combiner);
+    std::vector<Partial> totals;
+    for (Value& value : values) {
+      totals.push_back({value, combiner});
+      if (!schedule_.along_is_innermost || schedule_.lanes == 1) continue;
+      value = builder_.ScanLanes(op, value, Identity(builder_.TypeOf(value).dtype, combiner));
+      totals.back().value = builder_.Shuffle(value, value, {schedule_.lanes - 1});
+    }
+    Value so_far = builder_.Get(carry);
+    for (size_t copy = 0; const auto [before, total] : block_.ScanAlong(totals)) {
+      values[copy] = builder_.Binary(op, builder_.Binary(op, so_far, before), values[copy]);
+      so_far = builder_.Binary(op, so_far, total);
+      ++copy;
+    }
+    builder_.Set(carry, so_far);
+    return values;
   }
 
   Copies Read(const Point& point, const Access& load, std::span<const Copies* const> operands) {
@@ -267,8 +325,9 @@ class Lowering {
   Block block_;
   const Value zero_;
   std::vector<Combination> combinations_;
-  absl::flat_hash_map<ExprId, Value> finished_;  // The current row's reductions.
-  absl::flat_hash_map<ExprId, Value> carries_;   // The variables of its scans.
+  // The current row's reductions, and its scans if it is held in registers.
+  absl::flat_hash_map<ExprId, Copies> finished_;
+  absl::flat_hash_map<ExprId, Value> carries_;  // The variables of its scans.
 };
 
 }  // namespace

@@ -50,7 +50,7 @@ std::vector<Point::Spot> Point::SpotsIn(const Place& place, Value trip, bool adj
     const int64_t after = (d.copies - 1 - copy) * d.threads;
     const bool always_fits =
         !d.is_ragged() ||
-        (d.size.is_static() && (d.blocks * d.per_block()).value() - after <= d.size);
+        ((d.size * d.trips).is_static() && (d.blocks * d.per_block()).value() - after <= d.size);
     spots.push_back(always_fits ? Spot{first, offset}
                                 : clamped(builder_.WithSize(ScalarOp::kAdd, first, offset), 1));
   }

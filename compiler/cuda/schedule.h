@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "base/arithmetic.h"
 #include "compiler/fusion/kernel.h"
@@ -37,7 +38,8 @@ struct Dimension {
 //   column reduction  the rows are along, split among blocks
 //   both at once      the row is along, and the trips across carry the columns' sums
 //   transpose         the operand's contiguous axis is along, and a thread turns a small square
-//   scan, scatter     one thread walks along
+//   scan              as a reduction that one block does
+//   scatter           one thread walks along, and applies the updates that its block owns
 struct Schedule {
   int lanes = 1;  // Adjacent elements of the innermost axis that a thread accesses at once.
   Dimension along;
@@ -45,13 +47,18 @@ struct Schedule {
   // Neighbouring threads differ in the dimension with the innermost axis, so accesses coalesce.
   bool along_is_innermost = false;
   bool is_transpose = false;  // The copies along are adjacent, not `threads` apart.
+  // Blocks that share a scatter's columns, each with destinations of its own. A power of two.
+  int owners = 1;
+  Extent is_launched = 1;  // 0 or 1.
 
   int threads() const { return along.threads * across.threads; }
-  Extent blocks() const { return along.blocks * across.blocks; }
+  Extent blocks() const { return along.blocks * across.blocks * owners * is_launched; }
   int copies() const { return along.copies * across.copies; }
 };
 
-Schedule ChooseSchedule(const Program& program, const Kernel& kernel, const Target& target);
+// Several if the length of the row is dynamic. Each launch then runs one of them.
+std::vector<Schedule> ChooseSchedules(const Program& program, const Kernel& kernel,
+                                      const Target& target);
 
 // Into how many parts the schedule splits the kernel's combining stores.
 Extent PartCount(const Kernel& kernel, const Schedule& schedule);

@@ -25,6 +25,7 @@ cc_library(
     visibility = ["//compiler:__pkg__"],
     deps = [
         "//abi:artifact",
+        "//abi:gpu_features",
         "//base:arithmetic",
         "//base:status_macros",
         "//compiler/loop",

@@ -68,8 +68,9 @@ absl::StatusOr<std::string> GenerateCode(std::span<const NamedFunction> function
   llvm::Module module("opkiln", context);
   module.setTargetTriple(machine.getTargetTriple());
   module.setDataLayout(machine.createDataLayout());
-  const std::unique_ptr<Emitter> emitter =
-      target.device == Device::kCuda ? NewCudaEmitter(module) : NewCpuEmitter(module, target);
+  const std::unique_ptr<Emitter> emitter = target.device == Device::kCuda
+                                               ? NewCudaEmitter(module, target)
+                                               : NewCpuEmitter(module, target);
   for (const auto& [symbol, function] : functions) emitter->Emit(*function, symbol);
 
   llvm::SmallString<0> output;

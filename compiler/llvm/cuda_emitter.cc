@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "abi/artifact.h"
+#include "abi/gpu_features.h"
 #include "compiler/llvm/arithmetic.h"
 #include "llvm/IR/IntrinsicsNVPTX.h"
 #include "llvm/Support/NVPTXAddrSpace.h"
@@ -15,7 +16,9 @@ using loop::Opcode;
 
 class CudaEmitter final : public Emitter {
  public:
-  explicit CudaEmitter(llvm::Module& module) : Emitter(module, llvm::Align(abi::kGpuAlignment)) {}
+  CudaEmitter(llvm::Module& module, const Target& target)
+      : Emitter(module, llvm::Align(abi::kGpuAlignment)),
+        starts_early_(std::ranges::count(target.features, abi::kGpuEarlyStart) > 0) {}
 
  private:
   llvm::Function* Declare(const loop::Function& source, const std::string& symbol) override {
@@ -43,6 +46,12 @@ class CudaEmitter final : public Emitter {
     return declared;
   }
 
+  // The next kernel is not told to start sooner than this one's end: that halves the rate at which
+  // blocks start, and spreads them unevenly.
+  void EmitEntry() override {
+    if (starts_early_) builder().CreateIntrinsic(llvm::Intrinsic::nvvm_griddepcontrol_wait, {});
+  }
+
   void EmitReturn() override { builder().CreateRetVoid(); }
 
   llvm::Value* Parameter(int64_t number) override { return function().getArg(number); }
@@ -53,6 +62,8 @@ class CudaEmitter final : public Emitter {
       return b.CreateZExt(b.CreateIntrinsic(id, {}), LlvmType(b, instruction.type));
     };
     switch (instruction.opcode) {
+      case Opcode::kLoad:
+        return Load(instruction);
       case Opcode::kShared:
         return b.CreatePtrAdd(shared_, b.getInt64(instruction.number));
       case Opcode::kThreadIndex:
@@ -76,6 +87,12 @@ class CudaEmitter final : public Emitter {
     return Emitter::EmitInstruction(instruction);
   }
 
+  // The assembler may move a read-only load above the wait for the kernel that writes its data.
+  llvm::Value* Load(Instruction load) {
+    if (starts_early_) load.memory.is_read_only = false;
+    return Emitter::EmitInstruction(load);
+  }
+
   // Null where the portable form serves.
   llvm::Value* EmitF32Op(const Instruction& instruction) {
     if (OperandDType(instruction, 0) != DType::kF32) return nullptr;
@@ -89,14 +106,24 @@ class CudaEmitter final : public Emitter {
         return ByLane(instruction,
                       [&](llvm::ArrayRef<llvm::Value*> x) { return DivideBounded(x[0], x[1]); });
       case ScalarOp::kConvert:
-        // LLVM 21 folds the rounding of a pair into its store, and then stores the low bits.
-        if (instruction.type != loop::Type{DType::kF16, 2}) return nullptr;
-        return ByLane(instruction, [&](llvm::ArrayRef<llvm::Value*> x) {
-          return b.CreateBitCast(b.CreateFPTrunc(x[0], b.getHalfTy()), b.getInt16Ty());
-        });
+        return IsHalf(instruction.type.dtype) ? Narrow(instruction) : nullptr;
       default:
         return nullptr;
     }
+  }
+
+  llvm::Value* Narrow(const Instruction& instruction) {
+    llvm::IRBuilder<>& b = builder();
+    llvm::Type* const half =
+        instruction.type.dtype == DType::kF16 ? b.getHalfTy() : b.getBFloatTy();
+    const auto narrow = [&](llvm::ArrayRef<llvm::Value*> x) {
+      llvm::Type* const type = x[0]->getType();
+      return b.CreateBitCast(b.CreateFPTrunc(x[0], type->getWithNewType(half)),
+                             type->getWithNewType(b.getInt16Ty()));
+    };
+    // LLVM 21 folds the rounding of a pair into its store, and then stores the low bits.
+    return instruction.type.lanes == 2 ? ByLane(instruction, narrow)
+                                       : narrow(Operand(instruction, 0));
   }
 
   llvm::Value* ByLane(const Instruction& instruction,
@@ -153,13 +180,14 @@ class CudaEmitter final : public Emitter {
     });
   }
 
+  const bool starts_early_;
   llvm::GlobalVariable* shared_ = nullptr;  // The module owns it.
 };
 
 }  // namespace
 
-std::unique_ptr<Emitter> NewCudaEmitter(llvm::Module& module) {
-  return std::make_unique<CudaEmitter>(module);
+std::unique_ptr<Emitter> NewCudaEmitter(llvm::Module& module, const Target& target) {
+  return std::make_unique<CudaEmitter>(module, target);
 }
 
 }  // namespace opkiln

@@ -4,11 +4,12 @@
 #include <memory>
 
 #include "compiler/llvm/emitter.h"
+#include "compiler/target/target.h"
 
 namespace opkiln {
 
 // Emits kernels that take their buffers, then the status word. The module must outlive the result.
-std::unique_ptr<Emitter> NewCudaEmitter(llvm::Module& module);
+std::unique_ptr<Emitter> NewCudaEmitter(llvm::Module& module, const Target& target);
 
 }  // namespace opkiln
 

@@ -29,6 +29,7 @@ void Emitter::Emit(const loop::Function& function, const std::string& symbol) {
   // Keeps LLVM from turning a loop into a call of memset, which nothing would resolve.
   function_->addFnAttr("no-builtins");
   builder_.SetInsertPoint(llvm::BasicBlock::Create(module_.getContext(), "", function_));
+  EmitEntry();
   EmitBody(function.body);
   EmitReturn();
   llvm::DominatorTree dominators(*function_);

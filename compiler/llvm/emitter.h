@@ -29,6 +29,7 @@ class Emitter {
       : module_(module), builder_(module.getContext()), max_alignment_(max_alignment) {}
 
   virtual llvm::Function* Declare(const loop::Function& function, const std::string& symbol) = 0;
+  virtual void EmitEntry() {}
   virtual void EmitReturn() = 0;
   // As a pointer.
   virtual llvm::Value* Parameter(int64_t number) = 0;

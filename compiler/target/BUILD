@@ -7,5 +7,8 @@ cc_library(
         "//server:__subpackages__",
         "//tests:__subpackages__",
     ],
-    deps = ["@conda//:absl"],
+    deps = [
+        "//abi:gpu_features",
+        "@conda//:absl",
+    ],
 )

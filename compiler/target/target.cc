@@ -1,5 +1,8 @@
 #include "compiler/target/target.h"
 
+#include <utility>
+
+#include "abi/gpu_features.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -47,12 +50,12 @@ Target Neon() {
           .last_level_bytes = 24 * kKiB * kKiB};
 }
 
-Target Gpu(const std::string& name, int processors) {
+Target Gpu(const std::string& name, std::vector<std::string> features, int processors) {
   return {.name = name,
           .device = Device::kCuda,
           .triple = "nvptx64-nvidia-cuda",
           .processor = name,
-          .features = {name},
+          .features = std::move(features),
           .vector_bytes = 16,
           .processors = processors};
 }
@@ -61,7 +64,8 @@ Target Gpu(const std::string& name, int processors) {
 
 const std::vector<Target>& AllTargets() {
   static const auto* const targets =
-      new std::vector<Target>{Avx2(), Avx512(), Neon(), Gpu("sm_80", 108), Gpu("sm_90", 132)};
+      new std::vector<Target>{Avx2(), Avx512(), Neon(), Gpu("sm_80", {"sm_80"}, 108),
+                              Gpu("sm_90", {"sm_90", std::string(abi::kGpuEarlyStart)}, 132)};
   return *targets;
 }
 

@@ -16,6 +16,7 @@ cc_library(
     visibility = ["//visibility:public"],
     deps = [
         "//abi:artifact",
+        "//abi:gpu_features",
         "//client/runtime",
     ],
 )

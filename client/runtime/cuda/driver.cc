@@ -22,13 +22,14 @@ Result<Driver> Open() {
     if (function == nullptr) missing = name;
   };
   bind(driver.init, "cuInit");
+  bind(driver.get_version, "cuDriverGetVersion");
   bind(driver.get_error_string, "cuGetErrorString");
   bind(driver.retain_primary_context, "cuDevicePrimaryCtxRetain");
   bind(driver.set_current_context, "cuCtxSetCurrent");
   bind(driver.load_module, "cuModuleLoadData");
   bind(driver.unload_module, "cuModuleUnload");
   bind(driver.get_function, "cuModuleGetFunction");
-  bind(driver.launch_kernel, "cuLaunchKernel");
+  bind(driver.launch_kernel, "cuLaunchKernelEx");
   bind(driver.allocate, "cuMemAlloc_v2");
   bind(driver.free, "cuMemFree_v2");
   bind(driver.copy_to_device, "cuMemcpyHtoD_v2");

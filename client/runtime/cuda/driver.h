@@ -4,6 +4,7 @@
 #ifndef OPKILN_CLIENT_RUNTIME_CUDA_DRIVER_H_
 #define OPKILN_CLIENT_RUNTIME_CUDA_DRIVER_H_
 
+#include <array>
 #include <cstddef>
 #include <string_view>
 
@@ -14,6 +15,22 @@ namespace opkiln::runtime::cuda {
 // A CUcontext, CUmodule, CUfunction, CUstream or CUevent.
 using Handle = void*;
 
+// A CUlaunchAttribute whose value is an int.
+struct LaunchAttribute {
+  int id = 0;
+  alignas(8) std::array<int, 16> value = {};
+};
+
+// A CUlaunchConfig.
+struct LaunchConfig {
+  std::array<unsigned, 3> blocks = {};
+  std::array<unsigned, 3> threads = {};
+  unsigned shared_bytes = 0;
+  Handle stream = nullptr;
+  const LaunchAttribute* attributes = nullptr;
+  unsigned attribute_count = 0;
+};
+
 // Each function returns a CUresult. A CUdeviceptr is passed as a pointer, which has its size.
 struct Driver {
   // kUnsupported without a driver or a GPU. Thread-safe; the driver stays loaded.
@@ -23,15 +40,15 @@ struct Driver {
   Status Check(int result, std::string_view action) const;
 
   int (*init)(unsigned flags);
+  int (*get_version)(int* version);
   int (*get_error_string)(int result, const char** text);
   int (*retain_primary_context)(Handle* context, int device);
   int (*set_current_context)(Handle context);
   int (*load_module)(Handle* module, const void* image);
   int (*unload_module)(Handle module);
   int (*get_function)(Handle* function, Handle module, const char* name);
-  int (*launch_kernel)(Handle function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                       unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                       Handle stream, void** parameters, void** extra);
+  int (*launch_kernel)(const LaunchConfig* config, Handle function, void** parameters,
+                       void** extra);
   int (*allocate)(void** memory, size_t bytes);
   int (*free)(void* memory);
   int (*copy_to_device)(void* to, const void* from, size_t bytes);

@@ -1,14 +1,26 @@
 #include "client/runtime/cuda/kernel.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <numeric>
 #include <utility>
 
+#include "abi/gpu_features.h"
 #include "client/runtime/artifact.h"
 
 namespace opkiln::runtime::cuda {
 namespace {
+
+// CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+constexpr LaunchAttribute kStartEarly = {.id = 6, .value = {1}};
+
+bool MayStartEarly(const Driver& driver, const abi::Artifact& artifact) {
+  constexpr int kFirstToCaptureIt = 12030;  // CUDA 12.3
+  int version = 0;
+  return std::ranges::count(artifact.required_features, abi::kGpuEarlyStart) > 0 &&
+         driver.get_version(&version) == 0 && version >= kFirstToCaptureIt;
+}
 
 bool IsAligned(const void* pointer, uint64_t alignment) {
   return reinterpret_cast<uintptr_t>(pointer) % alignment == 0;
@@ -33,6 +45,7 @@ Result<Kernel> Kernel::Load(std::string_view artifact, std::vector<std::string> 
   if (!driver.ok()) return driver.status();
   Kernel kernel(*driver, Signature(*parts, std::move(argument_names)), parts->scratch_bytes);
   if (parts->steps.empty()) return kernel;
+  kernel.starts_early_ = MayStartEarly(*driver, *parts);
 
   const std::string action = "load the " + parts->target + " kernel on this GPU";
   Handle module = nullptr;
@@ -90,8 +103,12 @@ Status Kernel::Launch(std::span<const TensorRef> tensors, const LaunchContext& c
     pointers.push_back(context.status);
     parameters.clear();
     for (void*& pointer : pointers) parameters.push_back(static_cast<void*>(&pointer));
-    const int result = driver_->launch_kernel(function, blocks, 1, 1, plan.block_threads, 1, 1, 0,
-                                              context.stream, parameters.data(), nullptr);
+    const LaunchConfig config = {.blocks = {static_cast<unsigned>(blocks), 1, 1},
+                                 .threads = {plan.block_threads, 1, 1},
+                                 .stream = context.stream,
+                                 .attributes = &kStartEarly,
+                                 .attribute_count = starts_early_ ? 1U : 0U};
+    const int result = driver_->launch_kernel(&config, function, parameters.data(), nullptr);
     if (result != 0) return driver_->Check(result, "launch the kernel");
   }
   return {};

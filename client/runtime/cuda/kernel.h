@@ -66,6 +66,7 @@ class Kernel {
   abi::Size scratch_bytes_;
   std::unique_ptr<void, int (*)(Handle)> module_;
   std::vector<Step> steps_;
+  bool starts_early_ = false;
 };
 
 }  // namespace opkiln::runtime::cuda

@@ -16,12 +16,25 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "schedules_tests",
+    testonly = True,
+    srcs = ["schedules_test.cc"],
+    deps = [
+        "//tests/compiler/kernels:machine_tests",
+        "@conda//:absl",
+    ],
+    alwayslink = True,
+)
+
 cc_test(
     name = "emulated_test",
     size = "large",
     srcs = ["emulated_test.cc"],
     deps = [
         ":emulator",
+        ":schedules_tests",
+        "//abi:gpu_features",
         "//base:status_macros",
         "//client/runtime",
         "//compiler:compile",
@@ -44,6 +57,7 @@ cc_test(
         "manual",
     ],
     deps = [
+        ":schedules_tests",
         "//abi:artifact_codec",
         "//base:status_macros",
         "//client/runtime/cuda",

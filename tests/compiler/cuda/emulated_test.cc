@@ -4,8 +4,10 @@
 #include <functional>
 #include <utility>
 
+#include "abi/gpu_features.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
 #include "base/status_macros.h"
 #include "client/runtime/signature.h"
 #include "compiler/compile.h"
@@ -100,18 +102,35 @@ TEST(EmulatorTest, FindsAnAccessPastTheEnd) {
 }
 
 TEST(PtxTest, APairOfHalvesIsRoundedBeforeItIsStored) {
-  const Graph graph = ParseGraph("input x: f16[256, 6]\ninput b: f16[6]\noutput y = x + b").value();
-  const std::string ptx = Compile(graph, FindTarget("sm_90").value()).value().artifact.code;
-  EXPECT_TRUE(absl::StrContains(ptx, "cvt.rn.f16")) << ptx;
+  for (const char* dtype : {"f16", "bf16"}) {
+    const Graph graph =
+        ParseGraph(absl::Substitute("input x: $0[256, 6]\ninput b: $0[6]\noutput y = x + b", dtype))
+            .value();
+    const std::string ptx = Compile(graph, FindTarget("sm_90").value()).value().artifact.code;
+    EXPECT_TRUE(absl::StrContains(ptx, absl::StrCat("cvt.rn.", dtype))) << ptx;
+  }
+}
+
+TEST(PtxTest, AKernelThatMayStartEarlyWaitsBeforeItTouchesMemory) {
+  const Graph graph = ParseGraph("input x: f32[4096]\noutput y = -x").value();
+  const abi::Artifact early = Compile(graph, FindTarget("sm_90").value()).value().artifact;
+  EXPECT_EQ(std::ranges::count(early.required_features, abi::kGpuEarlyStart), 1);
+  ASSERT_TRUE(absl::StrContains(early.code, "ld.global")) << early.code;
+  EXPECT_LT(early.code.find("griddepcontrol.wait"), early.code.find("ld.global")) << early.code;
+  EXPECT_FALSE(absl::StrContains(early.code, "ld.global.nc")) << early.code;
+
+  const abi::Artifact plain = Compile(graph, FindTarget("sm_80").value()).value().artifact;
+  EXPECT_EQ(std::ranges::count(plain.required_features, abi::kGpuEarlyStart), 0);
+  EXPECT_FALSE(absl::StrContains(plain.code, "griddepcontrol")) << plain.code;
+  EXPECT_TRUE(absl::StrContains(plain.code, "ld.global.nc")) << plain.code;
 }
 
 TEST(PtxTest, RowsUseWideAccessesAndShufflesAndNothingApproximate) {
   const Graph graph = ParseGraph("input x: f32[4096, 1024]\noutput y = softmax(x)").value();
   for (const char* name : {"sm_80", "sm_90"}) {
     const std::string ptx = Compile(graph, FindTarget(name).value()).value().artifact.code;
-    for (const std::string& wanted :
-         std::vector<std::string>{absl::StrCat(".target ", name), "ld.global.nc.v2.b64",
-                                  "st.global.v4", "shfl.sync.bfly"}) {
+    for (const std::string& wanted : std::vector<std::string>{
+             absl::StrCat(".target ", name), ".v2.b64", "st.global.v4", "shfl.sync.bfly"}) {
       EXPECT_TRUE(absl::StrContains(ptx, wanted)) << wanted;
     }
     // Without a rounding mode, the assembler would be free to contract.

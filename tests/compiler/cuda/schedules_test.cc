@@ -1,0 +1,90 @@
+// Sizes on both sides of the thresholds that only GPU schedules have.
+
+#include <numeric>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
+#include "tests/compiler/kernels/machine_test.h"
+
+namespace opkiln::testing {
+namespace {
+
+using absl::Substitute;
+
+TEST_P(MachineTest, ScansSpanLanesWarpsAndTrips) {
+  for (const char* shape : {"300, 64", "9, 1001", "3, 4096", "600, 4100", "1, 70002"}) {
+    for (const char* dtype : {"i32", "i8", "f16"}) {
+      Check(Substitute("input x: $0[$1]\noutput y = running_sum(x, 1)", dtype, shape));
+    }
+  }
+  for (const char* shape : {"2001, 3", "700, 520", "11, 70000"}) {
+    Check(Substitute("input x: i32[$0]\noutput y = running_sum(x, 0)", shape));
+  }
+}
+
+TEST_P(MachineTest, ScansShareABlockWithReductionsAndEachOther) {
+  for (const char* shape : {"5, 2000", "2, 40000"}) {
+    Check(Substitute(R"(input x: i64[$0]
+                        s = running_sum(x - reduce_max(x, [1], true), 1)
+                        output y = running_sum(s, 1) - reduce_min(s, [1], true))",
+                     shape));
+  }
+}
+
+TEST_P(MachineTest, ExactlyOneScheduleRunsForADynamicRow) {
+  for (const char* result : {"assign x = x + reduce_sum(x, [1], true)",
+                             "assign x = running_sum(x, 1)", "output y = reduce_sum(x, [1]) + 1"}) {
+    CheckAt(absl::StrCat("input x: i32[b, n]\n", result),
+            {{3, 0}, {3, 1}, {19, 256}, {19, 257}, {3, 8192}, {3, 8193}});
+  }
+  CheckAt("input x: i32[b, n, 4004]\nassign x = x + reduce_sum(x, [1, 2], true)",
+          {{2, 0}, {2, 1}, {2, 8}, {2, 9}});
+}
+
+TEST_P(MachineTest, DynamicRowCountsSetTheTripsOfABlock) {
+  CheckAt(R"(input x: i32[b, 256]
+             input z: i32[n, 256]
+             output rows = x - reduce_sum(x, [1], true)
+             output columns = reduce_sum(x, [0])
+             output others = reduce_sum(z, [0]))",
+          {{0, 0}, {1, 1}, {4300, 9000}});
+}
+
+TEST_P(MachineTest, AReductionBesideAMapIsSplitFinely) {
+  Check("input x: i32[2500004]\noutput y = x + 1\noutput total = reduce_sum(x)");
+}
+
+TEST_P(MachineTest, BlocksThatShareAScatterKeepItsOrder) {
+  constexpr int kBins = 97;
+  std::vector<int32_t> updates(1001);
+  std::iota(updates.begin(), updates.end(), 0);
+  std::vector<int32_t> indices;
+  std::vector<int32_t> last(kBins);
+  for (const int32_t update : updates) last[indices.emplace_back(update * 31 % kBins)] = update;
+  EXPECT_EQ((Run<int32_t, int32_t>(R"(input x: i32[97]
+                                      input i, u: i32[1001]
+                                      output y = scatter(x, i, u, combine=assign))",
+                                   {std::vector<int32_t>(kBins), indices, updates})
+                 .value()),
+            last);
+
+  // One is lost beside 2^24, so only this order gives each bin exactly 1.
+  std::vector<float> terms;
+  std::vector<float> bins;
+  for (const float term : {0x1p24F, 1.0F, -0x1p24F, 1.0F}) {
+    for (int bin = 0; bin < kBins; ++bin) {
+      terms.push_back(term);
+      bins.push_back(static_cast<float>(bin));
+    }
+  }
+  EXPECT_EQ((Run<float, float>(R"(input i, u: f32[388]
+                                  zero: f32[97] = 0
+                                  output y = scatter_sum(zero, i32(i), u, 0))",
+                               {bins, terms})
+                 .value()),
+            std::vector(kBins, 1.0F));
+}
+
+}  // namespace
+}  // namespace opkiln::testing
