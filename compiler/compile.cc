@@ -74,7 +74,8 @@ std::string PrintFunctions(std::span<const NamedFunction> functions) {
 absl::StatusOr<Compilation> Compile(const Graph& graph, const Target& target, Explain explain) {
   Reporter reporter(explain);
   Graph lowered = graph;
-  for (const auto& [name, run] : GraphPasses()) {
+  for (const auto& [name, run, is_tiling] : GraphPasses()) {
+    if (is_tiling && !target.tile.empty()) continue;
     lowered = run(lowered);
     reporter.Ended(std::string(name), [&] { return PrintGraph(lowered); });
   }

@@ -29,6 +29,7 @@ using loop::Value;
 
 // The trips of a sweep after which its sums move into totals.
 constexpr int64_t kBlockTrips = 64;
+
 class Lowering {
  public:
   Lowering(const Program& program, const Kernel& kernel, const Schedule& schedule)
@@ -69,8 +70,7 @@ class Lowering {
     return program_.formulas.CeilDiv(schedule_.tile[axis], schedule_.StepOf(axis));
   }
 
-  // Returns their bytes. A sweep without loops needs none: the builder finds the earlier stage's
-  // values.
+  // Returns their bytes. A sweep without loops needs none: the builder finds the earlier values.
   Extent AllocateKeptRows() {
     kept_strides_.assign(kernel_.rank(), 0);
     const int vector_axis = schedule_.vector_axis;
@@ -366,7 +366,6 @@ class Lowering {
     if (is_first) {
       const DType dtype = kernel_.exprs[store.value].dtype;
       const Value identity = builder_.Constant({dtype}, IdentityBits(combiner, dtype));
-
       for (size_t copy = 0; copy < values.size(); ++copy) {
         const Value old = point.Load(base, strides, copy);
         values[copy] = builder_.Binary(CombiningOp(combiner), values[copy],

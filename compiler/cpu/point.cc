@@ -214,7 +214,6 @@ void Point::Prefetch(const Access& access, int axis, int64_t distance) const {
     builder_->Ordered({.opcode = loop::Opcode::kPrefetch,
                        .type = builder_->TypeOf(base),
                        .operands = {builder_->Moved(base, position)},
-
                        .memory = {.offset = position.offset + access.offset}});
     last = std::move(position);
   }
@@ -240,6 +239,17 @@ void Point::Store(Value base, const Shape& strides, const Copies& values, bool i
     builder_->Store(builder_->Moved(base, position), value, memory,
                     is_vector ? mask_ : std::nullopt);
   };
+  if (!IsTransposed(strides) && !PositionOf(strides, 0).lane_stride.is_static()) {
+    for (size_t copy = 0; copy < copies(); ++copy) {
+      const Value vector = vector_of(copy);
+      for (int lane = 0; lane < ActiveLanes(copy); ++lane) {
+        Position element = PositionOf(strides, copy);
+        builder_->Shift(element, lane, std::exchange(element.lane_stride, 0));
+        store(element, builder_->Shuffle(vector, vector, {lane}));
+      }
+    }
+    return;
+  }
   if (!IsTransposed(strides)) {
     for (size_t copy = 0; copy < DistinctCopies(strides); ++copy)
       store(PositionOf(strides, copy), vector_of(copy));

@@ -100,7 +100,6 @@ class Scheduler {
   int64_t Length(int axis) const { return program_.formulas.Estimate(kernel_.extents[axis]); }
 
   // One register of the widest data. Indices, counts and a few steps in f64 may take two.
-
   int FullLanes() const {
     int widest = 1;
     int floats = 0;

@@ -25,8 +25,7 @@ inline constexpr int64_t kCacheLine = 64;
 //
 //   map, row reduction    vector and unroll on the innermost axis
 //   column reduction      the sums go to memory, a few unrolled rows at a time; or, if they are
-//   few,
-//                         the whole row is unrolled and they stay in registers
+//                         few, the whole row is unrolled and they stay in registers
 //   packed                the innermost axes are tiny, so one vector holds several runs of them
 //   short rows            a row in each lane, and the row's elements unrolled
 //   transpose             unroll on the axis that the transposed operand has contiguous

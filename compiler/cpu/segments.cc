@@ -11,8 +11,7 @@ namespace {
 // With all numbers below this, no sum of two wraps in 32 bits.
 constexpr int64_t kMaxMagnitude = 1 << 29;
 
-// The innermost index times `slope`, plus `offset`. An unsigned one may stand for a negative
-// number.
+// The innermost index times `slope`, plus `offset`. If unsigned, it may stand for a negative.
 struct Line {
   int slope = 0;
   int64_t offset = 0;

@@ -23,7 +23,6 @@ bool CanStream(const Program& program, const Kernel& kernel, const Schedule& sch
   };
   if (!std::ranges::all_of(schedule.segments, is_aligned)) return false;
   const bool stays_in_row = schedule.order.back() == inner && schedule.unroll_axis == inner;
-
   const Extent row_bytes = kernel.extents.back() * ByteWidth(buffer.dtype);
   return schedule.lanes * ByteWidth(buffer.dtype) >= (stays_in_row ? 16 : kCacheLine) &&
          (inner == 0 || !row_bytes.is_static() || row_bytes.value() % kCacheLine == 0);

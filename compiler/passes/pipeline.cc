@@ -19,7 +19,7 @@ std::span<const GraphPass> GraphPasses() {
       // Before folding, which must see every rounding to a half type as a cast that it may not
       // drop.
       {"widen", Widen},
-      {"split", SplitScans},
+      {"split", SplitScans, /*is_tiling=*/true},
       {"fold", FoldTables},
       {"simplify", Simplify},
       // Before indexing, which copies nodes.

@@ -11,6 +11,7 @@ namespace opkiln {
 struct GraphPass {
   std::string_view name;
   Graph (*run)(const Graph&);
+  bool is_tiling = false;  // It does a part of the tiler's work, so a caller's tile replaces it.
 };
 
 // What takes a verified graph to the form that `Fuse` reads, in order.

@@ -216,7 +216,7 @@ NodeId WholePowerOfF32(RuleContext& c, NodeId x, int exponent) {
   return cast(power, DType::kF32);
 }
 
-// None rounds more than twice, so each is within 2 ULP.
+// Each rounds at most twice in its own type, and so is within 2 ULP.
 Match Power(RuleContext& c, NodeId x, DType dtype, double exponent) {
   if (exponent == 0) return Literal(c, dtype, 1);
   if (exponent == 1) return x;

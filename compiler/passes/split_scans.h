@@ -9,10 +9,9 @@ namespace opkiln {
 // This cuts such a row into blocks, and starts each from the total of those before it:
 //
 //   y = running_sum(x)   ->   totals = running_sum(reduce_sum(blocks(x)))
-//                             y = running_sum(blocks(x), with totals[b - 1] added to block b's
-//                             head)
+//                             y = running_sum(blocks(x), totals[b - 1] added to block b's head)
 //
-// A length with no divisor of a block's size stays as it is. Requires a widened graph.
+// A length with no divisor from 512 to 8192 stays as it is. Requires a widened graph.
 Graph SplitScans(const Graph& graph);
 
 }  // namespace opkiln

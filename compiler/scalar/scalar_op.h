@@ -22,7 +22,8 @@ enum class ScalarOp : uint8_t {
   // Floats, within 1 ULP. The divisor is in [1, 2^60] and the dividend finite, unless one is NaN.
   kDivBounded,
   kFma,
-  kScale,  // A float times 2 to the power of a whole float. Only where the ExprPool allows it.
+  kScale,  // A float times 2 to the power of a whole float or NaN. Only where the ExprPool allows
+           // it.
   kNeg,
   kAbs,
   kSqrt,

@@ -36,6 +36,17 @@ TEST_P(MachineTest, DynamicTransposesAndShortRows) {
   CheckAt("input x: f32[b, n, 3]\noutput y = softmax(x)", {{0, 1}, {1, 1}, {3, 5}, {70, 61}});
 }
 
+TEST_P(MachineTest, TransposedResultsMayHaveDynamicStrides) {
+  const Sizes sizes = {{0, 3}, {1, 1}, {17, 33}, {35, 16}, {64, 70}};
+  for (const char* columns : {"n", "64", "17"}) {
+    for (const char* results :
+         {"output y = transpose(x + z)", "output t = x * z\noutput y = transpose(t)"}) {
+      CheckAt(absl::StrCat("input x, z: f32[b, ", columns, "]\ninput w: f32[n]\n", results), sizes);
+    }
+  }
+  CheckAt("input x, z: f16[b, 24]\ninput w: f16[n]\noutput y = transpose(concat(x, z, axis=1))", sizes);
+}
+
 TEST_P(MachineTest, StridesMayBeDynamic) {
   CheckAt("input x: f32[b, 40] strides [n, 1]\noutput y = softmax(x)",
           {{1, 0}, {9, 0}, {9, 7}, {9, 40}, {70, 99}});

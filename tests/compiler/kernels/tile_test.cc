@@ -34,6 +34,12 @@ TEST(TileTest, OneTaskWalksAllTilesOfARow) {
   }
 }
 
+TEST(TileTest, ALongScanKeepsTheRankThatTheCallerSees) {
+  const auto compiled = CompileTiled("input x: f32[262144]\noutput y = running_sum(x)", {1024});
+  ASSERT_TRUE(compiled.ok()) << compiled.status();
+  EXPECT_EQ(compiled->artifact.steps.size(), 1U);
+}
+
 TEST(TileTest, AnIllegalTileIsRefusedWithTheReason) {
   const auto error = [](std::string_view text, std::vector<int64_t> tile) {
     return std::string(CompileTiled(text, std::move(tile)).status().message());
