@@ -10,16 +10,16 @@ cc_library(
     srcs = [
         "client.cc",
         "connection.cc",
-        "connection.h",
         "graph_source.cc",
         "kernel.cc",
         "user_server.cc",
-        "user_server.h",
     ],
     hdrs = [
         "client.h",
+        "connection.h",
         "graph_source.h",
         "kernel.h",
+        "user_server.h",
     ],
     visibility = ["//visibility:public"],
     deps = [

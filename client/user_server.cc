@@ -138,6 +138,12 @@ absl::StatusOr<Connection> ConnectToUserServer(const ClientOptions& options, abs
   return connection;
 }
 
+absl::StatusOr<std::string> StartUserServer(const ClientOptions& options, absl::Time deadline) {
+  OPKILN_RETURN_IF_ERROR(ConnectToUserServer(options, deadline).status());
+  OPKILN_ASSIGN_OR_RETURN(const Home home, Home::Open(options.home));
+  return home.PathOf(kSocket);
+}
+
 absl::Status StopUserServer(const ClientOptions& options, absl::Time deadline) {
   OPKILN_ASSIGN_OR_RETURN(const SharedHome home, OpenHome(options));
   OPKILN_ASSIGN_OR_RETURN(const FileLock lock,

@@ -5,6 +5,8 @@
 #ifndef OPKILN_CLIENT_USER_SERVER_H_
 #define OPKILN_CLIENT_USER_SERVER_H_
 
+#include <string>
+
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -15,6 +17,9 @@ namespace opkiln::client {
 
 // Starts the server if none runs, and replaces one that is not the compiler it would start.
 absl::StatusOr<Connection> ConnectToUserServer(const ClientOptions& options, absl::Time deadline);
+
+// The same, for a client that dials by itself. Returns the socket's path.
+absl::StatusOr<std::string> StartUserServer(const ClientOptions& options, absl::Time deadline);
 
 // Returns when no server is left in the folder.
 absl::Status StopUserServer(const ClientOptions& options, absl::Time deadline);

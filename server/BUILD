@@ -9,6 +9,7 @@ cc_binary(
         ":server",
         ":settings",
         "//base:status_macros",
+        "//client",
         "//server/worker:fingerprint",
         "@conda//:absl",
         "@conda//:cli11",

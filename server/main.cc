@@ -4,12 +4,15 @@
 
 #include <CLI/CLI.hpp>
 #include <csignal>
+#include <filesystem>
 #include <iostream>
 #include <thread>
 
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
+#include "absl/time/clock.h"
 #include "base/status_macros.h"
+#include "client/user_server.h"
 #include "server/server.h"
 #include "server/settings.h"
 #include "server/worker/fingerprint.h"
@@ -69,6 +72,17 @@ absl::Status Serve(const ServerFlags& flags) {
   return status;
 }
 
+// So that clients in other languages need not repeat the locking and the replacing of stale
+// servers.
+absl::Status StartPerUser() {
+  const client::ClientOptions options = {.server_program =
+                                             std::filesystem::read_symlink("/proc/self/exe")};
+  OPKILN_ASSIGN_OR_RETURN(const std::string socket,
+                          client::StartUserServer(options, absl::Now() + options.timeout));
+  std::cout << "unix:" << socket << '\n';
+  return absl::OkStatus();
+}
+
 }  // namespace
 }  // namespace opkiln
 
@@ -77,11 +91,13 @@ int main(int argc, char** argv) {
                "opkiln-server");
   opkiln::ServerFlags flags;
   opkiln::DefineFlags(app, flags);
+  const CLI::Option* per_user = app.add_flag(
+      "--start-per-user", "Start the per-user server unless it runs, print its address and exit");
   CLI11_PARSE(app, argc, argv);
 
   absl::InitializeLog();
   absl::SetStderrThreshold(absl::LogSeverityAtLeast::kWarning);
-  const absl::Status status = opkiln::Serve(flags);
+  const absl::Status status = *per_user ? opkiln::StartPerUser() : opkiln::Serve(flags);
   if (!status.ok()) std::cerr << "opkiln-server: " << status.message() << '\n';
   return status.ok() ? 0 : 1;
 }

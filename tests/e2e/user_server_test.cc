@@ -47,6 +47,15 @@ TEST_F(UserServerTest, RacingStartersShareOneServerAndOneCompile) {
   EXPECT_FALSE(exists(PathOf("home/server.log.1")));  // Only one was ever started.
 }
 
+TEST_F(UserServerTest, TheServerProgramStartsItForOtherClients) {
+  const std::string address = "unix:" + PathOf("home/server.sock").string() + "\n";
+  EXPECT_EQ(Succeeds("opkiln-server --start-per-user"), address);
+  EXPECT_TRUE(exists(PathOf("home/server.sock")));
+  const std::string pid = Status("pid");
+  EXPECT_EQ(Succeeds("opkiln-server --start-per-user"), address);
+  EXPECT_EQ(Status("pid"), pid);
+}
+
 TEST_F(UserServerTest, KeepsNoneOfItsStartersDescriptors) {
   // `Shell` would wait for the server's idle timeout if it kept any copy of the pipe.
   const std::string pid = JsonField(Succeeds("opkiln status --json 2>&1 7>&1 8<g.okg"), "pid");
