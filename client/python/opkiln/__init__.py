@@ -1,0 +1,42 @@
+"""Compiles fused tensor operators on an opkiln server, and runs them on NumPy or DLPack arrays.
+
+kernel = opkiln.Client().compile("input x: f32[n, 8]; output y = softmax(x)")
+y = kernel(x)
+"""
+
+from opkiln import ops
+from opkiln.client import Client
+from opkiln.compiled import CompiledKernel, Parameter
+from opkiln.custom import operator
+from opkiln.errors import (
+    ArgumentError,
+    ArtifactError,
+    Error,
+    GraphError,
+    KernelError,
+    ServerError,
+)
+from opkiln.graph import Graph, assign, trace
+from opkiln.kernel import Kernel
+from opkiln.request import VERSION as __version__  # noqa: N811
+from opkiln.value import Value
+
+__all__ = [
+    "ArgumentError",
+    "ArtifactError",
+    "Client",
+    "CompiledKernel",
+    "Error",
+    "Graph",
+    "GraphError",
+    "Kernel",
+    "KernelError",
+    "Parameter",
+    "ServerError",
+    "Value",
+    "__version__",
+    "assign",
+    "operator",
+    "ops",
+    "trace",
+]

@@ -1,0 +1,27 @@
+from collections.abc import Callable, Sequence
+
+ABI_VERSION: int
+
+def host_target() -> str: ...
+def fill_keep_mask(mask: object, seed: int, threshold: int, /) -> None:
+    """Sets a dense bool array to `random_bits(seed, its shape) >= threshold`."""
+
+class TaskRunner: ...
+
+def start_thread_pool(threads: int, /) -> TaskRunner: ...
+
+class TorchRunner(TaskRunner):
+    def __init__(self, library: str, /) -> None: ...
+
+class Kernel:
+    def __init__(self, artifact: bytes, names: Sequence[str], slots: Sequence[int], /) -> None:
+        """`names` go by slot. `slots` are those of the request's inputs and then its outputs."""
+
+    def launch(
+        self,
+        inputs: list[object],
+        allocate: Callable[[list[list[int]]], list[object]],
+        runner: TaskRunner,
+        /,
+    ) -> None:
+        """Asks `allocate` for outputs of the right shapes, and runs with the GIL released."""

@@ -1,0 +1,130 @@
+"""The client of the compile service."""
+
+import math
+import os
+import shutil
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+from opkiln import _native, relay
+from opkiln.compiled import CompiledKernel
+from opkiln.errors import Error, ServerError
+from opkiln.files import home_path
+from opkiln.kernel import Kernel
+from opkiln.local_cache import LocalCache
+from opkiln.request import Request, Source
+
+_DEFAULT_TIMEOUT = 30
+_DEFAULT_CACHE_MIB = 1024
+
+
+class Client:
+    """Looks in the node-local cache, and then asks a server. Safe across threads and forks.
+
+    Args:
+        address: "HOST:PORT" or "unix:PATH". By default $OPKILN_SERVER, or else a per-user server
+            that the opkiln-server on PATH starts.
+        timeout: the seconds that one call may take. By default $OPKILN_TIMEOUT, or 30.
+        local_cache_mib: the node-local cache's bound, or 0 for no such cache. By default
+            $OPKILN_LOCAL_CACHE_MIB, or 1024.
+        record: a folder that gets a file for each request. By default $OPKILN_RECORD.
+    """
+
+    def __init__(
+        self,
+        address: str | None = None,
+        *,
+        timeout: float | None = None,
+        local_cache_mib: float | None = None,
+        record: str | os.PathLike[str] | None = None,
+    ) -> None:
+        home = home_path()
+        program = shutil.which("opkiln-server")
+        per_user = relay.PerUserServer(home, program and str(Path(program).absolute()))
+        self.server: relay.Server = address or os.environ.get("OPKILN_SERVER") or per_user
+        self.timeout = number_setting(timeout, "OPKILN_TIMEOUT", _DEFAULT_TIMEOUT)
+        record = record or os.environ.get("OPKILN_RECORD")
+        self._record = Path(record).absolute() if record else None
+        self._cache = None
+        if mib := number_setting(local_cache_mib, "OPKILN_LOCAL_CACHE_MIB", _DEFAULT_CACHE_MIB):
+            try:
+                self._cache = LocalCache(home, int(mib * 2**20))
+            except OSError as error:
+                _warn_of_cache(error)
+
+    def compile(self, source: Source) -> Kernel:
+        """Returns the kernel for a Graph, a graph file's path, or such a file's contents."""
+        return self.compile_all([source])[0]
+
+    def compile_all(self, sources: Iterable[Source]) -> list[Kernel]:
+        """Compiles in parallel, in one call. Raises the error of the first source that failed."""
+        kernels = []
+        for result in self.fetch(sources):
+            if isinstance(result, Error):
+                raise result
+            kernels.append(Kernel(result))
+        return kernels
+
+    def fetch(
+        self, sources: Iterable[Source], *, target: str = "host", offline: bool = False
+    ) -> list[CompiledKernel | Error]:
+        """For each source, its artifact or the reason why there is none. Nothing is loaded.
+
+        With `offline`, only the node-local cache is asked.
+        """
+        target = _native.host_target() if target == "host" else target
+        requests = [Request.of(source, target) for source in sources]
+        results: dict[Request, CompiledKernel | Error] = {}
+        wanted = []
+        for request in dict.fromkeys(requests):
+            if self._record:
+                request.record(self._record)
+            entry = self._cache.get(request) if self._cache else None
+            if entry:
+                results[request] = entry.kernel
+            if not entry or not entry.is_fresh:
+                wanted.append(request)
+        if wanted and not offline:
+            for request, result in self._ask_server(wanted).items():
+                # An old kernel is better than none.
+                if request not in results or not isinstance(result, Error):
+                    results[request] = result
+        absent = ServerError("the kernel is not in the node-local cache")
+        return [results.get(request, absent) for request in requests]
+
+    def _ask_server(self, requests: list[Request]) -> dict[Request, CompiledKernel | Error]:
+        results = {}
+        try:
+            for position, result in relay.compile_batch(self.server, requests, self.timeout):
+                results[requests[position]] = result
+        except Error as error:
+            results = dict.fromkeys(requests, error) | results
+        kernels = {key: item for key, item in results.items() if isinstance(item, CompiledKernel)}
+        if self._cache and kernels:
+            try:
+                self._cache.put(kernels)
+            except OSError as error:
+                _warn_of_cache(error)
+        return results
+
+
+def number_setting(given: float | None, variable: str, default: float) -> float:
+    """The argument if there is one, or else the environment's value, or else the default."""
+    text = (os.environ.get(variable) or default) if given is None else given
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0 <= number <= 1e6:
+        raise ValueError(f"{variable} must be a number from 0 to 1000000, not {text!r}")
+    return number
+
+
+def _warn_of_cache(error: OSError) -> None:
+    reason = error.strerror or error
+    warnings.warn(
+        f"opkiln cannot keep kernels in {home_path()}: {reason}. "
+        "Set OPKILN_HOME to a private folder on local disk.",
+        stacklevel=1,
+    )

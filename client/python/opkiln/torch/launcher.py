@@ -1,0 +1,138 @@
+"""Runs one region: on its kernel if it has one, and otherwise on ATen."""
+
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch._C import _to_dlpack
+from torch.fx import Graph, GraphModule, Node
+
+from opkiln import _native
+from opkiln.errors import ArgumentError, KernelError
+from opkiln.torch.layout import dense_order, inverse, is_identity
+from opkiln.torch.region import DimensionInput, Region, TensorInput
+from opkiln.torch.reporting import RegionStatus
+
+_RUNNER = _native.TorchRunner(str(Path(torch.__file__).parent / "lib/libtorch_cpu.so"))
+_CPU = torch.device("cpu")
+
+
+class Launcher:
+    """`run` takes the region's operands, and then the value of each DimensionInput."""
+
+    def __init__(self, region: Region, status: RegionStatus, is_strict: bool) -> None:
+        self.request = region.request
+        self.status = status
+        self.kernel: _native.Kernel | None = None
+        self.on_absent_kernel: Callable[[], None] = lambda: None
+        self._region = region
+        self._is_strict = is_strict
+        operands = region.operands()
+        self._operand_count = len(operands)
+        position = {node: i for i, node in enumerate(operands)}
+
+        # The kernel's inputs start from the constants. The rest come from `run`'s arguments.
+        self._constants: list[object] = []
+        self._passed: list[tuple[int, int, Callable[[Any], object]]] = []
+        self._dense_orders: dict[int, list[int]] = {}
+        self._assigns = False
+        next_dimension = len(operands)
+        for slot, given in enumerate(region.inputs):
+            self._constants.append(given if isinstance(given, int | float) else None)
+            if isinstance(given, TensorInput):
+                order = given.order if given.is_assigned else None
+                self._passed.append((slot, position[given.node], _exporter(order)))
+                self._assigns |= given.is_assigned
+                if given.order is not None and not given.is_assigned:
+                    self._dense_orders[position[given.node]] = given.order
+            elif isinstance(given, DimensionInput):
+                self._passed.append((slot, next_dimension, _export_dimension))
+                next_dimension += 1
+            elif isinstance(given, Node):
+                self._passed.append((slot, position[given], lambda number: number))
+        self._allocators = [_allocator(node.meta["val"]) for node in region.outputs]
+
+    def run(self, *arguments: Any) -> Sequence[torch.Tensor]:
+        if self.kernel is None:
+            self.on_absent_kernel()
+            return self._run_eagerly(arguments)
+        try:
+            return self._launch(self.kernel, arguments)
+        except ArgumentError:
+            return self._run_on_unexpected(self.kernel, arguments)
+        except KernelError:
+            if not self._assigns:
+                self._run_eagerly(arguments)  # For the exception that PyTorch's users expect.
+            raise
+
+    def _launch(self, kernel: _native.Kernel, arguments: Sequence[Any]) -> list[torch.Tensor]:
+        inputs = self._constants.copy()
+        for slot, position, export in self._passed:
+            inputs[slot] = export(arguments[position])
+        outputs: list[torch.Tensor] = []
+
+        def allocate(shapes: list[list[int]]) -> list[object]:
+            exported = []
+            for shape, (make, export) in zip(shapes, self._allocators, strict=True):
+                outputs.append(make(shape))
+                exported.append(export(outputs[-1]))
+            return exported
+
+        kernel.launch(inputs, allocate, _RUNNER)
+        return outputs
+
+    def _run_on_unexpected(
+        self, kernel: _native.Kernel, arguments: Sequence[Any]
+    ) -> Sequence[torch.Tensor]:
+        """An ATen operator may give other strides than tracing foretold, and inputs may overlap."""
+        copied = list(arguments)
+        for position, order in self._dense_orders.items():
+            copied[position] = copied[position].permute(order).contiguous().permute(inverse(order))
+        try:
+            return self._launch(kernel, copied)
+        except ArgumentError as error:
+            if self._is_strict:
+                raise
+            self.status.refused_launch = str(error)
+            return self._run_eagerly(arguments)
+
+    def _run_eagerly(self, arguments: Sequence[Any]) -> Sequence[torch.Tensor]:
+        return self._eager(*arguments[: self._operand_count])
+
+    @functools.cached_property
+    def _eager(self) -> Callable[..., Sequence[torch.Tensor]]:
+        graph = Graph()
+        copies = {node: graph.placeholder(node.name) for node in self._region.operands()}
+        for node in self._region.nodes:
+            copies[node] = graph.node_copy(node, copies.__getitem__)
+        graph.output([copies[node] for node in self._region.outputs])
+        forward: Callable[..., Sequence[torch.Tensor]] = GraphModule({}, graph).forward
+        return forward
+
+
+def _exporter(order: list[int] | None) -> Callable[[torch.Tensor], object]:
+    if order is None or is_identity(order):
+        return _to_dlpack
+    return lambda tensor: _to_dlpack(tensor.permute(order))
+
+
+def _export_dimension(size: int) -> object:
+    return _to_dlpack(torch.empty_strided([size], [0], dtype=torch.bool, device=_CPU))
+
+
+def _allocator(
+    like: torch.Tensor,
+) -> tuple[Callable[[list[int]], torch.Tensor], Callable[[torch.Tensor], object]]:
+    """How to make an output from its stored shape, and how to pass it. It must not be a view."""
+    order, dtype = dense_order(like), like.dtype
+    assert order is not None
+    if is_identity(order):
+        return functools.partial(torch.empty, dtype=dtype, device=_CPU), _to_dlpack
+    places = inverse(order)
+
+    def make(stored: list[int]) -> torch.Tensor:
+        return torch.empty_permuted([stored[i] for i in places], order, dtype=dtype, device=_CPU)
+
+    return make, _exporter(order)

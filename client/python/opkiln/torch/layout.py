@@ -1,0 +1,125 @@
+"""PyTorch's dtypes, sizes and strides in the text form's terms."""
+
+import functools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import sympy
+import torch
+
+from opkiln.value import Extent
+
+DTYPES = {
+    torch.bool: "bool",
+    torch.int8: "i8",
+    torch.int16: "i16",
+    torch.int32: "i32",
+    torch.int64: "i64",
+    torch.uint8: "u8",
+    torch.uint16: "u16",
+    torch.uint32: "u32",
+    torch.uint64: "u64",
+    torch.float16: "f16",
+    torch.bfloat16: "bf16",
+    torch.float32: "f32",
+    torch.float64: "f64",
+}
+MAX_RANK = 8
+
+
+class Dimensions:
+    """Names the factors of symbolic sizes in order of appearance, so equal layers read alike.
+
+    An extent is a product of dimensions. A factor such as `s0 - 1` becomes a dimension of its own.
+    """
+
+    def __init__(self) -> None:
+        self.names: dict[sympy.Expr, str] = {}
+
+    def extent(self, size: Any) -> Extent:
+        if isinstance(size, int):
+            return size
+        return self._spell(size.node.expr)
+
+    def stride(self, size: Any) -> Extent:
+        return size if isinstance(size, int) else self._spell(_without_guards(size.node.expr))
+
+    def extents(self, sizes: Iterable[Any]) -> list[Extent]:
+        return [self.extent(size) for size in sizes]
+
+    def _spell(self, expression: sympy.Expr) -> Extent:
+        coefficient, factors = _factorise(expression)
+        names = [self.names.setdefault(factor, f"d{len(self.names)}") for factor in factors]
+        return product([coefficient, *names])
+
+
+def product(extents: Iterable[Extent]) -> Extent:
+    """Spelt in one way, so that equal products compare equal."""
+    coefficient, names = 1, []
+    for extent in extents:
+        for factor in [extent] if isinstance(extent, int) else extent.split("*"):
+            if isinstance(factor, int) or factor.isdigit():
+                coefficient *= int(factor)
+            else:
+                names.append(factor)
+    if not names or coefficient == 0:
+        return coefficient
+    return "*".join(([] if coefficient == 1 else [str(coefficient)]) + sorted(names))
+
+
+@functools.lru_cache(maxsize=4096)
+def _factorise(expression: sympy.Expr) -> tuple[int, tuple[sympy.Expr, ...]]:
+    if expression.is_Integer:
+        return int(expression), ()
+    coefficient, rest = (
+        sympy.factor(expression) if expression.is_Add else expression
+    ).as_coeff_Mul()
+    if not coefficient.is_Integer or coefficient < 0:
+        return 1, (expression,)
+    scale, factors = int(coefficient), []
+    for factor in sympy.Mul.make_args(rest):
+        base, exponent = factor.as_base_exp()
+        is_power = exponent.is_Integer and exponent > 0
+        factors += [base] * int(exponent) if is_power else [factor]
+    return scale, tuple(factors)
+
+
+@functools.lru_cache(maxsize=4096)
+def _without_guards(stride: sympy.Expr) -> sympy.Expr:
+    """PyTorch multiplies strides by max(1, n). Those of an empty tensor do not matter here."""
+    return stride.replace(
+        lambda e: type(e).__name__ == "Max" and len(e.args) == 2 and e.args[0] == 1,
+        lambda e: e.args[1],
+    )
+
+
+def dense_order(tensor: torch.Tensor) -> list[int] | None:
+    """The axes from outermost to innermost, if the elements fill their memory without gaps."""
+    dimensions = Dimensions()
+    shape = dimensions.extents(tensor.shape)
+    if 0 in shape:
+        return list(range(len(shape)))
+    strides = [dimensions.stride(stride) for stride in tensor.stride()]
+    moving = [axis for axis, extent in enumerate(shape) if extent != 1]
+    axis_by_stride = {strides[axis]: axis for axis in moving}
+    outward = []
+    stride: Extent = 1
+    for _ in moving:
+        if stride not in axis_by_stride:
+            return None
+        outward.append(axis_by_stride[stride])
+        stride = product([stride, shape[outward[-1]]])
+    # An axis of one element can stand anywhere, and so stays in its place.
+    return [axis if extent == 1 else outward.pop() for axis, extent in enumerate(shape)]
+
+
+def inverse(order: Sequence[int]) -> list[int]:
+    return sorted(range(len(order)), key=order.__getitem__)
+
+
+def is_identity(order: Sequence[int]) -> bool:
+    return all(axis == place for place, axis in enumerate(order))
+
+
+def strides_in_order(shape: Sequence[Extent], order: Sequence[int]) -> list[Extent]:
+    return [product(shape[inner] for inner in order[place + 1 :]) for place in inverse(order)]

@@ -1,0 +1,114 @@
+"""Gets the kernels of one graph, and copes with a server that is slow or absent."""
+
+import math
+import os
+import threading
+import time
+import warnings
+import weakref
+from collections.abc import Sequence
+
+from opkiln import _native
+from opkiln.compiled import CompiledKernel
+from opkiln.errors import Error, GraphError, ServerError
+from opkiln.kernel import load
+from opkiln.relay import Server
+from opkiln.torch import agreement
+from opkiln.torch.launcher import Launcher
+from opkiln.torch.options import Options
+
+Results = Sequence[CompiledKernel | Error]
+
+
+class FallbackWarning(UserWarning):
+    """Operators that opkiln could fuse are running on ATen."""
+
+
+# The servers whose last call failed, and when to try each again. No graph waits for one of these.
+_outages: dict[Server, float] = {}
+_loaders: weakref.WeakSet["Loader"] = weakref.WeakSet()
+
+
+class Loader:
+    def __init__(self, launchers: list[Launcher], options: Options) -> None:
+        self._options = options
+        self._client = options.client
+        self._pending = launchers
+        self._retrying = threading.Lock()
+        _loaders.add(self)
+
+    def load(self) -> None:
+        """Waits for one deadline at most. What is missing then is fetched later, off this thread."""
+        is_down = self._client.server in _outages and not self._options.strict
+        results = self._client.fetch((item.request for item in self._pending), offline=is_down)
+        failure = self._install(results)
+        if failure and not is_down:
+            self._note_outage()
+            seconds = self._options.retry_seconds
+            _warn(failure, f"until it answers; it is tried again every {seconds:g} s")
+        for launcher in self._pending:
+            launcher.on_absent_kernel = self._retry_if_due
+
+    def load_like_other_ranks(self) -> None:
+        """The choice is for good, since ranks could not all change it at the same step."""
+        requests = [launcher.request for launcher in self._pending]
+        ours = dict(zip(requests, self._client.fetch(requests), strict=True))
+        self._raise_if_strict(list(ours.values()))
+        agreed = {request: agreement.agree(request, result) for request, result in ours.items()}
+        if failure := self._install([agreed[request] for request in requests]):
+            _warn(failure, "on every rank for the rest of the job, so that replicas stay equal")
+
+    def _install(self, results: Results) -> ServerError | None:
+        """Returns a failure that may pass, if there is one."""
+        self._raise_if_strict(results)
+        kernels: dict[tuple[object, ...], _native.Kernel] = {}
+        waiting, self._pending, failure = self._pending, [], None
+        for launcher, result in zip(waiting, results, strict=True):
+            if isinstance(result, CompiledKernel):
+                identity = result.digest, result.inputs, result.outputs
+                if identity not in kernels:
+                    kernels[identity] = load(result)
+                launcher.kernel, launcher.status.missing_kernel = kernels[identity], None
+                continue
+            launcher.status.missing_kernel = str(result)
+            if isinstance(result, ServerError):
+                self._pending.append(launcher)
+                failure = result
+            elif isinstance(result, GraphError):
+                _warn(f"the server refused a region: {result}", "in that region")
+        return failure
+
+    def _raise_if_strict(self, results: Results) -> None:
+        for result in results:
+            if self._options.strict and isinstance(result, Error):
+                raise result
+
+    def _note_outage(self) -> None:
+        _outages[self._client.server] = time.monotonic() + self._options.retry_seconds
+
+    def _retry_if_due(self) -> None:
+        is_due = time.monotonic() >= _outages.get(self._client.server, -math.inf)
+        if is_due and self._pending and self._retrying.acquire(blocking=False):
+            threading.Thread(target=self._retry, name="opkiln retry", daemon=True).start()
+
+    def _retry(self) -> None:
+        try:
+            if self._install(self._client.fetch(item.request for item in self._pending)):
+                self._note_outage()
+            else:
+                _outages.pop(self._client.server, None)
+        finally:
+            self._retrying.release()
+
+    @staticmethod
+    def _forget_retries() -> None:
+        for loader in _loaders:
+            loader._retrying = threading.Lock()
+
+
+os.register_at_fork(after_in_child=Loader._forget_retries)
+
+
+def _warn(cause: object, extent: str) -> None:
+    message = f"opkiln: {cause}. Operators run unfused {extent}. OPKILN_STRICT=1 raises instead."
+    warnings.warn(message, FallbackWarning, stacklevel=1)

@@ -1,0 +1,13 @@
+"""ATen operators in terms of opkiln's. Importing a module here adds its rows to the table."""
+
+from opkiln.torch.lowering import (  # noqa: F401
+    activations,
+    creation,
+    indexing,
+    losses,
+    norms,
+    pointwise,
+    reductions,
+    shapes,
+    views,
+)

@@ -1,0 +1,108 @@
+"""Replaces each region of a graph with a call."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import sympy
+import torch
+from torch.fx import Graph, GraphModule, Node, Proxy
+from torch.fx.graph import _BoxedCodeGen
+from torch.fx.proxy import GraphAppendingTracer
+from torch.utils._sympy.interp import sympy_interp
+from torch.utils._sympy.reference import PythonReferenceAnalysis
+
+from opkiln.torch.dependencies import Dependencies, Role, written_by
+from opkiln.torch.partition import partition
+from opkiln.torch.region import DimensionInput, Region, build_region
+from opkiln.torch.translate import source_of
+
+Runner = Callable[..., Any]
+
+
+def rewrite(
+    module: GraphModule, dependencies: Dependencies, runner_for: Callable[[Region], Runner]
+) -> Runner:
+    """The result takes its arguments as one list, which it empties so that they can be freed."""
+    groups = partition(dependencies)
+    stored = _stored_values(groups, dependencies)
+    rewriter = _Rewriter(dependencies)
+    for nodes in groups:
+        if dependencies.roles[nodes[0]] != Role.FUSED:
+            rewriter.copy(nodes[0])
+            continue
+        outputs = [node for node in nodes if node in stored and not written_by(node)]
+        if outputs or any(map(written_by, nodes)):
+            region = build_region(nodes, outputs, dependencies)
+            rewriter.call(region, runner_for(region))
+    rewriter.graph.set_codegen(_BoxedCodeGen())
+    forward = GraphModule(module, rewriter.graph).forward
+
+    def run(arguments: list[Any]) -> Any:
+        return forward(arguments)
+
+    run._boxed_call = True  # type: ignore[attr-defined]
+    return run
+
+
+def _stored_values(groups: list[list[Node]], dependencies: Dependencies) -> set[Node]:
+    """The values that something outside their own group reads."""
+    stored = set()
+    for nodes in groups:
+        is_region = dependencies.roles[nodes[0]] == Role.FUSED
+        read = {dependencies.base_of(arg) for node in nodes for arg in node.all_input_nodes}
+        stored |= {
+            base
+            for base in read.difference(nodes)
+            if not (is_region and dependencies.is_generated(base))
+        }
+    return stored
+
+
+class _Rewriter:
+    def __init__(self, dependencies: Dependencies) -> None:
+        self.graph = Graph()
+        self._dependencies = dependencies
+        self._copies: dict[Node, Node] = {}
+        # Where a run can read each symbolic size: a node, and how to get there from its value.
+        self._sizes: dict[sympy.Expr, tuple[Node, Callable[[Any], Any]]] = {}
+
+    def copy(self, node: Node) -> Node:
+        if node not in self._copies:
+            self._define(node, self.graph.node_copy(node, self.copy))
+        return self._copies[node]
+
+    def call(self, region: Region, runner: Runner) -> None:
+        arguments = [self.copy(node) for node in region.operands()]
+        dimensions = (given for given in region.inputs if isinstance(given, DimensionInput))
+        arguments += [self._evaluate(dimension.expression) for dimension in dimensions]
+        results = self.graph.call_function(runner, tuple(arguments))
+        for i, node in enumerate(region.outputs):
+            self._define(node, self.graph.call_function(operator.getitem, (results, i)))
+        for node in filter(written_by, region.nodes):
+            self._copies[node] = self._copies[source_of(node)]
+
+    def _define(self, node: Node, copy: Node) -> None:
+        self._copies[node] = copy
+        value = node.meta.get("val")
+        if isinstance(value, torch.SymInt):
+            self._sizes[value.node.expr] = (copy, lambda number: number)
+        elif isinstance(value, torch.Tensor) and value.layout == torch.strided:
+            for method in ("stride", "size"):
+                for axis, size in enumerate(getattr(value, method)()):
+                    if isinstance(size, torch.SymInt):
+                        self._sizes.setdefault(
+                            size.node.expr, (copy, operator.methodcaller(method, axis))
+                        )
+
+    def _evaluate(self, expression: sympy.Expr) -> Any:
+        tracer = GraphAppendingTracer(self.graph)
+
+        def read(known: sympy.Expr) -> Any:
+            node, accessor = self._sizes[known]
+            return accessor(Proxy(node, tracer))
+
+        if expression in self._sizes:
+            return read(expression).node
+        symbols = {symbol: read(symbol) for symbol in expression.free_symbols}
+        return sympy_interp(PythonReferenceAnalysis, symbols, expression).node

@@ -1,0 +1,109 @@
+"""Writes FX nodes as statements of a request."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.fx import Node
+from torch.fx.node import map_arg
+
+from opkiln.torch.layout import DTYPES, MAX_RANK, Dimensions, dense_order
+from opkiln.torch.lowering.call import (
+    LOWERINGS,
+    VIEWS,
+    Call,
+    Scalar,
+    Tensor,
+    UnsupportedError,
+    cast,
+)
+from opkiln.value import Scope, Value
+
+# What these say is in the results' metadata too.
+_RESULT_OPTIONS = ("device", "dtype", "layout", "memory_format", "pin_memory")
+
+
+def is_tensor(node: Node) -> bool:
+    return isinstance(node.meta.get("val"), torch.Tensor)
+
+
+def is_item(node: Node) -> bool:
+    """Whether it picks one of an operator's results."""
+    return node.target is operator.getitem
+
+
+def source_of(node: Node) -> Node:
+    """The first argument: what a view is of, or an item is from."""
+    source = node.args[0]
+    assert isinstance(source, Node)
+    return source
+
+
+def results_of(node: Node) -> list[Any]:
+    """None stands for a result that was not asked for."""
+    value = node.meta.get("val")
+    return list(value) if isinstance(value, tuple | list) else [value]
+
+
+def translate(
+    node: Node,
+    dimensions: Dimensions,
+    value_of: Callable[[Node], Value],
+    declare_scalar: Callable[[Scalar, torch.dtype], Value],
+) -> list[Value | None]:
+    """A value for each of the node's results. Raises UnsupportedError."""
+
+    def operand(argument: Node) -> Any:
+        if not is_tensor(argument):
+            return argument
+        meta = argument.meta["val"]
+        return Tensor(value_of(argument), meta.dtype, dimensions.extents(meta.shape))
+
+    results = results_of(node)
+    kwargs = {key: value for key, value in node.kwargs.items() if key not in _RESULT_OPTIONS}
+    args, kwargs = map_arg((node.args, kwargs), operand)
+    present = [result for result in results if result is not None]
+    shapes = [dimensions.extents(result.shape) for result in present]
+    call = Call([result.dtype for result in present], shapes, declare_scalar)
+    lowered = LOWERINGS[node.target](call, *args, **kwargs)
+    values = [lowered] if isinstance(lowered, Value) else lowered
+    if node.target in VIEWS:
+        return list(values)
+    # A cast to a half type always rounds, so each operator rounds as it does in eager mode.
+    pairs = zip(values, results, strict=True)
+    return [None if result is None else cast(value, result.dtype) for value, result in pairs]
+
+
+def refusal(node: Node) -> str | None:
+    """Why no kernel can compute this node, if none can."""
+    if node.target not in LOWERINGS:
+        return "opkiln has no such operator"
+    results = [result for result in results_of(node) if result is not None]
+    operands = [argument.meta.get("val") for argument in node.all_input_nodes]
+    if not results or any(operand is None for operand in operands):
+        return "the types of its operands or results are unknown"
+    for tensor in results + [operand for operand in operands if isinstance(operand, torch.Tensor)]:
+        if reason := _tensor_refusal(tensor):
+            return reason
+    if node.target not in VIEWS and any(dense_order(result) is None for result in results):
+        return "its result has gaps in memory"
+    with Scope().entered() as scope:
+        placeholder = Value(scope, "x")
+        try:
+            translate(node, Dimensions(), lambda _: placeholder, lambda *_: placeholder)
+        except UnsupportedError as error:
+            return str(error)
+    return None
+
+
+def _tensor_refusal(tensor: torch.Tensor) -> str | None:
+    if tensor.device.type != "cpu":
+        return f"it runs on {tensor.device.type}"
+    if tensor.dtype not in DTYPES:
+        return f"it has the dtype {tensor.dtype}"
+    if tensor.layout != torch.strided or tensor.is_nested or tensor.is_neg():
+        return "it has a sparse, nested or negated tensor"
+    if tensor.dim() > MAX_RANK:
+        return f"it has more than {MAX_RANK} axes"
+    return None
