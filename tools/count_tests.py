@@ -1,9 +1,9 @@
-"""Ends a run of `bazel test` with the line "N passed, N failed".
+"""Ends a run of the tests with the line "N passed, N failed".
 
-usage: count_tests.py BUILD_EVENTS_JSON BAZEL_EXIT_CODE
+usage: count_tests.py FOLDER EXIT_CODE
 
-It counts test cases. A target that did not build, or a test program that failed without blaming a
-case, counts as one failure.
+FOLDER holds Bazel's build events (*.json) and pytest's report (*.xml). It counts test cases. A
+target that did not build, or a program that failed without blaming a case, counts as one failure.
 """
 
 import json
@@ -42,15 +42,22 @@ def count_program(result: dict[str, Any]) -> Counter[str]:
     return counts
 
 
-def main() -> int:
-    events, bazel_exit_code = Path(sys.argv[1]), int(sys.argv[2])
+def count_events(events: Path) -> Counter[str]:
     counts: Counter[str] = Counter()
     for event in map(json.loads, events.read_text().splitlines()):
         if "testResult" in event:
             counts += count_program(event["testResult"])
         elif "targetCompleted" in event["id"] and not event.get("completed", {}).get("success"):
             counts["failed"] += 1
-    if bazel_exit_code and not counts["failed"]:
+    return counts
+
+
+def main() -> int:
+    folder, exit_code = Path(sys.argv[1]), int(sys.argv[2])
+    counts: Counter[str] = sum(map(count_events, folder.glob("*.json")), Counter())
+    for report in folder.glob("*.xml"):
+        counts.update(case_outcomes(report))
+    if exit_code and not counts["failed"]:
         counts["failed"] = 1
     if counts["skipped"]:
         print(f"{counts['skipped']} skipped")

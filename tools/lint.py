@@ -7,12 +7,13 @@ import os
 import re
 import subprocess
 import sys
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 CPP = ("*.cc", "*.h")
 STARLARK = ("BUILD", "WORKSPACE", "*.BUILD", "*.bzl")
-PYTHON = ("*.py",)
+PYTHON = ("*.py", "*.pyi")
 SHELL = ("*.sh", "dev", ".ci/run")
 
 INCLUDE_ROOTS = (Path(), Path("bazel-bin"), Path("bazel-bin/proto"))
@@ -68,6 +69,8 @@ def compiler_flags() -> list[str]:
         f"--gcc-toolchain={prefix}",
         f"--sysroot={prefix}/x86_64-conda-linux-gnu/sysroot",
         f"-isystem{prefix}/include",
+        f"-isystem{sysconfig.get_path('include')}",
+        f"-isystem{sysconfig.get_path('purelib')}/nanobind/include",
         "-I.",
         *(f"-isystem{root}" for root in INCLUDE_ROOTS[1:]),
     ]
@@ -78,7 +81,7 @@ def tidy_one(source: Path, cache: Path) -> bool:
     flags = compiler_flags()
     configs = [folder / ".clang-tidy" for folder in source.parents]
     # These pin clang-tidy and every header from outside the project.
-    pins = [Path("tools/linters.yml"), Path("environment.yml")]
+    pins = [Path("tools/linters.yml"), Path("environment.yml"), Path("tools/python-requirements.txt")]
     inputs = [*pins, *filter(Path.is_file, configs), *with_includes(source)]
     contents = [(str(file), file.read_bytes()) for file in inputs]
     receipt = cache / hashlib.sha256(repr((flags, contents)).encode()).hexdigest()
@@ -115,13 +118,14 @@ def format_files(files: list[Path]) -> dict[str, bool]:
 
 def lint_files(files: list[Path], cache: Path) -> dict[str, bool]:
     python = matching(files, PYTHON)
+    typed = [file for file in python if file.parts[0] != "tests"]
     return {
         "clang-format": run("clang-format --dry-run --Werror", matching(files, CPP)),
         "buildifier": run("buildifier -mode=check -lint=warn", matching(files, STARLARK)),
         "shellcheck": run("shellcheck", matching(files, SHELL)),
         "ruff format": run("ruff format --quiet --diff", python),
         "ruff check": run("ruff check --quiet", python),
-        "mypy": run("mypy --strict", [file for file in python if file.parts[0] != "tests"]),
+        "mypy": run(f"mypy --strict --python-executable {sys.executable}", typed),
         "clang-tidy": tidy(files, cache),
     }
 

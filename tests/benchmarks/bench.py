@@ -1,4 +1,4 @@
-"""Measures opkiln and prints Markdown tables. With no command, it runs every part."""
+"""Measures opkiln and prints Markdown tables. With no command, it runs all but `training`."""
 
 import argparse
 import json
@@ -13,6 +13,7 @@ from peers.compare import ISAS, compare
 from private_server import PROGRAMS, private_server
 from scaling import measure_scaling
 from scaling_graphs import FAMILIES
+from training import MODELS, measure_training
 
 
 def measure_peers(args):
@@ -29,12 +30,13 @@ PARTS = {
     "peers": measure_peers,
     "launch": measure_launch,
     "scaling": lambda args: measure_scaling(args.family or FAMILIES),
+    "training": lambda args: measure_training(args.model or MODELS),
 }
 
 
 def measure(args):
     found = {}
-    for part in [args.command] if args.command else PARTS:
+    for part in [args.command] if args.command else ["peers", "launch", "scaling"]:
         found[part] = PARTS[part](args)
         results.print_results({part: found[part]})
         if args.json:
@@ -60,6 +62,9 @@ def parse_arguments():
 
     scaling = commands.add_parser("scaling", parents=[saving], help="compiles of growing graphs")
     scaling.add_argument("--family", action="append", choices=FAMILIES)
+
+    training = commands.add_parser("training", parents=[saving], help="models under torch.compile")
+    training.add_argument("--model", action="append", choices=MODELS)
 
     table = commands.add_parser("table", help="print saved results")
     table.add_argument("results", type=Path)

@@ -70,6 +70,20 @@ def print_scaling(unit, families):
     print_table(f"Compile ms / server MB / worker MB, against {unit}", header, rows)
 
 
+def print_training(models):
+    tables = {
+        "first_s": ("First step, s", ["aot_eager", "inductor"]),
+        "later_ms": ("Later steps, ms", ["eager", "aot_eager", "inductor"]),
+    }
+    for measure, (title, peers) in tables.items():
+        rows = []
+        for name, found in models.items():
+            ours = found["opkiln"][measure]
+            theirs = [found[peer][measure] for peer in peers]
+            rows.append([name, figure(ours), *(f"{figure(t)} ({t / ours:.2f}x)" for t in theirs)])
+        print_table(title, ["Model", "opkiln", *peers], rows)
+
+
 def print_results(results):
     for target, comparison in results.get("peers", {}).items():
         print_comparison(target, comparison)
@@ -77,3 +91,5 @@ def print_results(results):
         print_launches(results["launch"])
     for unit, families in results.get("scaling", {}).items():
         print_scaling(unit, families)
+    if "training" in results:
+        print_training(results["training"])

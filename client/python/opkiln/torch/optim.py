@@ -12,25 +12,44 @@ def compile_optimizer(
     """Returns a compiled `optimizer.step`.
 
     Dynamo takes a Python learning rate for a constant: it traces the step again for each new value,
-    and gives up after eight. So the step sees each rate as a tensor, and schedulers and state dicts
-    go on seeing their floats.
+    and gives up after eight. So the step sees each rate, and Adam's betas, as tensors. Schedulers
+    and state dicts go on seeing their floats.
     """
-    rates: list[torch.Tensor] = []
 
     @torch.compile(backend="opkiln", options=dict(options or {}))
     def compiled() -> None:
         optimizer.step()
 
     def step() -> None:
-        groups = [group for group in optimizer.param_groups if isinstance(group["lr"], int | float)]
-        numbers = [group["lr"] for group in groups]
-        rates.extend(torch.zeros((), dtype=torch.float64) for _ in groups[len(rates) :])
+        originals = []
         try:
-            for group, rate in zip(groups, rates, strict=False):
-                group["lr"] = rate.fill_(group["lr"])
+            for group in optimizer.param_groups:
+                settings = _as_run_time_settings(group, optimizer)
+                originals.append((group, {name: group[name] for name in settings}))
+                group.update(settings)
             compiled()
         finally:
-            for group, number in zip(groups, numbers, strict=True):
-                group["lr"] = number
+            for group, original in originals:
+                group.update(original)
 
     return step
+
+
+def _as_run_time_settings(
+    group: Mapping[str, Any], optimizer: torch.optim.Optimizer
+) -> dict[str, object]:
+    settings: dict[str, object] = {}
+    if isinstance(group.get("lr"), int | float):
+        settings["lr"] = _as_tensor(group["lr"])
+    if isinstance(optimizer, torch.optim.Adam):
+        settings["betas"] = tuple(map(_as_tensor, group["betas"]))
+    # The foreach forms refuse tensors, and would give the same kernels.
+    if group.get("foreach"):
+        settings["foreach"] = False
+    return settings
+
+
+def _as_tensor(number: float | torch.Tensor) -> torch.Tensor:
+    if isinstance(number, torch.Tensor):
+        return number
+    return torch.tensor(number, dtype=torch.float64, device="cpu")

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch._inductor import inductor_prims
 from torch.fx import Node
 
 from opkiln import ops
@@ -84,6 +85,12 @@ def rsub(a: Value, b: Value, alpha: Value | None = None) -> Value:
 @elementwise(aten.addcmul.default)
 def addcmul(x: Value, a: Value, b: Value, value: Value | None = None) -> Value:
     return x + _scaled(a, value) * b
+
+
+@elementwise(inductor_prims.fma)
+def fma(a: Value, b: Value, c: Value) -> Value:
+    """Dynamo writes this for `add_` and `addcmul_` with a factor."""
+    return a * b + c
 
 
 @elementwise(aten.addcdiv.default)

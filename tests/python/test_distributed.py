@@ -1,0 +1,48 @@
+"""Four ranks under torchrun, on gloo. Each has a node-local cache of its own."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import torch
+from servers import free_address
+
+RANKS = 4
+
+
+def run_job(folder, *arguments, **environment):
+    """Checks the results, and returns each rank's fused share."""
+    folder.mkdir()
+    port = free_address().partition(":")[2]
+    launch = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={RANKS}"]
+    launch += ["--master-addr=127.0.0.1", f"--master-port={port}"]
+    subprocess.run(
+        [*launch, Path(__file__).with_name("ddp_job.py"), folder, *arguments],
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"} | environment,
+        check=True,
+        timeout=600,
+    )
+    ranks = [torch.load(folder / f"{rank}.pt") for rank in range(RANKS)]
+    for found in ranks:
+        assert found["graphs"] >= 5  # Forward and backward for two sizes, and the optimiser's.
+        torch.testing.assert_close(found["opkiln"], found["eager"], rtol=1e-4, atol=1e-5)
+        parameters = (found["opkiln"]["parameters"], ranks[0]["opkiln"]["parameters"])
+        torch.testing.assert_close(*parameters, rtol=0, atol=0)
+    return [found["fused share"] for found in ranks]
+
+
+def test_each_kernel_is_compiled_once_and_a_second_run_compiles_none(server, tmp_path):
+    recorded = tmp_path / "recorded"
+    assert run_job(tmp_path / "first", OPKILN_RECORD=str(recorded)) == [1] * RANKS
+    compiles = server.compiles
+    assert compiles == len({server.run("compile", file)["key"] for file in recorded.iterdir()})
+    assert run_job(tmp_path / "second") == [1] * RANKS
+    assert server.compiles == compiles
+
+
+def test_the_job_outlives_its_server_and_one_rank_never_had_it(server, tmp_path):
+    faults = ["--kill", str(server.process.pid), "--cut-off", "1", free_address()]
+    shares = run_job(tmp_path / "job", *faults, OPKILN_STRICT="0")
+    assert server.process.poll() is not None
+    assert shares[1] < shares[0] == shares[2] == shares[3] < 1
