@@ -4,6 +4,8 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <span>
@@ -90,9 +92,17 @@ void FillKeepMask(const nb::ndarray<bool, nb::c_contig, nb::device::cpu>& mask, 
   for (size_t i = 0; i < elements.size(); ++i) elements[i] = RandomBits(seed, i) >= threshold;
 }
 
+// Only advice, so a refusal is no error.
+void AdviseHugePages(uintptr_t address, size_t bytes) {
+  const uintptr_t offset = address % getpagesize();
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  madvise(reinterpret_cast<void*>(address - offset), offset + bytes, MADV_HUGEPAGE);
+}
+
 void Define(nb::module_& module) {
   module.attr("ABI_VERSION") = abi::kAbiVersion;
   module.def("host_target", [] { return ValueOrRaise(runtime::HostTarget()); });
+  module.def("advise_huge_pages", AdviseHugePages);
   module.def("fill_keep_mask", FillKeepMask, nb::arg().noconvert(), nb::arg(), nb::arg());
 
   const nb::class_<runtime::TaskRunner> runner(module, "TaskRunner");

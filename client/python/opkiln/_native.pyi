@@ -3,6 +3,7 @@ from collections.abc import Callable, Sequence
 ABI_VERSION: int
 
 def host_target() -> str: ...
+def advise_huge_pages(address: int, size: int, /) -> None: ...
 def fill_keep_mask(mask: object, seed: int, threshold: int, /) -> None:
     """Sets a dense bool array to `random_bits(seed, its shape) >= threshold`."""
 

@@ -9,15 +9,20 @@ from typing import Any
 
 import torch
 from torch._decomp import get_decompositions
+from torch.utils._pytree import tree_leaves
 
 from opkiln.torch.dropout import native_dropout
 from opkiln.torch.lowering.call import aten
+from opkiln.torch.lowering.losses import MEAN, NO_REDUCTION
 
 Table = dict[Any, Callable[..., Any]]
 
 _BY_PYTORCH = [
     # In parts, so that the backward pass can keep the logits alone, and not a second such tensor.
-    aten._log_softmax,
+    aten._log_softmax.default,
+    aten._log_softmax_backward_data.default,
+    aten.nll_loss_forward.default,
+    # Rare enough that the time to trace their parts does not matter.
     aten.binary_cross_entropy_with_logits,
     aten.huber_loss,
     aten.huber_loss_backward.default,
@@ -49,17 +54,47 @@ _LIST_OPERATORS = {
 }
 
 
+def _nll_loss_backward(
+    grad: torch.Tensor,
+    x: torch.Tensor,
+    target: torch.Tensor,
+    weight: torch.Tensor | None,
+    reduction: int,
+    ignored: int,
+    total_weight: torch.Tensor,
+) -> torch.Tensor:
+    """PyTorch's own parts scatter into zeros, which is a pass over memory that this saves."""
+    labels = target.reshape(*x.shape[:-1], 1).long()
+    counts = labels != ignored
+    classes = torch.where(counts, labels, 0)
+    by_row = grad.reshape(labels.shape if reduction == NO_REDUCTION else ())
+    if reduction == MEAN:
+        by_row = by_row / total_weight
+    if weight is not None:
+        by_row = by_row * weight[classes]
+    # The forward pass has checked the classes, and narrow ones compare at the data's own width.
+    is_target = torch.arange(x.shape[-1], dtype=torch.int32, device=x.device) == classes.int()
+    return torch.where(is_target, torch.where(counts, -by_row, 0), 0)
+
+
 def _for_each(operator: Callable[..., torch.Tensor], *args: Any, **kwargs: Any) -> Any:
     first = next(arg for arg in args if isinstance(arg, list | tuple))
-    if any(tensor.device.type != "cpu" for tensor in first):
-        return NotImplemented
     columns = [arg if isinstance(arg, list | tuple) else [arg] * len(first) for arg in args]
     return [operator(*row, **kwargs) for row in zip(*columns, strict=True)]
+
+
+def _if_on_cpu(decomposition: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Elsewhere the parts would not be fused again."""
+    tensors = (x for x in tree_leaves(args) if isinstance(x, torch.Tensor))
+    if any(tensor.device.type != "cpu" for tensor in tensors):
+        return NotImplemented
+    return decomposition(*args, **kwargs)
 
 
 @functools.cache
 def decompositions(eager_random: bool) -> Table:
     table: Table = dict(get_decompositions(_BY_PYTORCH))
+    table[aten.nll_loss_backward.default] = _nll_loss_backward
     for name, operator in _LIST_OPERATORS.items():
         packet = getattr(aten, f"_foreach_{name}")
         for overload in packet.overloads():
@@ -69,4 +104,4 @@ def decompositions(eager_random: bool) -> Table:
                 table[getattr(packet, overload)] = functools.partial(_for_each, operator)
     if not eager_random:
         table[aten.native_dropout.default] = native_dropout
-    return table
+    return {op: functools.partial(_if_on_cpu, function) for op, function in table.items()}

@@ -31,7 +31,7 @@ _library.impl("keep_mask", _describe, "Meta")
 
 
 def native_dropout(x: torch.Tensor, p: float, train: bool | None) -> Any:
-    if x.device.type != "cpu" or train is False or not 0 < p < 1:
+    if train is False or not 0 < p < 1:
         return NotImplemented
     seed = torch.randint(2**63 - 1, (), device=x.device)
     mask = keep_mask(seed, x.shape, int(p * 2**32))

@@ -17,6 +17,8 @@ from opkiln.torch.reporting import RegionStatus
 
 _RUNNER = _native.TorchRunner(str(Path(torch.__file__).parent / "lib/libtorch_cpu.so"))
 _CPU = torch.device("cpu")
+# A large tensor is often fresh memory, whose faults on small pages cost more than the kernel.
+_MIN_HUGE_BYTES = 4 << 20
 
 
 class Launcher:
@@ -76,8 +78,11 @@ class Launcher:
         def allocate(shapes: list[list[int]]) -> list[object]:
             exported = []
             for shape, (make, export) in zip(shapes, self._allocators, strict=True):
-                outputs.append(make(shape))
-                exported.append(export(outputs[-1]))
+                output = make(shape)
+                if output.nbytes >= _MIN_HUGE_BYTES:
+                    _native.advise_huge_pages(output.data_ptr(), output.nbytes)
+                outputs.append(output)
+                exported.append(export(output))
             return exported
 
         kernel.launch(inputs, allocate, _RUNNER)

@@ -24,21 +24,10 @@ def safe_softmax(call: Call, x: Tensor, dim: int, _dtype: torch.dtype | None = N
     return ops.select(ops.reduce_max(value, axes, True) == -math.inf, 0, ops.softmax(value, axes))
 
 
-@lowers(aten._log_softmax.default)
-def log_softmax(call: Call, x: Tensor, dim: int, _half_to_float: bool) -> Value:
-    return ops.log_softmax(call.math(x), x.axes(dim))
-
-
 @lowers(aten._softmax_backward_data.default)
 def softmax_backward(call: Call, grad: Tensor, y: Tensor, dim: int, _: torch.dtype) -> Value:
     g, p = call.math(grad), call.math(y)
     return p * (g - ops.reduce_sum(g * p, y.axes(dim), True))
-
-
-@lowers(aten._log_softmax_backward_data.default)
-def log_softmax_backward(call: Call, grad: Tensor, y: Tensor, dim: int, _: torch.dtype) -> Value:
-    g = call.math(grad)
-    return g - ops.exp(call.math(y)) * ops.reduce_sum(g, y.axes(dim), True)
 
 
 def _standardise(x: Value, axes: list[int], epsilon: Value) -> tuple[Value, Value, Value, Value]:
