@@ -33,6 +33,12 @@ bool ReducesOuter(const IndexMap& map) {
   return map.digits().size() == 2 && map.digits()[1].stride == 0;
 }
 
+// Whether neighbours in memory lie along an axis other than the innermost.
+bool IsTurned(const IndexMap& map) {
+  return std::ranges::any_of(map.digits() | std::views::drop(1),
+                             [](const IndexMap::Digit& digit) { return digit.stride == 1; });
+}
+
 class Grouper {
  public:
   Grouper(const Inlining& inlining, const FusionPolicy& policy)
@@ -47,8 +53,8 @@ class Grouper {
     if (is_placed_[id]) return;
     is_placed_[id] = true;
     if (IsScatter(graph_.nodes[id].op)) Place(graph_.nodes[id].operands[0]);
-    const std::vector<Member> ways = WaysToCompute(id);
     const std::vector<NodeUse> cone = inlining_.Cone({id, IndexMap::Identity(DomainSize(id))});
+    const std::vector<Member> ways = WaysToCompute(id, cone);
     std::string reason;
     for (const int index : Candidates(id, cone)) {
       for (const Member& way : ways) {
@@ -87,8 +93,19 @@ class Grouper {
 
   Extent Size(NodeId id) const { return ElementCount(graph_.nodes[id].type.shape); }
 
+  // Whether the cone reads whole tensors, all stored with another axis innermost than its own.
+  bool IsStoredTurned(NodeId id, std::span<const NodeUse> cone) const {
+    bool has_whole_tensor = false;
+    for (const auto& [leaf, map] : cone) {
+      if (leaf == id || !inlining_.IsLeaf(leaf) || Size(leaf) != DomainSize(id)) continue;
+      if (!IsTurned(map)) return false;
+      has_whole_tensor = true;
+    }
+    return has_whole_tensor;
+  }
+
   // The better way first.
-  std::vector<Member> WaysToCompute(NodeId id) const {
+  std::vector<Member> WaysToCompute(NodeId id, std::span<const NodeUse> cone) const {
     const Node& node = graph_.nodes[id];
     if (IsScatter(node.op)) return {{id, Role::kScatter, IndexMap::Identity(DomainSize(id))}};
     if (!CombinerIn(node.op)) return {{id, Role::kValue, IndexMap::Identity(Size(id))}};
@@ -97,7 +114,7 @@ class Grouper {
     if (InfoOf(node.op).kind == OpKind::kScan) return {{id, Role::kScan, map}};
     const Extent rows = Size(id);
     const Extent length = DomainSize(id) / rows;
-    const bool is_strided = map.digits().front().stride != 0;
+    const bool is_strided = map.digits().front().stride != 0 || IsStoredTurned(id, cone);
     const int64_t limit = is_strided                 ? policy_.max_strided_row
                           : rows < policy_.many_rows ? policy_.max_lone_row
                                                      : policy_.max_row;

@@ -69,6 +69,16 @@ TEST(FuseTest, AReductionOverABlockedLayoutComputesNoAddresses) {
     EXPECT_TRUE(std::ranges::none_of(kernel.loads, &Access::is_shifted));
 }
 
+TEST(FuseTest, StatisticsOfAChannelsLastTensorSweepNoRowsInStrides) {
+  for (const std::string x : {"input x: f32[8, 32, 20, 20] strides [12800, 1, 640, 32]",
+                              "input s: f32[8, 20, 20, 32]\nx = transpose(s, [0, 3, 1, 2])"}) {
+    const Program program = Fused(x + R"(
+        centred = x - reduce_mean(x, axes=[0, 2, 3], keep_dims=true)
+        output variance = reduce_mean(square(centred), axes=[0, 2, 3]))");
+    for (const Kernel& kernel : program.kernels) EXPECT_EQ(kernel.row, 0) << PrintProgram(program);
+  }
+}
+
 TEST(FuseTest, LayerNormOverAShortOuterAxisIsOneKernel) {
   EXPECT_EQ(
       Fused("input x: f32[8, 64, 56, 56]\noutput y = layer_norm(x, 1, 0, axes=[1])").kernels.size(),

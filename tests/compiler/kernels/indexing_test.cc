@@ -82,6 +82,16 @@ TEST_P(MachineTest, ReductionsOfReorderedAndCroppedTensors) {
   Check("input x: i32[2, 20, 3, 3] as NC1HWC0\noutput s = reduce_sum(100 / x, axes=[0, 2, 3])");
 }
 
+TEST_P(MachineTest, NormalisationsOfChannelsLastTensors) {
+  for (const char* axes : {"0, 2, 3", "2, 3", "1", "1, 2, 3"}) {
+    Check(Substitute(R"(input x: f32[5, 19, 9, 11] strides [1881, 1, 209, 19]
+                        centred = x - reduce_mean(x, axes=[$0], keep_dims=true)
+                        output peak = reduce_max(abs(centred), axes=[$0], keep_dims=true)
+                        output y = transpose(centred / peak, [0, 2, 3, 1]))",
+                     axes));
+  }
+}
+
 TEST_P(MachineTest, GathersAlongEveryAxis) {
   for (const char* dtype : {"f32", "f16", "i8", "f64", "bool"}) {
     for (const int axis : {0, 1, 2}) {
