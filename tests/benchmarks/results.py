@@ -73,7 +73,7 @@ def print_scaling(unit, families):
 def print_training(models):
     tables = {
         "first_s": ("First step, s", ["aot_eager", "inductor"]),
-        "later_ms": ("Later steps, ms", ["eager", "aot_eager", "inductor"]),
+        "later_ms": ("Later steps, ms", ["eager", "inductor", "inductor with huge pages"]),
     }
     for measure, (title, peers) in tables.items():
         rows = []

@@ -1,7 +1,7 @@
 """Times training steps of Hugging Face models under each back end of torch.compile.
 
-Each back end has a process of its own, which starts with empty caches. For the later steps they
-take turns, so that a slow spell of the machine falls on all alike.
+Each back end has a process of its own, and starts with empty caches. For the later steps they take
+turns, so that a slow spell of the machine falls on all alike.
 """
 
 import contextlib
@@ -16,8 +16,8 @@ from pathlib import Path
 from private_server import private_server
 
 MODELS = ("gpt2", "gpt2 without dropout", "llama", "bert", "resnet")
-BACKENDS = ("eager", "aot_eager", "inductor", "opkiln")
-ROUNDS = 12
+BACKENDS = ("eager", "aot_eager", "opkiln", "inductor", "inductor with huge pages")
+ROUNDS = 15
 STEPS_PER_TURN = 3
 SECONDS_BETWEEN_TURNS = 0.25  # OpenMP's threads spin for a while after their work.
 
@@ -60,13 +60,15 @@ def serve_steps(connection, title, backend, environment):
 
 
 @contextlib.contextmanager
-def stepper(title, backend):
+def stepper(title, backend, cache):
     spawn = multiprocessing.get_context("spawn")
     ours, theirs = spawn.Pipe()
-    with private_server() as server, tempfile.TemporaryDirectory() as cache:
+    with private_server() as server:
         # Inductor keeps its precompiled headers under TMPDIR, outside its own cache.
         settings = {"TORCHINDUCTOR_CACHE_DIR": cache, "TMPDIR": cache, "OPKILN_STRICT": "1"}
-        arguments = (theirs, title, backend, server.environment | settings)
+        if backend.endswith("huge pages"):
+            settings["THP_MEM_ALLOC_ENABLE"] = "1"
+        arguments = (theirs, title, backend.split()[0], server.environment | settings)
         process = spawn.Process(target=serve_steps, args=arguments)
         process.start()
         theirs.close()
@@ -87,8 +89,10 @@ def stepper(title, backend):
 def measure_model(title):
     with contextlib.ExitStack() as stack:
         steppers, first = {}, {}
+        # Inductor's second process finds the first one's kernels, so its first step is not shown.
+        cache = stack.enter_context(tempfile.TemporaryDirectory())
         for backend in BACKENDS:
-            steppers[backend] = stack.enter_context(stepper(title, backend))
+            steppers[backend] = stack.enter_context(stepper(title, backend, cache))
             first[backend] = steppers[backend](STEPS_PER_TURN)[0]
         later = {backend: [] for backend in BACKENDS}
         for _ in range(ROUNDS):

@@ -9,7 +9,9 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule
 
+from opkiln import relay
 from opkiln.torch import agreement, reporting
+from opkiln.torch.channels_last import store_channels_last
 from opkiln.torch.decompositions import decompositions
 from opkiln.torch.dependencies import Dependencies
 from opkiln.torch.launcher import Launcher
@@ -28,15 +30,28 @@ def backend(
 ) -> Callable[..., Any]:
     """What `backend="opkiln"` names."""
     settings = Options.of(options or {})
+    relay.prepare()
     return aot_autograd(
         fw_compiler=functools.partial(compile_graph, options=settings, is_replicated=False),
-        # Ranks differ in their activations anyway, and average their gradients. What runs outside
-        # autograd, such as an optimiser step or gradient clipping, must give all the same bits.
-        inference_compiler=functools.partial(compile_graph, options=settings, is_replicated=True),
+        inference_compiler=functools.partial(_compile_without_autograd, options=settings),
         decompositions=decompositions(settings.eager_random),
-        partition_fn=min_cut_rematerialization_partition,
+        partition_fn=_split_passes,
         keep_inference_input_mutations=True,
     )(module, example_inputs)
+
+
+def _split_passes(joint: GraphModule, *args: Any, **kwargs: Any) -> tuple[GraphModule, GraphModule]:
+    store_channels_last(joint)
+    return min_cut_rematerialization_partition(joint, *args, **kwargs)
+
+
+def _compile_without_autograd(
+    module: GraphModule, example_inputs: Sequence[Any], options: Options
+) -> Runner:
+    store_channels_last(module)
+    # Ranks differ in their activations anyway, and average their gradients. What runs outside
+    # autograd, such as an optimiser step or gradient clipping, must give all the same bits.
+    return compile_graph(module, example_inputs, options, is_replicated=True)
 
 
 def compile_graph(
