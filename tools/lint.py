@@ -81,7 +81,11 @@ def tidy_one(source: Path, cache: Path) -> bool:
     flags = compiler_flags()
     configs = [folder / ".clang-tidy" for folder in source.parents]
     # These pin clang-tidy and every header from outside the project.
-    pins = [Path("tools/linters.yml"), Path("environment.yml"), Path("tools/python-requirements.txt")]
+    pins = [
+        Path("tools/linters.yml"),
+        Path("environment.yml"),
+        Path("tools/python-requirements.txt"),
+    ]
     inputs = [*pins, *filter(Path.is_file, configs), *with_includes(source)]
     contents = [(str(file), file.read_bytes()) for file in inputs]
     receipt = cache / hashlib.sha256(repr((flags, contents)).encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""One rank of a training job. It saves the losses and parameters of a compiled and an eager twin."""
+"""One rank of a training job. It saves losses and parameters of a compiled and an eager twin."""
 
 import argparse
 import copy
@@ -63,8 +63,7 @@ def main():
     model = Model()
     # Buckets this small make Dynamo cut the graph, as it does for a large model.
     theirs, ours = (
-        nn.parallel.DistributedDataParallel(copy.deepcopy(model), bucket_cap_mb=1)
-        for _ in range(2)
+        nn.parallel.DistributedDataParallel(copy.deepcopy(model), bucket_cap_mb=1) for _ in range(2)
     )
     # With a smaller epsilon, Adam would blow up the rounding error of a gradient near zero.
     eager, fused = (torch.optim.AdamW(twin.parameters(), 0.01, eps=1e-4) for twin in (theirs, ours))

@@ -1,4 +1,4 @@
-"""What runs outside autograd follows the first rank's choice. Two ranks take turns in one process."""
+"""What runs outside autograd follows the first rank's choice. Two ranks take turns here."""
 
 import pytest
 import torch

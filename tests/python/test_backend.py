@@ -18,7 +18,8 @@ import opkiln.torch
 def test_the_name_needs_no_import():
     script = """if True:
         import sys, torch
-        assert torch.compile(lambda x: x + 1, backend="opkiln", mode="max-autotune")(torch.ones(2))[0] == 2
+        increment = torch.compile(lambda x: x + 1, backend="opkiln", mode="max-autotune")
+        assert increment(torch.ones(2))[0] == 2
         assert sys.modules["opkiln.torch"].report().regions == 1
     """
     subprocess.run([sys.executable, "-c", script], check=True)

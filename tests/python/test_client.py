@@ -65,7 +65,9 @@ def test_any_dlpack_tensor_will_do(axpy):
     np.testing.assert_array_equal(axpy(frozen, Foreign(), 2), X)
 
 
-@pytest.mark.parametrize("dtype", "bool int8 uint16 int32 uint64 float16 float64".split())
+@pytest.mark.parametrize(
+    "dtype", ["bool", "int8", "uint16", "int32", "uint64", "float16", "float64"]
+)
 def test_dtypes_pass_both_ways(dtype):
     x = X.astype(dtype)
     y = opkiln.Client().compile(opkiln.trace(lambda x: opkiln.ops.transpose(x), x))(x)

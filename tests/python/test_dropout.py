@@ -1,5 +1,7 @@
 """Dropout's masks: fair, repeatable, and the same with or without a server."""
 
+import functools
+
 import pytest
 import torch
 from comparison import compiled, leaf
@@ -49,8 +51,8 @@ def layer(x):
     [
         lambda: compiled(layer),
         lambda: compiled(lambda x: checkpoint(layer, x, use_reentrant=False)),
-        lambda: lambda x, inner=compiled(layer): checkpoint(inner, x, use_reentrant=False),
-        lambda: lambda x, inner=compiled(layer): checkpoint(inner, x, use_reentrant=True),
+        lambda: functools.partial(checkpoint, compiled(layer), use_reentrant=False),
+        lambda: functools.partial(checkpoint, compiled(layer), use_reentrant=True),
     ],
     ids=["plain", "checkpoint inside", "checkpoint outside", "reentrant checkpoint outside"],
 )

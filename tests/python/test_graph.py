@@ -34,7 +34,7 @@ def test_a_function_shares_its_key_with_the_text_form():
 
 def test_python_operators_mean_what_they_do_in_numpy():
     def formulas(x):
-        masks = (x > 0) & (x <= 1) | ~(x != x), x == x, 1 < x, x >= -0.0
+        masks = (x > 0) & (x <= 1) | ~(x != x), x == x, 1 < x, x >= -0.0  # noqa: SIM300
         return (
             1 - x,
             x - -2,

@@ -53,7 +53,8 @@ class Kernel {
     const runtime::Signature& signature = kernel_.signature();
     std::vector<Argument> held(slots_.size());
     std::vector<runtime::TensorRef> tensors(slots_.size());
-    const auto bind = [&](const nb::list& objects, std::span<const size_t> slots, const char* kind) {
+    const auto bind = [&](const nb::list& objects, std::span<const size_t> slots,
+                          const char* kind) {
       if (objects.size() != slots.size()) {
         RaiseIfFailed({runtime::StatusCode::kBadArgument,
                        "the kernel has " + std::to_string(slots.size()) + kind + ", but got " +

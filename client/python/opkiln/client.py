@@ -94,12 +94,12 @@ class Client:
         return [results.get(request, absent) for request in requests]
 
     def _ask_server(self, requests: list[Request]) -> dict[Request, CompiledKernel | Error]:
-        results = {}
+        results: dict[Request, CompiledKernel | Error] = {}
         try:
             for position, result in relay.compile_batch(self.server, requests, self.timeout):
                 results[requests[position]] = result
         except Error as error:
-            results = dict.fromkeys(requests, error) | results
+            results = {request: results.get(request, error) for request in requests}
         kernels = {key: item for key, item in results.items() if isinstance(item, CompiledKernel)}
         if self._cache and kernels:
             try:

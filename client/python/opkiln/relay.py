@@ -91,13 +91,13 @@ def _take_relay() -> _Relay:
 
 
 def prepare() -> None:
-    """Lets a relay load gRPC while the caller works out its requests. A call reports any failure."""
+    """Lets a relay load gRPC while the caller builds its requests. A call reports any failure."""
     with contextlib.suppress(OSError):
         _idle.append(_take_relay())
 
 
 def compile_batch(server: Server, requests: Sequence[Request], timeout: float) -> Iterator[Answer]:
-    """Yields answers as they come. Raises an Error if the call ends before all have. Thread-safe."""
+    """Yields answers as they come. Raises an Error if the call ends early. Thread-safe."""
     deadline = time.monotonic() + timeout
     relay = None
     try:

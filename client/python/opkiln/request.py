@@ -52,9 +52,6 @@ def _is_path(text: str) -> bool:
     if "\n" in text:
         return False
     # Unlike Path's, this test takes a line that is too long for a file name.
-    return (
-        os.path.exists(text)
-        or text.lower().endswith(_SUFFIXES)
-        or "=" not in text
-        and "{" not in text
-    )  # noqa: PTH110
+    if os.path.exists(text):  # noqa: PTH110
+        return True
+    return text.lower().endswith(_SUFFIXES) or ("=" not in text and "{" not in text)

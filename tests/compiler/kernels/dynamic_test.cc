@@ -44,7 +44,8 @@ TEST_P(MachineTest, TransposedResultsMayHaveDynamicStrides) {
       CheckAt(absl::StrCat("input x, z: f32[b, ", columns, "]\ninput w: f32[n]\n", results), sizes);
     }
   }
-  CheckAt("input x, z: f16[b, 24]\ninput w: f16[n]\noutput y = transpose(concat(x, z, axis=1))", sizes);
+  CheckAt("input x, z: f16[b, 24]\ninput w: f16[n]\noutput y = transpose(concat(x, z, axis=1))",
+          sizes);
 }
 
 TEST_P(MachineTest, StridesMayBeDynamic) {

@@ -17,7 +17,10 @@ from opkiln.torch.translate import is_item, refusal, results_of, source_of
 _PLAIN, _CHANNELS_LAST = [0, 1, 2, 3], [0, 2, 3, 1]
 _DTYPES = (torch.float32, torch.bfloat16, torch.float16)
 # By operator, how many of its first arguments are images.
-_CONVOLUTIONS: dict[object, int] = {aten.convolution.default: 1, aten.convolution_backward.default: 2}
+_CONVOLUTIONS: dict[object, int] = {
+    aten.convolution.default: 1,
+    aten.convolution_backward.default: 2,
+}
 _FOLLOW_THEIR_INPUT = {
     aten.alias.default,
     aten.avg_pool2d.default,

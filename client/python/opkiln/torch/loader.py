@@ -38,7 +38,7 @@ class Loader:
         _loaders.add(self)
 
     def load(self) -> None:
-        """Waits for one deadline at most. What is missing then is fetched later, off this thread."""
+        """Waits for one deadline at most. What is missing is fetched later, off this thread."""
         is_down = self._client.server in _outages and not self._options.strict
         results = self._client.fetch((item.request for item in self._pending), offline=is_down)
         failure = self._install(results)

@@ -43,7 +43,7 @@ class Region:
     nodes: list[Node]  # With the views and generated tensors that it repeats, in the graph's order.
     outputs: list[Node]
     inputs: list[Input] = field(default_factory=list)
-    request: graph.Graph = graph.Graph("")
+    request: graph.Graph = field(default_factory=lambda: graph.Graph(""))
 
     def operands(self) -> list[Node]:
         """Everything outside that its nodes use."""

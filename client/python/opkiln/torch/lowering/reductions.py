@@ -57,7 +57,7 @@ def _scan(scan: Callable[[Value, int], Value], call: Call, x: Tensor, dim: int) 
     return scan(call.math(x), x.axis(dim)) if x.rank else call.math(x)
 
 
-for _overloads, _lowering in [
+_TABLE: list[tuple[list[object], Callable[..., Value | Sequence[Value]]]] = [
     ([aten.sum.default, aten.sum.dim_IntList], functools.partial(_reduce, ops.reduce_sum)),
     ([aten.mean.default, aten.mean.dim], functools.partial(_reduce, ops.reduce_mean)),
     ([aten.prod.default, aten.prod.dim_int], functools.partial(_reduce, ops.reduce_prod)),
@@ -71,7 +71,8 @@ for _overloads, _lowering in [
     ([aten.min.dim], functools.partial(_extreme, ops.reduce_min, ops.argmin)),
     ([aten.cumsum.default], functools.partial(_scan, ops.running_sum)),
     ([aten.cumprod.default], functools.partial(_scan, ops.running_prod)),
-]:
+]
+for _overloads, _lowering in _TABLE:
     lowers(*_overloads)(_lowering)
 
 

@@ -84,7 +84,7 @@ def triu(call: Call, x: Tensor, diagonal: Scalar = 0) -> Value:
 def _placed(
     call: Call, x: Value, shape: Sequence[Extent], starts: dict[int, int], rest: Value | None
 ) -> Value:
-    """The result's shape, with x from `starts` on along those axes, and elsewhere `rest` or zeros."""
+    """The result's shape, with x from `starts` on those axes, and elsewhere `rest` or zeros."""
     is_inside = ops.fill([n if axis in starts else 1 for axis, n in enumerate(shape)], True, "bool")
     for axis, start in starts.items():
         x, is_inside = (
