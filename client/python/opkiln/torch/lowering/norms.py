@@ -180,7 +180,10 @@ def batch_norm_backward(
 ) -> tuple[Value, ...]:
     _require_elements(x)
     shape, axes = _per_channel(x)
-    if is_training:
+    if is_training and saved_mean.dtype in (torch.float16, torch.bfloat16):
+        # These were rounded, and the gradient's terms cancel only with the true ones.
+        _, mean, _, scale = _standardise(call.math(x), axes, call.math(epsilon))
+    elif is_training:
         mean, scale = _shaped(call, saved_mean, shape), _shaped(call, saved_scale, shape)
     else:
         mean = _shaped(call, running_mean, shape)
