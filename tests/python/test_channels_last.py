@@ -1,5 +1,7 @@
 """Images between convolutions are stored channels-last, and nothing else can tell."""
 
+import json
+
 import pytest
 import torch
 import torch.nn.functional as nn_functional
@@ -67,11 +69,13 @@ def test_without_a_server(idle_server):
             assert_same(ours, function, *inputs, check_stride=True, **TOLERANCE)
 
 
-def test_convolutions_get_such_images():
+def test_convolutions_get_such_images(tmp_path):
     ours, inputs = compiled(residual), (leaf(3, 4, 6, 8), leaf(4, 4, 3, 3))
     observe(ours, inputs)
     with torch.profiler.profile(record_shapes=True) as profile:
         observe(ours, inputs)
+    profile.export_chrome_trace(str(tmp_path / "trace.json"))
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     names = ("aten::convolution", "aten::convolution_backward")
-    calls = [event for event in profile.events() if event.name in names]
-    assert [event.structured_input_strides[0] for event in calls] == [[192, 1, 32, 4]] * 4
+    strides = [event["args"]["Input Strides"][0] for event in events if event["name"] in names]
+    assert strides == [[192, 1, 32, 4]] * 4

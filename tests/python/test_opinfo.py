@@ -142,8 +142,8 @@ def test_agrees_with_eager(op, dtype, request, record_property):
     if not request.config.getoption("all_samples"):
         cases = random.Random(op.full_name).sample(cases, min(len(cases), QUICK_SAMPLES))
     compiler = functools.partial(compile_graph, options=Options.of({}), is_replicated=False)
-    for batch in itertools.batched(cases, SAMPLES_PER_GRAPH):
-        samples, expected = zip(*batch, strict=True)
+    for first in range(0, len(cases), SAMPLES_PER_GRAPH):
+        samples, expected = zip(*cases[first : first + SAMPLES_PER_GRAPH], strict=True)
         compiled = aot_function(
             lambda inputs, samples=samples: [s(x) for s, x in zip(samples, inputs, strict=True)],
             compiler,

@@ -29,6 +29,8 @@ _FOLLOW_THEIR_INPUT = {
     aten.max_pool2d_with_indices.default,
     aten.max_pool2d_with_indices_backward.default,
 }
+# Where a region has no kernel ATen runs these, and takes all their images to have one layout.
+_ASSUME_A_LAYOUT = {aten.native_group_norm.default, aten.native_group_norm_backward.default}
 
 
 def store_channels_last(module: GraphModule) -> None:
@@ -102,5 +104,5 @@ def _takes_any_strides(node: Node) -> bool:
         return True
     if not isinstance(node.target, torch._ops.OpOverload) or node.target._schema.is_mutable:
         return False
-    is_computed = node.target not in VIEWS and refusal(node) is None
+    is_computed = node.target not in (*VIEWS, *_ASSUME_A_LAYOUT) and refusal(node) is None
     return (is_computed or node.target in _FOLLOW_THEIR_INPUT) and _has_plain_results(node)
