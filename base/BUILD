@@ -27,3 +27,21 @@ cc_library(
     name = "file_descriptor",
     hdrs = ["file_descriptor.h"],
 )
+
+cc_library(
+    name = "periodic",
+    srcs = ["periodic.cc"],
+    hdrs = ["periodic.h"],
+    deps = ["@conda//:absl"],
+)
+
+cc_library(
+    name = "file",
+    srcs = ["file.cc"],
+    hdrs = ["file.h"],
+    deps = [
+        ":file_descriptor",
+        ":status_macros",
+        "@conda//:absl",
+    ],
+)

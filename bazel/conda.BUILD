@@ -26,7 +26,8 @@ base city civil_time cord cord_internal cordz_functions cordz_handle cordz_info 
 kernel_timeout_internal
 failure_signal_handler hash hashtablez_sampler int128 log_globals log_initialize
 log_internal_check_op log_internal_conditions log_internal_message log_internal_nullguard
-log_severity log_sink raw_hash_set raw_logging_internal spinlock_wait status statusor
+log_entry log_internal_log_sink_set log_severity log_sink
+raw_hash_set raw_logging_internal spinlock_wait status statusor
 str_format_internal strings strings_internal symbolize synchronization throw_delegate time time_zone
 """.replace("\n", " ").strip().split(" ")
 

@@ -12,14 +12,56 @@ cc_library(
 )
 
 cc_library(
-    name = "rocksdb_store",
-    srcs = ["rocksdb_store.cc"],
-    hdrs = ["rocksdb_store.h"],
+    name = "cache_folder",
+    srcs = ["cache_folder.cc"],
+    hdrs = ["cache_folder.h"],
+    deps = [
+        "//base:file",
+        "//base:file_descriptor",
+        "//base:status_macros",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "database",
+    srcs = ["database.cc"],
+    hdrs = ["database.h"],
     deps = [
         ":store",
         "//base:sha256",
         "//base:status_macros",
         "@conda//:absl",
         "@conda//:rocksdb",
+    ],
+)
+
+cc_library(
+    name = "disk_cache",
+    srcs = ["disk_cache.cc"],
+    hdrs = ["disk_cache.h"],
+    deps = [
+        ":cache_folder",
+        ":database",
+        ":store",
+        "//base:periodic",
+        "//base:status_macros",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "lru_map",
+    hdrs = ["lru_map.h"],
+    deps = ["@conda//:absl"],
+)
+
+cc_library(
+    name = "memory_tier",
+    srcs = ["memory_tier.cc"],
+    hdrs = ["memory_tier.h"],
+    deps = [
+        ":lru_map",
+        ":store",
     ],
 )

@@ -3,25 +3,19 @@
 #ifndef OPKILN_CACHE_STORE_H_
 #define OPKILN_CACHE_STORE_H_
 
-#include <cstdint>
 #include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 
 namespace opkiln {
 
 struct Blob {
   std::string digest;  // Sha256Hex(bytes).
   std::string bytes;
-};
-
-// Estimates.
-struct StoreUsage {
-  uint64_t keys = 0;
-  uint64_t blobs = 0;
-  uint64_t bytes = 0;
+  absl::Duration cost;  // Of making it, and so what each hit saves.
 };
 
 // Thread-safe. A read gives NOT_FOUND for what is absent, and never bytes that do not match their
@@ -34,7 +28,8 @@ class Store {
   virtual absl::StatusOr<Blob> GetByDigest(std::string_view digest) = 0;
   // Once this returns, the entry outlives the process, though perhaps not a power cut.
   virtual absl::Status Put(std::string_view key, const Blob& blob) = 0;
-  virtual StoreUsage Usage() = 0;
+  // Counts as a use of the key, for one that a layer above has answered. Cheap.
+  virtual void Touch(std::string_view key) = 0;
 };
 
 }  // namespace opkiln

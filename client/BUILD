@@ -8,13 +8,23 @@ package(default_visibility = [
 cc_library(
     name = "client",
     srcs = [
+        "admin.cc",
+        "batch.cc",
+        "batch.h",
+        "bundle_index.cc",
+        "bundle_index.h",
         "client.cc",
         "connection.cc",
         "graph_source.cc",
         "kernel.cc",
+        "link.cc",
+        "link.h",
+        "messages.cc",
+        "messages.h",
         "user_server.cc",
     ],
     hdrs = [
+        "admin.h",
         "client.h",
         "connection.h",
         "graph_source.h",
@@ -23,15 +33,19 @@ cc_library(
     ],
     visibility = ["//visibility:public"],
     deps = [
+        ":bundle_file",
         ":daemon",
-        ":file",
         ":home",
         "//abi:artifact",
         "//abi:dtype",
+        "//base:file",
         "//base:file_descriptor",
         "//base:sha256",
         "//base:status_macros",
         "//client/runtime",
+        "//proto:admin",
+        "//proto:admin_grpc",
+        "//proto:bundle",
         "//proto:service",
         "//proto:service_grpc",
         "@conda//:absl",
@@ -44,18 +58,7 @@ cc_library(
     srcs = ["daemon.cc"],
     hdrs = ["daemon.h"],
     deps = [
-        ":file",
-        "//base:file_descriptor",
-        "//base:status_macros",
-        "@conda//:absl",
-    ],
-)
-
-cc_library(
-    name = "file",
-    srcs = ["file.cc"],
-    hdrs = ["file.h"],
-    deps = [
+        "//base:file",
         "//base:file_descriptor",
         "//base:status_macros",
         "@conda//:absl",
@@ -70,5 +73,20 @@ cc_library(
         "//base:file_descriptor",
         "//base:status_macros",
         "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "bundle_file",
+    srcs = ["bundle_file.cc"],
+    hdrs = ["bundle_file.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//base:file",
+        "//base:sha256",
+        "//base:status_macros",
+        "//proto:bundle",
+        "@conda//:absl",
+        "@conda//:protobuf",
     ],
 )

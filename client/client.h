@@ -25,8 +25,19 @@ class ListOpsResponse;
 
 namespace opkiln::client {
 
+class Link;
+
+// Each is a path. An empty one stands for the environment variable beside it.
+struct Credentials {
+  std::string tls_ca;      // OPKILN_TLS_CA. It or a certificate turns TLS on.
+  std::string tls_cert;    // OPKILN_TLS_CERT
+  std::string tls_key;     // OPKILN_TLS_KEY
+  std::string token_file;  // OPKILN_TOKEN_FILE
+};
+
 struct ClientOptions {
-  // "HOST:PORT" or "unix:PATH". Empty stands for $OPKILN_SERVER, or else the per-user server.
+  // "HOST:PORT", "tls://HOST:PORT" or "unix:PATH". Empty stands for $OPKILN_SERVER, or else the
+  // per-user server.
   std::string address;
   // For each call, starting a server included.
   absl::Duration timeout = absl::Minutes(5);
@@ -37,6 +48,10 @@ struct ClientOptions {
   std::string server_program;
   // After how long without a call a server that this client starts leaves.
   absl::Duration idle_timeout = absl::Minutes(10);
+
+  Credentials credentials;  // Not for the per-user server.
+  // A bundle that is asked before any server. Empty stands for $OPKILN_BUNDLE.
+  std::string bundle;
 };
 
 struct CompileOptions {
@@ -44,6 +59,8 @@ struct CompileOptions {
   bool bypass_cache = false;   // Compiles in any case, and stores nothing.
   bool omit_artifact = false;  // For callers that only fill the cache.
   std::vector<int64_t> tile;   // The shape of one task. By default, the compiler chooses.
+  bool warm_up = false;        // Gives way to callers that wait for their kernels.
+  bool cache_only = false;     // Gives NOT_FOUND where it would compile.
 };
 
 struct Stage {
@@ -56,9 +73,11 @@ struct Explanation {
   std::string key;
   std::string target;
   std::vector<Stage> stages;
+  std::string graph;  // In the canonical form that the key hashes.
 };
 
 // Connects on first use, and starts the per-user server whenever it is needed and not there.
+// A server that is full, or that has answered before and is gone, is tried until the timeout.
 //
 // Errors have the server's code and message. Besides, UNAVAILABLE means that no server answers, and
 // DATA_LOSS that an artifact does not match its digest. Thread-safe.
@@ -89,6 +108,11 @@ class Client {
   absl::StatusOr<Explanation> Explain(const GraphSource& source, std::string_view target = "host",
                                       absl::Span<const int64_t> tile = {}) const;
 
+  // The same without the stages, so that nothing is compiled.
+  absl::StatusOr<Explanation> ExplainKey(const GraphSource& source,
+                                         std::string_view target = "host",
+                                         absl::Span<const int64_t> tile = {}) const;
+
   absl::StatusOr<v1::ListOpsResponse> ListOps() const;
   absl::StatusOr<v1::GetStatusResponse> GetStatus() const;
 
@@ -96,7 +120,10 @@ class Client {
   absl::Status StopServer() const;
 
  private:
-  class Link;
+  friend class Admin;
+
+  absl::StatusOr<Explanation> Explain(const GraphSource& source, std::string_view target,
+                                      absl::Span<const int64_t> tile, bool key_only) const;
 
   std::unique_ptr<Link> link_;
 };

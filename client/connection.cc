@@ -2,29 +2,147 @@
 
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <functional>
+#include <string_view>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "base/file.h"
 #include "base/status_macros.h"
 
 namespace opkiln::client {
+namespace {
 
-Connection::Connection(const std::string& address, std::string name,
-                       std::shared_ptr<const void> address_owner)
-    : name_(std::move(name)), address_owner_(std::move(address_owner)) {
+constexpr size_t kMaxPemBytes = size_t{4} << 20;
+constexpr size_t kMaxTokenBytes = 4096;
+
+// Five tries over about four seconds. The Python package has the same.
+constexpr const char* kRetryPolicy = R"({"methodConfig": [{
+  "name": [{"service": "opkiln.v1.Compiler"}],
+  "retryPolicy": {"maxAttempts": 5, "initialBackoff": "0.2s", "maxBackoff": "2s",
+                  "backoffMultiplier": 2.5, "retryableStatusCodes": ["UNAVAILABLE", "RESOURCE_EXHAUSTED"]}}]})";
+
+grpc::ChannelArguments CommonArguments() {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
   // Or a new channel would inherit the back-off of one that had found no server there.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  stub_ = v1::Compiler::NewStub(
-      grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments));
+  return arguments;
+}
+
+grpc::ChannelArguments SharedServerArguments() {
+  grpc::ChannelArguments arguments = CommonArguments();
+  arguments.SetServiceConfigJSON(kRetryPolicy);
+  arguments.SetInt(GRPC_ARG_PER_RPC_RETRY_BUFFER_SIZE, 2 * kMaxMessageBytes);
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 200);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 20'000);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  return arguments;
+}
+
+absl::StatusOr<std::string> ReadPem(const std::string& path) {
+  if (path.empty()) return "";
+  OPKILN_ASSIGN_OR_RETURN(std::string text, ReadFile(path, kMaxPemBytes));
+  if (text.find("-----BEGIN ") != std::string::npos) return text;
+  return absl::FailedPreconditionError(path + " is not a PEM file");
+}
+
+absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> TlsFrom(const Credentials& credentials) {
+  if (credentials.tls_cert.empty() != credentials.tls_key.empty())
+    return absl::FailedPreconditionError("a TLS certificate and its key go together");
+  grpc::SslCredentialsOptions pem;
+  OPKILN_ASSIGN_OR_RETURN(pem.pem_root_certs, ReadPem(credentials.tls_ca));
+  OPKILN_ASSIGN_OR_RETURN(pem.pem_cert_chain, ReadPem(credentials.tls_cert));
+  OPKILN_ASSIGN_OR_RETURN(pem.pem_private_key, ReadPem(credentials.tls_key));
+  return grpc::SslCredentials(pem);
+}
+
+absl::StatusOr<std::string> ReadToken(const std::string& path) {
+  OPKILN_ASSIGN_OR_RETURN(const std::string file, ReadFile(path, kMaxTokenBytes));
+  const std::string_view token =
+      absl::StripAsciiWhitespace(absl::StripPrefix(file, "\xEF\xBB\xBF"));
+  if (token.empty() || file.size() == kMaxTokenBytes ||
+      !std::ranges::all_of(token, absl::ascii_isgraph))
+    return absl::FailedPreconditionError(path + " must hold one token and nothing else");
+  return std::string(token);
+}
+
+bool IsOnThisMachine(std::string_view address) {
+  const std::string_view host = address.substr(0, address.rfind(':'));
+  return address.starts_with("unix:") || host == "localhost" || host == "[::1]" ||
+         (host.starts_with("127.") &&
+          host.find_first_not_of("0123456789.") == std::string_view::npos);
+}
+
+// The server lets such names take turns.
+std::string ProcessName() {
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  gethostname(host.data(), HOST_NAME_MAX);
+  std::string name = absl::StrCat(getpid(), ".", host.data());
+  std::erase_if(name, std::not_fn(absl::ascii_isgraph));
+  return name;
+}
+
+}  // namespace
+
+Connection::Connection(const std::shared_ptr<grpc::Channel>& channel, std::string name)
+    : name_(std::move(name)),
+      channel_(channel),
+      stubs_(new Stubs{v1::Compiler::Stub(channel), v1::Admin::Stub(channel)}) {}
+
+absl::StatusOr<Connection> Connection::ToShared(const std::string& address,
+                                                const Credentials& credentials) {
+  std::string_view target = address;
+  const bool uses_tls = absl::ConsumePrefix(&target, "tls://") || !credentials.tls_ca.empty() ||
+                        !credentials.tls_cert.empty() || !credentials.tls_key.empty();
+  OPKILN_ASSIGN_OR_RETURN(const auto transport,
+                          uses_tls ? TlsFrom(credentials) : grpc::InsecureChannelCredentials());
+  Connection connection(
+      grpc::CreateCustomChannel(std::string(target), transport, SharedServerArguments()),
+      "the server at " + address);
+  if (credentials.token_file.empty()) return connection;
+  if (!uses_tls && !IsOnThisMachine(target)) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("a token is sent to another machine only over TLS; use tls://", address,
+                     " or OPKILN_TLS_CA"));
+  }
+  OPKILN_ASSIGN_OR_RETURN(const std::string token, ReadToken(credentials.token_file));
+  connection.authorization_ = "Bearer " + token;
+  return connection;
+}
+
+Connection Connection::ToPerUser(const std::string& address, std::string name,
+                                 std::shared_ptr<const void> address_owner) {
+  Connection connection(
+      grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), CommonArguments()),
+      std::move(name));
+  connection.address_owner_ = std::move(address_owner);
+  return connection;
+}
+
+bool Connection::Reach(absl::Time deadline) const {
+  while (true) {
+    const grpc_connectivity_state state = channel_->GetState(/*try_to_connect=*/true);
+    if (state != GRPC_CHANNEL_IDLE && state != GRPC_CHANNEL_CONNECTING)
+      return state == GRPC_CHANNEL_READY;
+    if (!channel_->WaitForStateChange(state, absl::ToChronoTime(deadline))) return false;
+  }
 }
 
 absl::Status Connection::Call(absl::Time deadline, Rpc rpc) const {
   grpc::ClientContext context;
   context.set_deadline(absl::ToChronoTime(deadline));
-  const grpc::Status status = rpc(*stub_, context);
+  context.AddMetadata("opkiln-client", ProcessName());
+  if (!authorization_.empty()) context.AddMetadata("authorization", authorization_);
+  const grpc::Status status = rpc(*stubs_, context);
   const auto code = static_cast<absl::StatusCode>(status.error_code());
   if (code == absl::StatusCode::kUnavailable || code == absl::StatusCode::kDeadlineExceeded) {
     return {code, absl::StrCat("no result from ", name_, ": ", status.error_message())};
@@ -34,8 +152,8 @@ absl::Status Connection::Call(absl::Time deadline, Rpc rpc) const {
 
 absl::StatusOr<v1::GetStatusResponse> Connection::GetStatus(absl::Time deadline) const {
   v1::GetStatusResponse response;
-  OPKILN_RETURN_IF_ERROR(Call(deadline, [&](Stub& stub, grpc::ClientContext& context) {
-    return stub.GetStatus(&context, {}, &response);
+  OPKILN_RETURN_IF_ERROR(Call(deadline, [&](Stubs& stubs, grpc::ClientContext& context) {
+    return stubs.compiler.GetStatus(&context, {}, &response);
   }));
   return response;
 }
@@ -44,8 +162,8 @@ absl::Status Connection::Shutdown(const std::string& fingerprint, absl::Time dea
   v1::ShutdownRequest request;
   request.set_fingerprint(fingerprint);
   v1::ShutdownResponse response;
-  return Call(deadline, [&](Stub& stub, grpc::ClientContext& context) {
-    return stub.Shutdown(&context, request, &response);
+  return Call(deadline, [&](Stubs& stubs, grpc::ClientContext& context) {
+    return stubs.compiler.Shutdown(&context, request, &response);
   });
 }
 

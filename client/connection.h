@@ -8,6 +8,8 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "client/client.h"
+#include "opkiln/v1/admin.grpc.pb.h"
 #include "opkiln/v1/service.grpc.pb.h"
 
 namespace opkiln::client {
@@ -15,14 +17,23 @@ namespace opkiln::client {
 // A gRPC channel to one server. It connects on first use. Thread-safe.
 class Connection {
  public:
-  using Stub = v1::Compiler::Stub;
-  using Rpc = absl::FunctionRef<grpc::Status(Stub&, grpc::ClientContext&)>;
+  struct Stubs {
+    v1::Compiler::Stub compiler;
+    v1::Admin::Stub admin;
+  };
+  using Rpc = absl::FunctionRef<grpc::Status(Stubs&, grpc::ClientContext&)>;
 
-  // Messages call the server `name`. `address_owner` is whatever has to live for `address` to work.
-  Connection(const std::string& address, std::string name,
-             std::shared_ptr<const void> address_owner = nullptr);
+  // If nothing listens, its calls give UNAVAILABLE after some seconds of retries.
+  static absl::StatusOr<Connection> ToShared(const std::string& address,
+                                             const Credentials& credentials);
+  // These give it at once. Messages call the server `name`. `address_owner` is whatever has to live
+  // for `address` to work.
+  static Connection ToPerUser(const std::string& address, std::string name,
+                              std::shared_ptr<const void> address_owner);
 
-  // UNAVAILABLE at once if nothing listens.
+  // Whether one try to connect succeeds.
+  bool Reach(absl::Time deadline) const;
+
   absl::Status Call(absl::Time deadline, Rpc rpc) const;
 
   absl::StatusOr<v1::GetStatusResponse> GetStatus(absl::Time deadline) const;
@@ -31,9 +42,13 @@ class Connection {
   absl::Status Shutdown(const std::string& fingerprint, absl::Time deadline) const;
 
  private:
+  Connection(const std::shared_ptr<grpc::Channel>& channel, std::string name);
+
   std::string name_;
+  std::string authorization_;
   std::shared_ptr<const void> address_owner_;
-  std::unique_ptr<Stub> stub_;
+  std::shared_ptr<grpc::Channel> channel_;
+  std::unique_ptr<Stubs> stubs_;
 };
 
 }  // namespace opkiln::client

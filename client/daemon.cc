@@ -20,8 +20,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
+#include "base/file.h"
 #include "base/file_descriptor.h"
-#include "client/file.h"
 
 namespace opkiln::client {
 namespace {

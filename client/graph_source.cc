@@ -1,8 +1,8 @@
 #include "client/graph_source.h"
 
 #include "absl/strings/str_cat.h"
+#include "base/file.h"
 #include "base/status_macros.h"
-#include "client/file.h"
 #include "opkiln/v1/graph.pb.h"
 
 namespace opkiln::client {

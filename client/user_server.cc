@@ -13,9 +13,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/file.h"
 #include "base/status_macros.h"
 #include "client/daemon.h"
-#include "client/file.h"
 #include "client/home.h"
 
 namespace opkiln::client {
@@ -36,8 +36,9 @@ absl::StatusOr<SharedHome> OpenHome(const ClientOptions& options) {
 }
 
 Connection Dial(const SharedHome& home) {
-  return {"unix:" + home->ShortPathOf(kSocket),
-          absl::StrCat("the per-user server (see ", home->PathOf(kLog), ")"), home};
+  return Connection::ToPerUser("unix:" + home->ShortPathOf(kSocket),
+                               absl::StrCat("the per-user server (see ", home->PathOf(kLog), ")"),
+                               home);
 }
 
 // Asking the program takes longer than a whole cache hit, so the answer is noted in the home, under

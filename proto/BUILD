@@ -36,3 +36,37 @@ proto_cc_library(
     ],
     deps = [":service"],
 )
+
+proto_cc_library(
+    name = "admin",
+    src = "opkiln/v1/admin.proto",
+    imports = [
+        "opkiln/v1/graph.proto",
+        "opkiln/v1/service.proto",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [":service"],
+)
+
+proto_cc_library(
+    name = "admin_grpc",
+    src = "opkiln/v1/admin.proto",
+    grpc = True,
+    imports = [
+        "opkiln/v1/graph.proto",
+        "opkiln/v1/service.proto",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [":admin"],
+)
+
+proto_cc_library(
+    name = "bundle",
+    src = "opkiln/v1/bundle.proto",
+    imports = [
+        "opkiln/v1/graph.proto",
+        "opkiln/v1/service.proto",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [":service"],
+)

@@ -6,6 +6,7 @@ cc_binary(
     data = ["//server/worker:opkiln-worker"],
     visibility = ["//visibility:public"],
     deps = [
+        ":log",
         ":server",
         ":settings",
         "//base:status_macros",
@@ -55,6 +56,7 @@ cc_library(
     hdrs = ["executor.h"],
     visibility = ["//tests:__subpackages__"],
     deps = [
+        ":origin",
         "//proto:worker",
         "@conda//:absl",
     ],
@@ -66,14 +68,10 @@ cc_library(
     hdrs = ["grpc_frontend.h"],
     deps = [
         ":address",
-        ":handlers",
-        ":lifetime",
-        ":operator_list",
-        ":prepare",
-        ":thread_pool",
-        ":wire_error",
+        ":tls",
+        ":tls_files",
+        "//base:status_macros",
         "//compiler/graph",
-        "//proto:service_grpc",
         "@conda//:absl",
         "@conda//:grpc",
         "@conda//:grpc_reflection",
@@ -88,9 +86,13 @@ cc_library(
         ":executor",
         ":kernel_provider",
         ":lifetime",
+        ":log",
         ":metrics",
+        ":pins",
         ":prepare",
+        ":wire_error",
         "//abi:artifact",
+        "//cache:disk_cache",
         "//cache:store",
         "//compiler/target",
         "//proto:service",
@@ -108,6 +110,7 @@ cc_library(
         ":metrics",
         ":wire_error",
         "//base:sha256",
+        "//cache:lru_map",
         "//cache:store",
         "@conda//:absl",
     ],
@@ -138,6 +141,8 @@ cc_library(
     hdrs = ["metrics.h"],
     visibility = ["//tests:__subpackages__"],
     deps = [
+        ":origin",
+        "//proto:service",
         "@conda//:absl",
         "@conda//:prometheus",
     ],
@@ -160,7 +165,9 @@ cc_library(
     deps = [
         ":cache_key",
         "//abi:artifact",
+        "//base:sha256",
         "//base:status_macros",
+        "//cache:lru_map",
         "//compiler/graph",
         "//compiler/graph:canonical",
         "//compiler/import",
@@ -177,17 +184,24 @@ cc_library(
     srcs = ["server.cc"],
     hdrs = ["server.h"],
     deps = [
+        ":access",
         ":address",
+        ":admin_service",
+        ":compiler_service",
         ":grpc_frontend",
         ":handlers",
         ":kernel_provider",
         ":lifetime",
+        ":log",
         ":metered_store",
         ":metrics",
         ":socket_claim",
+        ":tls_files",
         ":worker_pool",
+        "//base:periodic",
         "//base:status_macros",
-        "//cache:rocksdb_store",
+        "//cache:disk_cache",
+        "//cache:memory_tier",
         "//server/worker:fingerprint",
         "@conda//:absl",
     ],
@@ -198,8 +212,11 @@ cc_library(
     srcs = ["settings.cc"],
     hdrs = ["settings.h"],
     deps = [
+        ":resources",
         ":server",
+        "//base:file",
         "//base:status_macros",
+        "//cache:disk_cache",
         "@conda//:absl",
     ],
 )
@@ -218,7 +235,10 @@ cc_library(
     name = "thread_pool",
     srcs = ["thread_pool.cc"],
     hdrs = ["thread_pool.h"],
-    deps = ["@conda//:absl"],
+    deps = [
+        ":fair_queue",
+        "@conda//:absl",
+    ],
 )
 
 cc_library(
@@ -250,10 +270,167 @@ cc_library(
     deps = [
         ":channel",
         ":executor",
+        ":fair_queue",
+        ":log",
         ":metrics",
         "//base:file_descriptor",
+        "//base:periodic",
         "//base:status_macros",
         "//proto:worker",
         "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "origin",
+    hdrs = ["origin.h"],
+    visibility = ["//tests:__subpackages__"],
+)
+
+cc_library(
+    name = "tls_files",
+    hdrs = ["tls_files.h"],
+)
+
+cc_library(
+    name = "fair_queue",
+    hdrs = ["fair_queue.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        ":origin",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "log",
+    srcs = ["log.cc"],
+    hdrs = ["log.h"],
+    deps = [
+        "@conda//:absl",
+        "@conda//:json",
+    ],
+)
+
+cc_library(
+    name = "stockist",
+    srcs = ["stockist.cc"],
+    hdrs = ["stockist.h"],
+    deps = [
+        ":kernel_provider",
+        ":origin",
+        ":prepare",
+        "//cache:store",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "pins",
+    srcs = ["pins.cc"],
+    hdrs = ["pins.h"],
+    deps = [
+        ":log",
+        ":stockist",
+        "//base:periodic",
+        "//base:status_macros",
+        "//cache:disk_cache",
+        "//client:bundle_file",
+        "//proto:bundle",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "access",
+    srcs = ["access.cc"],
+    hdrs = ["access.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//base:sha256",
+        "//base:status_macros",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "gate",
+    srcs = ["gate.cc"],
+    hdrs = ["gate.h"],
+    deps = [
+        ":access",
+        ":log",
+        ":metrics",
+        ":origin",
+        ":wire_error",
+        "//base:status_macros",
+        "//proto:service",
+        "@conda//:absl",
+        "@conda//:grpc",
+    ],
+)
+
+cc_library(
+    name = "admin_service",
+    srcs = ["admin_service.cc"],
+    hdrs = ["admin_service.h"],
+    deps = [
+        ":gate",
+        ":lifetime",
+        ":log",
+        ":pins",
+        ":stockist",
+        "//abi:artifact_codec",
+        "//base:sha256",
+        "//base:status_macros",
+        "//cache:disk_cache",
+        "//cache:memory_tier",
+        "//client:bundle_file",
+        "//compiler/import:bounded_parse",
+        "//proto:admin_grpc",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "compiler_service",
+    srcs = ["compiler_service.cc"],
+    hdrs = ["compiler_service.h"],
+    deps = [
+        ":gate",
+        ":handlers",
+        ":lifetime",
+        ":operator_list",
+        ":prepare",
+        ":thread_pool",
+        "//compiler/import:bounded_parse",
+        "//proto:service_grpc",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "resources",
+    srcs = ["resources.cc"],
+    hdrs = ["resources.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//base:arithmetic",
+        "//base:file",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "tls",
+    srcs = ["tls.cc"],
+    hdrs = ["tls.h"],
+    deps = [
+        ":tls_files",
+        "//base:file",
+        "//base:status_macros",
+        "@conda//:absl",
+        "@conda//:crypto",
+        "@conda//:grpc",
     ],
 )

@@ -2,11 +2,13 @@
 #define OPKILN_SERVER_EXECUTOR_H_
 
 #include <functional>
+#include <string>
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
 #include "opkiln/v1/worker.pb.h"
+#include "server/origin.h"
 
 namespace opkiln {
 
@@ -14,7 +16,9 @@ struct ExecutorLoad {
   int workers = 0;
   int busy = 0;
   int queued = 0;
-  std::vector<int> pids;  // Of local workers.
+  int queued_warm_up = 0;  // Among those.
+  int queue_size = 0;
+  std::vector<int> pids;  // Of the local workers that are ready or busy.
 };
 
 // Something that gets jobs to workers. Thread-safe.
@@ -22,7 +26,9 @@ class Executor {
  public:
   struct Task {
     v1::Job job;
-    // Asked when the job's turn comes. If it says no, the job ends as CANCELLED.
+    std::string key;
+    Origin origin;
+    // Asked while the job waits, perhaps under a lock. If it says no, the job ends as CANCELLED.
     std::function<bool()> still_wanted;
     // Called once, on any thread, perhaps before `Submit` returns. An error here means that no
     // worker answered; a compiler's refusal is inside the result.
@@ -31,8 +37,11 @@ class Executor {
 
   virtual ~Executor() = default;
 
-  // Does not block.
+  // Does not block. If the queue is full, this task or one with less claim to a place ends as
+  // RESOURCE_EXHAUSTED.
   virtual void Submit(Task task) = 0;
+  // Gives the waiting warm-up jobs of this key the place of a more urgent origin.
+  virtual void Expedite(const std::string& key, const Origin& origin) = 0;
   virtual ExecutorLoad Load() const = 0;
   // Ends every unfinished and future task as UNAVAILABLE.
   virtual void Stop() = 0;

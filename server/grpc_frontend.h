@@ -1,31 +1,41 @@
-// Carries gRPC calls to the handlers.
+// The listening gRPC server.
 
 #ifndef OPKILN_SERVER_GRPC_FRONTEND_H_
 #define OPKILN_SERVER_GRPC_FRONTEND_H_
 
 #include <memory>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "server/address.h"
-#include "server/handlers.h"
-#include "server/lifetime.h"
+#include "server/tls_files.h"
+
+namespace grpc {
+class Service;
+}  // namespace grpc
 
 namespace opkiln {
 
-// Serves opkiln.v1.Compiler, health and reflection. A call that waits holds no thread.
+// Serves the given services, health and reflection.
 class GrpcFrontend {
  public:
-  // `handlers` and `lifetime` must outlive the result. `import_threads` work on large requests.
+  using Services = std::vector<std::shared_ptr<grpc::Service>>;
+
   static absl::StatusOr<std::unique_ptr<GrpcFrontend>> Start(const Address& address,
-                                                             int import_threads,
-                                                             const Handlers& handlers,
-                                                             Lifetime& lifetime);
+                                                             const TlsFiles& tls,
+                                                             Services services);
 
   virtual ~GrpcFrontend() = default;
 
   // With the port that was really bound.
   virtual const Address& address() const = 0;
+
+  // What health checks of opkiln.v1.Compiler, and of the server as a whole, answer.
+  virtual void SetReady(bool is_ready) = 0;
+
+  // Makes them answer NOT_SERVING for good.
+  virtual void AnnounceEnd() = 0;
 
   // Takes no new calls, and cancels those still open at `deadline`. Returns when the handlers have
   // replied to all, cancelled or not.

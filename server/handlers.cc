@@ -7,7 +7,8 @@
 #include "abi/artifact.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/target/target.h"
-#include "server/prepare.h"
+#include "server/log.h"
+#include "server/wire_error.h"
 
 namespace opkiln {
 namespace {
@@ -42,47 +43,67 @@ RequestResult ResultOf(const absl::StatusOr<v1::CompileResponse>& response) {
 void Handlers::Compile(const v1::CompileRequest& request,
                        Caller<v1::CompileResponse> caller) const {
   auto reply = [&metrics = parts_.metrics, arrival = caller.arrival,
+                is_probe = request.cache_only(),
                 send = std::move(caller.reply)](absl::StatusOr<v1::CompileResponse> r) mutable {
-    metrics.CountRequest(ResultOf(r), absl::Now() - arrival);
+    if (!is_probe) metrics.CountRequest(ResultOf(r), absl::Now() - arrival);
     send(std::move(r));
   };
-  absl::StatusOr<PreparedJob> prepared =
-      caller.has_left() ? CallerLeft() : Prepare(request, parts_.fingerprint);
+  const absl::StatusOr<std::shared_ptr<const PreparedJob>> prepared =
+      caller.has_left() ? CallerLeft() : parts_.preparer.Prepare(request);
   if (!prepared.ok()) return reply(prepared.status());
+  const PreparedJob& job = **prepared;
 
-  const std::string key = prepared->key;
-  v1::Job job = std::move(prepared->job);
-  Waiter waiter{.has_left = std::move(caller.has_left)};
-  waiter.done = [reply = std::move(reply), prepared = *std::move(prepared), &request](
+  if (request.cache_only()) {
+    absl::StatusOr<Blob> stored = parts_.store.Get(job.key);
+    if (!stored.ok()) return reply(absl::NotFoundError("the kernel is not in the cache"));
+    return reply(Respond(job, {*std::move(stored), /*cache_hit=*/true}, request.omit_artifact()));
+  }
+  Waiter waiter{.origin = caller.origin, .has_left = std::move(caller.has_left)};
+  waiter.done = [this, reply = std::move(reply), prepared = *prepared,
+                 omit_artifact = request.omit_artifact(), origin = std::move(caller.origin)](
                     const absl::StatusOr<Kernel>& kernel, bool merged) mutable {
     if (!kernel.ok()) return reply(kernel.status());
-    v1::CompileResponse response = Respond(prepared, *kernel, request.omit_artifact());
+    Account(*prepared, origin, *kernel, merged);
+    v1::CompileResponse response = Respond(*prepared, *kernel, omit_artifact);
     response.set_merged(merged);
     reply(std::move(response));
   };
   if (request.bypass_cache()) {
-    parts_.kernels.CompileAfresh(std::move(job), std::move(waiter));
+    parts_.kernels.CompileAfresh(job.key, job.job, std::move(waiter));
   } else {
-    parts_.kernels.Get(key, std::move(job), std::move(waiter));
+    parts_.kernels.Get(job.key, job.job, std::move(waiter));
   }
+}
+
+void Handlers::Account(const PreparedJob& prepared, const Origin& origin, const Kernel& kernel,
+                       bool merged) const {
+  if (kernel.cache_hit || merged) return parts_.metrics.CountTimeSaved(kernel.artifact.cost);
+  Log(absl::LogSeverity::kInfo, "compiled",
+      {{"request_id", origin.request_id},
+       {"client", origin.client},
+       {"key", prepared.key},
+       {"target", prepared.job.target().name()},
+       {"seconds", absl::StrCat(absl::ToDoubleSeconds(kernel.artifact.cost))}});
 }
 
 void Handlers::Explain(const v1::ExplainRequest& request,
                        Caller<v1::ExplainResponse> caller) const {
-  absl::StatusOr<PreparedJob> prepared =
+  const absl::StatusOr<PreparedJob> prepared =
       caller.has_left() ? CallerLeft() : Prepare(request, parts_.fingerprint);
   if (!prepared.ok()) return caller.reply(prepared.status());
+  v1::ExplainResponse response;
+  response.set_key(prepared->key);
+  response.set_graph(prepared->job.graph());
+  if (request.key_only()) return caller.reply(std::move(response));
 
-  Waiter waiter{.has_left = std::move(caller.has_left)};
-  waiter.done = [reply = std::move(caller.reply), key = prepared->key](
+  Waiter waiter{.origin = std::move(caller.origin), .has_left = std::move(caller.has_left)};
+  waiter.done = [reply = std::move(caller.reply), response = std::move(response)](
                     const absl::StatusOr<Kernel>& kernel, bool /*merged*/) mutable {
     if (!kernel.ok()) return reply(kernel.status());
-    v1::ExplainResponse response;
-    response.set_key(key);
     response.mutable_stages()->Assign(kernel->stages.begin(), kernel->stages.end());
     reply(std::move(response));
   };
-  parts_.kernels.CompileAfresh(std::move(prepared->job), std::move(waiter));
+  parts_.kernels.CompileAfresh(prepared->key, prepared->job, std::move(waiter));
 }
 
 absl::StatusOr<v1::FetchResponse> Handlers::Fetch(const v1::FetchRequest& request) const {
@@ -108,6 +129,7 @@ v1::GetStatusResponse Handlers::GetStatus() const {
   status.set_uptime_seconds(absl::ToDoubleSeconds(absl::Now() - started_at_));
   status.set_abi_version(abi::kAbiVersion);
   status.set_compiles(metrics.compiles());
+  status.set_seconds_saved(metrics.seconds_saved());
   for (const Target& target : AllTargets()) status.add_targets(target.name);
 
   const ExecutorLoad load = parts_.executor.Load();
@@ -115,16 +137,23 @@ v1::GetStatusResponse Handlers::GetStatus() const {
   workers.set_configured(load.workers);
   workers.set_busy(load.busy);
   workers.set_queued_jobs(load.queued);
+  workers.set_queued_warm_up_jobs(load.queued_warm_up);
+  workers.set_queue_size(load.queue_size);
   workers.set_restarts(metrics.worker_restarts());
   workers.mutable_pids()->Assign(load.pids.begin(), load.pids.end());
 
-  const StoreUsage usage = parts_.store.Usage();
+  const DiskUsage usage = parts_.disk.Usage();
   v1::GetStatusResponse::Cache& cache = *status.mutable_cache();
   cache.set_directory(parts_.cache_directory);
   cache.set_keys(usage.keys);
   cache.set_artifacts(usage.blobs);
   cache.set_bytes(usage.bytes);
   cache.set_errors(metrics.cache_errors());
+  cache.set_max_bytes(usage.max_bytes);
+  cache.set_evictions(usage.evictions);
+  cache.set_corruptions(usage.corruptions);
+  cache.set_problem(ToWire(usage.problem).message());
+  for (v1::PinnedSet& set : parts_.pins.List()) *cache.add_pins() = std::move(set);
 
   v1::GetStatusResponse::Requests& requests = *status.mutable_requests();
   requests.set_hits(metrics.requests(RequestResult::kHit));

@@ -10,12 +10,15 @@
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
 #include "absl/time/clock.h"
+#include "cache/disk_cache.h"
 #include "cache/store.h"
 #include "opkiln/v1/service.pb.h"
 #include "server/executor.h"
 #include "server/kernel_provider.h"
 #include "server/lifetime.h"
 #include "server/metrics.h"
+#include "server/pins.h"
+#include "server/prepare.h"
 
 namespace opkiln {
 
@@ -23,13 +26,13 @@ namespace opkiln {
 // once, on any thread, perhaps at once.
 template <typename Response>
 struct Caller {
+  Origin origin;
   std::function<bool()> has_left;
   absl::AnyInvocable<void(absl::StatusOr<Response>)> reply;
   absl::Time arrival = absl::Now();
 };
 
-// Thread-safe. No method waits for a worker, but importing a large graph takes its time. A request
-// must live until its reply.
+// Thread-safe. No method waits for a worker, but importing a large graph takes its time.
 class Handlers {
  public:
   // The references must outlive the handlers.
@@ -37,7 +40,10 @@ class Handlers {
     std::string fingerprint;
     std::string cache_directory;
     bool per_user = false;  // Whether clients may shut the server down.
+    Preparer& preparer;
     Store& store;
+    DiskCache& disk;
+    const Pins& pins;
     Executor& executor;
     KernelProvider& kernels;
     Metrics& metrics;
@@ -53,6 +59,9 @@ class Handlers {
   absl::StatusOr<v1::ShutdownResponse> Shutdown(const v1::ShutdownRequest& request) const;
 
  private:
+  void Account(const PreparedJob& prepared, const Origin& origin, const Kernel& kernel,
+               bool merged) const;
+
   const Parts parts_;
   const absl::Time started_at_ = absl::Now();
 };

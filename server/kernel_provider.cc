@@ -9,7 +9,7 @@
 
 namespace opkiln {
 
-void KernelProvider::Get(const std::string& key, v1::Job job, Waiter waiter) {
+void KernelProvider::Get(const std::string& key, const v1::Job& job, Waiter waiter) {
   if (absl::StatusOr<Blob> stored = store_.Get(key); stored.ok()) {
     waiter.done(Kernel{.artifact = *std::move(stored), .cache_hit = true}, /*merged=*/false);
     return;
@@ -22,16 +22,25 @@ void KernelProvider::Get(const std::string& key, v1::Job job, Waiter waiter) {
     Land(*flight, Kernel{.artifact = *std::move(stored), .cache_hit = true});
     return;
   }
-  Order(
-      std::move(job), [this, flight] { return StillWanted(*flight); },
-      [this, flight](const absl::StatusOr<Kernel>& kernel) {
-        if (kernel.ok()) store_.Put(flight->key, kernel->artifact).IgnoreError();
-        Land(*flight, kernel);
-      });
+  const Origin origin = OriginOf(*flight);
+  Order({.job = job,
+         .key = key,
+         .origin = origin,
+         .still_wanted = [this, flight] { return StillWanted(*flight); }},
+        [this, flight](const absl::StatusOr<Kernel>& kernel) {
+          if (kernel.ok()) store_.Put(flight->key, kernel->artifact).IgnoreError();
+          Land(*flight, kernel);
+        });
+  // Someone more urgent may have joined before there was a job to expedite.
+  if (const Origin now = OriginOf(*flight); now.priority < origin.priority)
+    executor_.Expedite(key, now);
 }
 
-void KernelProvider::CompileAfresh(v1::Job job, Waiter waiter) {
-  Order(std::move(job), std::not_fn(std::move(waiter.has_left)),
+void KernelProvider::CompileAfresh(const std::string& key, const v1::Job& job, Waiter waiter) {
+  Order({.job = job,
+         .key = key,
+         .origin = std::move(waiter.origin),
+         .still_wanted = std::not_fn(std::move(waiter.has_left))},
         [done = std::move(waiter.done)](const absl::StatusOr<Kernel>& kernel) mutable {
           done(kernel, /*merged=*/false);
         });
@@ -39,12 +48,24 @@ void KernelProvider::CompileAfresh(v1::Job job, Waiter waiter) {
 
 std::shared_ptr<KernelProvider::Flight> KernelProvider::Join(const std::string& key,
                                                              Waiter waiter) {
-  const absl::MutexLock lock(mutex_);
+  const Origin origin = waiter.origin;
+  absl::ReleasableMutexLock lock(mutex_);
   std::shared_ptr<Flight>& flight = flights_[key];
   const bool is_new = flight == nullptr;
-  if (is_new) flight = std::make_shared<Flight>(Flight{.key = key});
+  if (is_new) flight = std::make_shared<Flight>(Flight{.key = key, .origin = origin});
   flight->waiters.push_back(std::move(waiter));
-  return is_new ? flight : nullptr;
+  if (is_new) return flight;
+  if (origin.priority < flight->origin.priority) {
+    flight->origin = origin;
+    lock.Release();  // The executor calls StillWanted under its own lock.
+    executor_.Expedite(key, origin);
+  }
+  return nullptr;
+}
+
+Origin KernelProvider::OriginOf(const Flight& flight) {
+  const absl::MutexLock lock(mutex_);
+  return flight.origin;
 }
 
 bool KernelProvider::StillWanted(const Flight& flight) {
@@ -73,22 +94,35 @@ void KernelProvider::Close(const Flight& flight) {
   if (entry != flights_.end() && entry->second.get() == &flight) flights_.erase(entry);
 }
 
-void KernelProvider::Order(v1::Job job, std::function<bool()> still_wanted,
+void KernelProvider::Order(Executor::Task task,
                            absl::AnyInvocable<void(const absl::StatusOr<Kernel>&)> done) {
-  auto finish = [this, done = std::move(done), target = job.target().name(),
-                 explain = job.explain(),
-                 start = absl::Now()](absl::StatusOr<v1::JobResult> result) mutable {
+  const absl::Time start = absl::Now();
+  // Explaining takes more time and memory, so its failure says nothing of a compile.
+  std::string name = absl::StrCat(task.key, task.job.explain() ? " explained" : "");
+  if (const std::optional<Refusal> refusal = refusals_.Get(name);
+      refusal && start < refusal->until) {
+    return done(
+        absl::Status(refusal->reason.code(),
+                     absl::StrCat(refusal->reason.message(), "; it is refused for ",
+                                  absl::ToInt64Seconds(refusal->until - start) + 1, " s more")));
+  }
+  task.done = [this, done = std::move(done), name = std::move(name),
+               target = task.job.target().name(), explain = task.job.explain(),
+               start](absl::StatusOr<v1::JobResult> result) mutable {
+    if (absl::IsInternal(result.status()) || absl::IsDeadlineExceeded(result.status())) {
+      refusals_.Put(name, {result.status(), absl::Now() + quarantine_},
+                    result.status().message().size());
+    }
     const absl::StatusOr<Kernel> kernel = Accept(std::move(result));
     if (kernel.ok() && !explain) {  // Printing every stage would distort the times.
       metrics_.CountCompile(target, absl::Now() - start);
       for (const v1::Stage& stage : kernel->stages) {
-        metrics_.CountStage(stage.name(), absl::Seconds(stage.seconds()));
+        metrics_.CountStage(target, stage.name(), absl::Seconds(stage.seconds()));
       }
     }
     done(kernel);
   };
-  executor_.Submit(
-      {.job = std::move(job), .still_wanted = std::move(still_wanted), .done = std::move(finish)});
+  executor_.Submit(std::move(task));
 }
 
 absl::StatusOr<Kernel> KernelProvider::Accept(absl::StatusOr<v1::JobResult> result) const {
@@ -102,6 +136,8 @@ absl::StatusOr<Kernel> KernelProvider::Accept(absl::StatusOr<v1::JobResult> resu
   Kernel kernel{.stages = {result->stages().begin(), result->stages().end()}};
   kernel.artifact.digest = Sha256Hex(result->artifact());
   kernel.artifact.bytes = std::move(*result->mutable_artifact());
+  for (const v1::Stage& stage : kernel.stages)
+    kernel.artifact.cost += absl::Seconds(stage.seconds());
   return kernel;
 }
 

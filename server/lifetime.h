@@ -16,6 +16,8 @@ class Lifetime {
 
   // Returns after `RequestEnd`, or once no call has been open for `idle_timeout`.
   void AwaitEnd(absl::Duration idle_timeout);
+  // Returns once no call is open, or at the deadline.
+  void AwaitQuiet(absl::Time deadline);
 
  private:
   absl::Mutex mutex_;

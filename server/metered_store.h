@@ -8,8 +8,9 @@
 
 namespace opkiln {
 
-// Counts and logs the errors of `store`, and passes them on. `metrics` must outlive the result.
-std::unique_ptr<Store> MeterStore(std::unique_ptr<Store> store, Metrics& metrics);
+// Counts and logs the errors of `store`, and passes them on. Both arguments must outlive the
+// result.
+std::unique_ptr<Store> MeterStore(Store& store, Metrics& metrics);
 
 }  // namespace opkiln
 

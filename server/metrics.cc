@@ -2,20 +2,24 @@
 
 #include <prometheus/counter.h>
 #include <prometheus/exposer.h>
+#include <prometheus/gauge.h>
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
 
+#include <algorithm>
 #include <exception>
 #include <optional>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "opkiln/v1/service.pb.h"
 
 namespace opkiln {
 namespace {
 
 using prometheus::Counter;
 using prometheus::Family;
+using prometheus::Gauge;
 using prometheus::Histogram;
 
 // From a hit in memory to the default compile timeout.
@@ -38,6 +42,20 @@ std::vector<Metric*> AddEach(Family<Metric>& family, const std::string& label,
   return series;
 }
 
+// By their numbers, from 1 on.
+std::vector<std::string> ErrorCodeNames() {
+  std::vector<std::string> names;
+  for (int code = 1; code <= static_cast<int>(absl::StatusCode::kUnauthenticated); ++code)
+    names.push_back(absl::StatusCodeToString(static_cast<absl::StatusCode>(code)));
+  return names;
+}
+
+void Set(Gauge* gauge, int64_t value) { gauge->Set(static_cast<double>(value)); }
+
+void RaiseTo(Counter& counter, uint64_t total) {
+  counter.Increment(static_cast<double>(total) - counter.Value());
+}
+
 uint64_t Total(const std::vector<Counter*>& counters) {
   double total = 0;
   for (const Counter* counter : counters) total += counter->Value();
@@ -50,12 +68,16 @@ struct Metrics::Series {
   Family<Counter>& Counters(const std::string& name, const std::string& help) const {
     return prometheus::BuildCounter().Name(name).Help(help).Register(*registry);
   }
+  Family<Gauge>& Gauges(const std::string& name, const std::string& help) const {
+    return prometheus::BuildGauge().Name(name).Help(help).Register(*registry);
+  }
   Family<Histogram>& Histograms(const std::string& name, const std::string& help) const {
     return prometheus::BuildHistogram().Name(name).Help(help).Register(*registry);
   }
 
   const std::shared_ptr<prometheus::Registry> registry = std::make_shared<prometheus::Registry>();
   const std::vector<std::string> results = {"hit", "miss", "merged", "error"};
+  const std::vector<std::string> priorities = {"waiting", "warm_up"};
 
   Counter& compiles =
       Counters("opkiln_compiles_total", "Kernels that this server had compiled.").Add({});
@@ -74,6 +96,30 @@ struct Metrics::Series {
       Histograms("opkiln_compile_duration_seconds", "From ordering a compile to its result.");
   Family<Histogram>& stage_seconds =
       Histograms("opkiln_stage_duration_seconds", "Time in one stage of the compiler.");
+  const std::vector<Counter*> errors =
+      AddEach(Counters("opkiln_errors_total", "Calls and batch items that failed."), "code",
+              ErrorCodeNames());
+  const std::vector<Histogram*> queue_seconds =
+      AddEach(Histograms("opkiln_queue_wait_seconds", "From ordering a compile to its start."),
+              "priority", priorities, SecondsBuckets());
+  Counter& seconds_saved =
+      Counters("opkiln_compile_saved_seconds_total", "Compile time that hits and merging spared.")
+          .Add({});
+
+  const std::vector<Gauge*> queued =
+      AddEach(Gauges("opkiln_queue_jobs", "Jobs that wait for a worker."), "priority", priorities);
+  Gauge* queue_limit = &Gauges("opkiln_queue_limit_jobs", "The queue's bound.").Add({});
+  const std::vector<Gauge*> workers =
+      AddEach(Gauges("opkiln_workers", "Places in the pool."), "state", {"busy", "idle", "down"});
+  Gauge* cache_bytes = &Gauges("opkiln_cache_bytes", "Disk use of the cache.").Add({});
+  Gauge* cache_limit = &Gauges("opkiln_cache_limit_bytes", "The cache's bound.").Add({});
+  Gauge* cache_keys = &Gauges("opkiln_cache_keys", "Keys on disk, as an estimate.").Add({});
+  Gauge* cache_writable = &Gauges("opkiln_cache_writable", "1 if the store takes writes.").Add({});
+  const std::vector<Gauge*> pinned = AddEach(
+      Gauges("opkiln_pinned_requests", "Requests in pinned sets."), "state", {"stored", "missing"});
+  Counter& evictions = Counters("opkiln_cache_evictions_total", "Keys evicted for room.").Add({});
+  Counter& corruptions =
+      Counters("opkiln_cache_corruptions_total", "Damaged entries and tables.").Add({});
 
   std::optional<prometheus::Exposer> exposer;
 };
@@ -104,8 +150,8 @@ void Metrics::CountCompile(const std::string& target, absl::Duration time) {
       .Observe(absl::ToDoubleSeconds(time));
 }
 
-void Metrics::CountStage(const std::string& stage, absl::Duration time) {
-  series_->stage_seconds.Add({{"stage", stage}}, SecondsBuckets())
+void Metrics::CountStage(const std::string& target, const std::string& stage, absl::Duration time) {
+  series_->stage_seconds.Add({{"stage", stage}, {"target", target}}, SecondsBuckets())
       .Observe(absl::ToDoubleSeconds(time));
 }
 
@@ -116,6 +162,48 @@ void Metrics::CountWorkerRestart(WorkerFault fault) {
 void Metrics::CountCacheError(CacheOperation operation) {
   series_->cache_errors[static_cast<size_t>(operation)]->Increment();
 }
+
+void Metrics::CountError(absl::StatusCode code) {
+  const size_t index = static_cast<size_t>(code) - 1;
+  if (index < series_->errors.size()) series_->errors[index]->Increment();
+}
+
+void Metrics::CountQueueWait(Priority priority, absl::Duration time) {
+  series_->queue_seconds[static_cast<size_t>(priority)]->Observe(absl::ToDoubleSeconds(time));
+}
+
+void Metrics::CountTimeSaved(absl::Duration time) {
+  series_->seconds_saved.Increment(absl::ToDoubleSeconds(time));
+}
+
+void Metrics::Mirror(const v1::GetStatusResponse& status) {
+  const v1::GetStatusResponse::Workers& workers = status.workers();
+  Set(series_->queued[0], workers.queued_jobs() - workers.queued_warm_up_jobs());
+  Set(series_->queued[1], workers.queued_warm_up_jobs());
+  Set(series_->queue_limit, workers.queue_size());
+  const int64_t busy = std::min<int64_t>(workers.busy(), workers.pids_size());
+  Set(series_->workers[0], busy);
+  Set(series_->workers[1], workers.pids_size() - busy);
+  Set(series_->workers[2], workers.configured() - workers.pids_size());
+
+  const v1::GetStatusResponse::Cache& cache = status.cache();
+  Set(series_->cache_bytes, cache.bytes());
+  Set(series_->cache_limit, cache.max_bytes());
+  Set(series_->cache_keys, cache.keys());
+  Set(series_->cache_writable, cache.problem().empty() ? 1 : 0);
+  RaiseTo(series_->evictions, cache.evictions());
+  RaiseTo(series_->corruptions, cache.corruptions());
+  int64_t requests = 0;
+  int64_t missing = 0;
+  for (const v1::PinnedSet& set : cache.pins()) {
+    requests += set.requests();
+    missing += set.missing();
+  }
+  Set(series_->pinned[0], requests - missing);
+  Set(series_->pinned[1], missing);
+}
+
+double Metrics::seconds_saved() const { return series_->seconds_saved.Value(); }
 
 uint64_t Metrics::requests(RequestResult result) const {
   return Total({series_->requests[static_cast<size_t>(result)]});

@@ -1,4 +1,4 @@
-// What the server counts. docs/service.md lists the names.
+// What the server counts. docs/monitoring.md lists the names.
 
 #ifndef OPKILN_SERVER_METRICS_H_
 #define OPKILN_SERVER_METRICS_H_
@@ -9,8 +9,12 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "server/origin.h"
 
 namespace opkiln {
+namespace v1 {
+class GetStatusResponse;
+}  // namespace v1
 
 enum class RequestResult : uint8_t { kHit, kMiss, kMerged, kError };
 enum class WorkerFault : uint8_t { kCrash, kTimeout };
@@ -27,14 +31,20 @@ class Metrics {
 
   void CountRequest(RequestResult result, absl::Duration time);
   void CountCompile(const std::string& target, absl::Duration time);
-  void CountStage(const std::string& stage, absl::Duration time);
+  void CountStage(const std::string& target, const std::string& stage, absl::Duration time);
   void CountWorkerRestart(WorkerFault fault);
   void CountCacheError(CacheOperation operation);
+  void CountError(absl::StatusCode code);
+  void CountQueueWait(Priority priority, absl::Duration time);
+  void CountTimeSaved(absl::Duration time);
+  // Sets the series that are a state, or that another layer counts. One thread at a time.
+  void Mirror(const v1::GetStatusResponse& status);
 
   uint64_t requests(RequestResult result) const;
   uint64_t compiles() const;
   uint64_t worker_restarts() const;
   uint64_t cache_errors() const;
+  double seconds_saved() const;
 
  private:
   struct Series;

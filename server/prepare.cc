@@ -6,6 +6,7 @@
 #include "abi/artifact.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/sha256.h"
 #include "base/status_macros.h"
 #include "compiler/graph/canonical.h"
 #include "compiler/graph/limits.h"
@@ -135,6 +136,20 @@ absl::StatusOr<PreparedJob> Prepare(const v1::ExplainRequest& request,
                                     std::string_view fingerprint) {
   OPKILN_ASSIGN_OR_RETURN(PreparedJob prepared, PrepareJob(request, fingerprint));
   prepared.job.set_explain(true);
+  return prepared;
+}
+
+absl::StatusOr<std::shared_ptr<const PreparedJob>> Preparer::Prepare(
+    const v1::CompileRequest& request) {
+  const std::string name = Sha256Hex(request.SerializeAsString());
+  if (auto known = recent_.Get(name)) return *std::move(known);
+  OPKILN_ASSIGN_OR_RETURN(PreparedJob fresh, opkiln::Prepare(request, fingerprint_));
+  size_t bytes = sizeof fresh + fresh.job.SpaceUsedLong();
+  for (const auto* tensors : {&fresh.inputs, &fresh.outputs}) {
+    for (const v1::TensorSlot& tensor : *tensors) bytes += tensor.SpaceUsedLong();
+  }
+  auto prepared = std::make_shared<const PreparedJob>(std::move(fresh));
+  recent_.Put(name, prepared, bytes);
   return prepared;
 }
 

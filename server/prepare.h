@@ -3,11 +3,14 @@
 #ifndef OPKILN_SERVER_PREPARE_H_
 #define OPKILN_SERVER_PREPARE_H_
 
+#include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "cache/lru_map.h"
 #include "opkiln/v1/service.pb.h"
 #include "opkiln/v1/worker.pb.h"
 
@@ -25,6 +28,19 @@ absl::StatusOr<PreparedJob> Prepare(const v1::CompileRequest& request,
                                     std::string_view fingerprint);
 absl::StatusOr<PreparedJob> Prepare(const v1::ExplainRequest& request,
                                     std::string_view fingerprint);
+
+// Remembers what it made of recent requests, so that a repeated one is not parsed. Thread-safe.
+class Preparer {
+ public:
+  Preparer(std::string fingerprint, size_t max_bytes)
+      : fingerprint_(std::move(fingerprint)), recent_(max_bytes) {}
+
+  absl::StatusOr<std::shared_ptr<const PreparedJob>> Prepare(const v1::CompileRequest& request);
+
+ private:
+  const std::string fingerprint_;
+  LruMap<std::shared_ptr<const PreparedJob>> recent_;
+};
 
 // Checks the batch as a whole, and none of its requests.
 absl::Status CheckBatch(const v1::CompileBatchRequest& batch);

@@ -7,11 +7,16 @@
 #include <utility>
 
 #include "absl/synchronization/notification.h"
+#include "base/periodic.h"
 #include "base/status_macros.h"
-#include "cache/rocksdb_store.h"
+#include "cache/disk_cache.h"
+#include "cache/memory_tier.h"
+#include "server/admin_service.h"
+#include "server/compiler_service.h"
 #include "server/grpc_frontend.h"
 #include "server/handlers.h"
 #include "server/kernel_provider.h"
+#include "server/log.h"
 #include "server/metered_store.h"
 #include "server/metrics.h"
 #include "server/socket_claim.h"
@@ -22,15 +27,45 @@ namespace opkiln {
 namespace {
 
 constexpr absl::Duration kDrainTime = absl::Seconds(5);
+constexpr absl::Duration kWatchPause = absl::Milliseconds(500);
+
+// Brings the server's state to the metrics, the health checks and the log.
+class Watch {
+ public:
+  Watch(const Handlers& handlers, Metrics& metrics, GrpcFrontend& frontend)
+      : handlers_(handlers), metrics_(metrics), frontend_(frontend) {}
+
+  void operator()() {
+    const v1::GetStatusResponse status = handlers_.GetStatus();
+    metrics_.Mirror(status);
+    frontend_.SetReady(!status.workers().pids().empty());
+    const std::string& problem = status.cache().problem();
+    if (std::exchange(has_problem_, !problem.empty()) == !problem.empty()) return;
+    Log(has_problem_ ? absl::LogSeverity::kError : absl::LogSeverity::kWarning,
+        has_problem_ ? "new kernels are kept only in memory" : "the cache takes writes again",
+        {{"error", problem}});
+  }
+
+ private:
+  const Handlers& handlers_;
+  Metrics& metrics_;
+  GrpcFrontend& frontend_;
+  bool has_problem_ = false;
+};
 
 // A cancelled call stays open until its job ends, so at the deadline the jobs must end too.
-void Drain(GrpcFrontend& frontend, Executor& executor) {
+void Drain(GrpcFrontend& frontend, Gate& gate, Lifetime& lifetime, Executor& executor) {
   const absl::Time deadline = absl::Now() + kDrainTime;
   absl::Notification drained;
   const std::jthread stopper([&] {
     drained.WaitForNotificationWithDeadline(deadline);
     executor.Stop();
   });
+  frontend.AnnounceEnd();
+  gate.Close();
+  // A port stays open, so that new clients can tell a restart from a wrong address. A socket closes
+  // at once, since that is what tells a successor to wait for it.
+  if (!frontend.address().is_unix()) lifetime.AwaitQuiet(deadline);
   frontend.Drain(deadline);
   drained.Notify();
 }
@@ -53,34 +88,45 @@ absl::Status RunServer(const ServerOptions& options, Lifetime& lifetime,
     OPKILN_ASSIGN_OR_RETURN(bound.metrics->port, metrics.Expose(bound.metrics->ToString()));
   }
 
-  OPKILN_ASSIGN_OR_RETURN(std::unique_ptr<Store> store, OpenRocksDbStore(options.cache_directory));
-  store = MeterStore(std::move(store), metrics);
+  OPKILN_ASSIGN_OR_RETURN(const std::unique_ptr<DiskCache> disk,
+                          DiskCache::Open(options.cache_directory, options.cache_bytes));
+  const std::unique_ptr<Store> metered = MeterStore(*disk, metrics);
+  MemoryTier store(*metered, options.memory_tier_bytes);
+  Preparer preparer(fingerprint, options.memory_tier_bytes / 2);
 
   std::optional<KernelProvider> kernels;  // Outlives the executor, whose threads run its code.
   OPKILN_ASSIGN_OR_RETURN(const std::unique_ptr<Executor> executor,
-                          StartWorkerPool({.program = options.worker_program,
-                                           .size = options.workers,
-                                           .job_timeout = options.compile_timeout},
-                                          metrics));
-  kernels.emplace(fingerprint, *store, *executor, metrics);
+                          StartWorkerPool(options.workers, metrics));
+  kernels.emplace(fingerprint, store, *executor, metrics);
+  const Stockist stockist(*metered, *kernels);
+  Pins pins(options.cache_directory / "pins", fingerprint, *disk, stockist);
 
   const Handlers handlers(
       {.fingerprint = fingerprint,
        // Status reports it to clients, whose working directory is another.
        .cache_directory = std::filesystem::absolute(options.cache_directory),
        .per_user = bound.listen.is_unix() && options.idle_timeout != absl::InfiniteDuration(),
-       .store = *store,
+       .preparer = preparer,
+       .store = store,
+       .disk = *disk,
+       .pins = pins,
        .executor = *executor,
        .kernels = *kernels,
        .metrics = metrics,
        .lifetime = lifetime});
-  OPKILN_ASSIGN_OR_RETURN(const std::unique_ptr<GrpcFrontend> frontend,
-                          GrpcFrontend::Start(bound.listen, options.workers, handlers, lifetime));
+  Gate gate(options.access, metrics);
+  OPKILN_ASSIGN_OR_RETURN(
+      const std::unique_ptr<GrpcFrontend> frontend,
+      GrpcFrontend::Start(
+          bound.listen, options.tls,
+          {NewCompilerService(options.workers.size, handlers, gate, lifetime),
+           NewAdminService({fingerprint, *disk, store, pins, stockist, gate, lifetime})}));
   bound.listen = frontend->address();
+  const Periodic watch(kWatchPause, Watch(handlers, metrics, *frontend));
 
   on_ready(bound);
   lifetime.AwaitEnd(options.idle_timeout);
-  Drain(*frontend, *executor);
+  Drain(*frontend, gate, lifetime, *executor);
   return absl::OkStatus();
 }
 

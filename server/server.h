@@ -9,8 +9,11 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "server/access.h"
 #include "server/address.h"
 #include "server/lifetime.h"
+#include "server/tls_files.h"
+#include "server/worker_pool.h"
 
 namespace opkiln {
 
@@ -21,10 +24,12 @@ struct Endpoints {
 
 struct ServerOptions {
   Endpoints endpoints;
+  TlsFiles tls;
+  AccessPolicy access;
   std::filesystem::path cache_directory;
-  std::filesystem::path worker_program;
-  int workers = 1;
-  absl::Duration compile_timeout;
+  uint64_t cache_bytes = 0;
+  uint64_t memory_tier_bytes = 0;
+  WorkerPoolOptions workers;
   absl::Duration idle_timeout = absl::InfiniteDuration();
 };
 

@@ -1,6 +1,5 @@
 #include "server/settings.h"
 
-#include <sched.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -9,29 +8,53 @@
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
+#include "base/file.h"
 #include "base/status_macros.h"
+#include "cache/disk_cache.h"
+#include "server/resources.h"
 
 namespace opkiln {
 namespace {
 
 // Each worker holds its own LLVM in memory.
 constexpr int kMaxDefaultWorkers = 16;
+constexpr uint64_t kMinDefaultWorkerBytes = uint64_t{512} << 20;
+constexpr uint64_t kMaxDefaultWorkerBytes = uint64_t{4} << 30;
+constexpr uint64_t kMaxMemoryTierBytes = uint64_t{256} << 20;
+constexpr size_t kMaxTokenFileBytes = size_t{1} << 20;
 
-absl::StatusOr<Address> ResolveAddress(std::string_view text, bool insecure) {
-  OPKILN_ASSIGN_OR_RETURN(Address address, ParseAddress(text));
-  if (address.IsLocal() || insecure) return address;
-  return absl::InvalidArgumentError(
-      absl::StrCat(text,
-                   " is not a loopback address, and the server has neither TLS nor credentials; "
-                   "pass --insecure if you trust the whole network"));
+absl::StatusOr<AccessPolicy> ResolveAccess(const ServerFlags& flags) {
+  AccessPolicy policy;
+  if (!flags.tls.client_ca.empty()) policy.AcceptCertificates(flags.admin_names);
+  if (flags.token_file.empty()) return policy;
+  OPKILN_ASSIGN_OR_RETURN(const std::string file,
+                          ReadFile(flags.token_file, kMaxTokenFileBytes + 1));
+  const absl::Status read = file.size() > kMaxTokenFileBytes
+                                ? absl::InvalidArgumentError("it is larger than 1 MiB")
+                                : policy.AcceptTokens(file);
+  if (read.ok()) return policy;
+  return absl::InvalidArgumentError(absl::StrCat(flags.token_file, ": ", read.message()));
 }
 
-absl::StatusOr<Endpoints> ResolveEndpoints(const ServerFlags& flags) {
+absl::StatusOr<Endpoints> ResolveEndpoints(const ServerFlags& flags, const AccessPolicy& access) {
   Endpoints endpoints;
-  OPKILN_ASSIGN_OR_RETURN(endpoints.listen, ResolveAddress(flags.listen, flags.insecure));
+  OPKILN_ASSIGN_OR_RETURN(endpoints.listen, ParseAddress(flags.listen));
+  const bool is_secured = !flags.tls.certificate.empty() && access.needs_credentials();
+  if (!endpoints.listen.IsLocal() && !is_secured && !flags.insecure) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        flags.listen,
+        " is not a loopback address, so it needs --tls-cert and either --token-file or "
+        "--tls-client-ca; pass --insecure if you trust the whole network"));
+  }
   if (flags.metrics.empty()) return endpoints;
-  OPKILN_ASSIGN_OR_RETURN(endpoints.metrics, ResolveAddress(flags.metrics, flags.insecure));
+  OPKILN_ASSIGN_OR_RETURN(endpoints.metrics, ParseAddress(flags.metrics));
   if (endpoints.metrics->is_unix()) return absl::InvalidArgumentError("--metrics takes HOST:PORT");
+  if (!endpoints.metrics->IsLocal() && !flags.insecure && !flags.public_metrics) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(flags.metrics,
+                     " is not a loopback address, and metrics have neither TLS nor credentials; "
+                     "pass --insecure-metrics if anyone may read them"));
+  }
   return endpoints;
 }
 
@@ -62,32 +85,48 @@ absl::StatusOr<std::filesystem::path> DefaultWorkerProgram() {
       absl::StrCat("there is no opkiln-worker in ", folder.string(), "; pass --worker-program"));
 }
 
-int DefaultWorkers() {
-  cpu_set_t usable;
-  if (sched_getaffinity(0, sizeof usable, &usable) != 0) return kMaxDefaultWorkers;
-  return std::min(CPU_COUNT(&usable), kMaxDefaultWorkers);
-}
-
 absl::StatusOr<absl::Duration> ResolveSeconds(std::string_view flag, double seconds) {
   if (seconds > 0) return absl::Seconds(seconds);
   return absl::InvalidArgumentError(absl::StrCat(flag, " must be above 0, not ", seconds));
 }
 
+// By default the workers may take half of the memory.
+absl::StatusOr<WorkerPoolOptions> ResolveWorkers(const ServerFlags& flags,
+                                                 const Resources& usable) {
+  const uint64_t budget = usable.memory_bytes / 2;
+  const auto affordable =
+      std::clamp<uint64_t>(budget / kMinDefaultWorkerBytes, 1, kMaxDefaultWorkers);
+  WorkerPoolOptions workers = {
+      .program = flags.worker_program,
+      .size = flags.workers.value_or(std::min(usable.cores, static_cast<int>(affordable))),
+      .queue_size = flags.queue_size};
+  workers.worker_bytes = flags.worker_memory.value_or(
+      std::clamp(budget / workers.size, kMinDefaultWorkerBytes, kMaxDefaultWorkerBytes));
+  OPKILN_ASSIGN_OR_RETURN(workers.job_timeout,
+                          ResolveSeconds("--compile-timeout", flags.compile_timeout_seconds));
+  if (workers.program.empty()) {
+    OPKILN_ASSIGN_OR_RETURN(workers.program, DefaultWorkerProgram());
+  }
+  return workers;
+}
+
 }  // namespace
 
 absl::StatusOr<ServerOptions> ResolveFlags(const ServerFlags& flags) {
-  ServerOptions options{.cache_directory = flags.cache_dir,
-                        .worker_program = flags.worker_program,
-                        .workers = flags.workers.value_or(DefaultWorkers())};
-  OPKILN_ASSIGN_OR_RETURN(options.endpoints, ResolveEndpoints(flags));
-  OPKILN_ASSIGN_OR_RETURN(options.compile_timeout,
-                          ResolveSeconds("--compile-timeout", flags.compile_timeout_seconds));
+  if (flags.cache_size < DiskCache::kMinBytes)
+    return absl::InvalidArgumentError("--cache-size must be at least 1MiB");
+  const Resources usable = UsableResources();
+  ServerOptions options{.tls = flags.tls,
+                        .cache_directory = flags.cache_dir,
+                        .cache_bytes = flags.cache_size,
+                        .memory_tier_bytes = std::min(
+                            {kMaxMemoryTierBytes, usable.memory_bytes / 16, flags.cache_size / 2})};
+  OPKILN_ASSIGN_OR_RETURN(options.access, ResolveAccess(flags));
+  OPKILN_ASSIGN_OR_RETURN(options.endpoints, ResolveEndpoints(flags, options.access));
+  OPKILN_ASSIGN_OR_RETURN(options.workers, ResolveWorkers(flags, usable));
   if (flags.idle_timeout_seconds) {
     OPKILN_ASSIGN_OR_RETURN(options.idle_timeout,
                             ResolveSeconds("--idle-timeout", *flags.idle_timeout_seconds));
-  }
-  if (options.worker_program.empty()) {
-    OPKILN_ASSIGN_OR_RETURN(options.worker_program, DefaultWorkerProgram());
   }
   if (options.cache_directory.empty()) {
     OPKILN_ASSIGN_OR_RETURN(options.cache_directory, DefaultCacheDirectory());

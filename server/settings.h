@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "server/server.h"
@@ -14,9 +15,16 @@ struct ServerFlags {
   std::string listen = "127.0.0.1:7433";
   std::string metrics;
   bool insecure = false;
+  bool public_metrics = false;
+  TlsFiles tls;
+  std::string token_file;
+  std::vector<std::string> admin_names;
   std::string cache_dir;
+  uint64_t cache_size = uint64_t{10} << 30;
   std::string worker_program;
   std::optional<int> workers;
+  std::optional<uint64_t> worker_memory;
+  int queue_size = WorkerPoolOptions().queue_size;
   double compile_timeout_seconds = 60;
   std::optional<double> idle_timeout_seconds;
 };

@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
+#include "server/log.h"
 
 namespace opkiln {
 namespace {
@@ -32,7 +33,8 @@ absl::Status SupervisedWorker::EnsureStarted() {
         absl::StrCat("cannot start the worker ", program_.string(), ": ", cause));
   };
   started_at_ = absl::Now();
-  absl::StatusOr<std::unique_ptr<WorkerProcess>> process = WorkerProcess::Spawn(program_);
+  absl::StatusOr<std::unique_ptr<WorkerProcess>> process =
+      WorkerProcess::Spawn(program_, max_bytes_);
   if (!process.ok()) return failure(process.status().message());
   {
     const absl::MutexLock lock(mutex_);
@@ -40,19 +42,26 @@ absl::Status SupervisedWorker::EnsureStarted() {
     process_ = *std::move(process);
   }
   absl::Status ready = process_->channel().Receive(started_at_ + kStartTimeout).status();
-  if (ready.ok()) return ready;
+  if (ready.ok()) {
+    const absl::MutexLock lock(mutex_);
+    is_ready_ = true;
+    return ready;
+  }
   const std::string end = Reap();
   return failure(absl::IsDeadlineExceeded(ready) ? ready.message() : "it ended with " + end);
 }
 
-absl::StatusOr<v1::JobResult> SupervisedWorker::Run(const v1::Job& job, absl::Duration timeout) {
-  const std::string message = job.SerializeAsString();
+absl::StatusOr<v1::JobResult> SupervisedWorker::Run(const Executor::Task& task,
+                                                    absl::Duration timeout) {
+  const std::string message = task.job.SerializeAsString();
   for (int attempt = 1;; ++attempt) {
     OPKILN_RETURN_IF_ERROR(EnsureStarted());
     absl::StatusOr<v1::JobResult> result = Exchange(message, absl::Now() + timeout);
     if (result.ok()) return result;
-    absl::Status error = Retire(result.status());
-    if (attempt == kAttempts) return error;
+    absl::Status error = Retire(result.status(), task.origin.request_id);
+    // A second hang would hold the worker for nobody.
+    if (attempt == kAttempts || (absl::IsDeadlineExceeded(error) && !task.still_wanted()))
+      return error;
   }
 }
 
@@ -71,7 +80,7 @@ void SupervisedWorker::Idle(int wake_fd) {
         {{.fd = process_->channel().fd(), .events = POLLIN}, {.fd = wake_fd, .events = POLLIN}}};
     TEMP_FAILURE_RETRY(poll(watched.data(), watched.size(), -1));
     if (watched[0].revents == 0) return;
-    Retire(absl::UnavailableError("the channel is closed")).IgnoreError();
+    Retire(absl::UnavailableError("the channel is closed"), /*request_id=*/"").IgnoreError();
   }
 }
 
@@ -83,7 +92,7 @@ void SupervisedWorker::Stop() {
 
 std::optional<int> SupervisedWorker::pid() const {
   const absl::MutexLock lock(mutex_);
-  return process_ == nullptr ? std::nullopt : std::optional(process_->pid());
+  return is_ready_ ? std::optional(process_->pid()) : std::nullopt;
 }
 
 absl::StatusOr<v1::JobResult> SupervisedWorker::Exchange(const std::string& job,
@@ -95,20 +104,22 @@ absl::StatusOr<v1::JobResult> SupervisedWorker::Exchange(const std::string& job,
   return result;
 }
 
-absl::Status SupervisedWorker::Retire(const absl::Status& failure) {
-  const int pid = process_->pid();
+absl::Status SupervisedWorker::Retire(const absl::Status& failure, std::string_view request_id) {
+  const std::string pid = absl::StrCat(process_->pid());
   const std::string end = Reap();
   if (stopped()) return Stopping();
   if (absl::IsDeadlineExceeded(failure)) {
-    LOG(WARNING) << "killed worker " << pid << ", which overran the compile timeout";
+    Log(absl::LogSeverity::kWarning, "killed a worker that overran the compile timeout",
+        {{"request_id", request_id}, {"worker", pid}});
     metrics_.CountWorkerRestart(WorkerFault::kTimeout);
-    return absl::DeadlineExceededError(
-        "the compile overran the server's --compile-timeout, and again on a fresh worker");
+    return absl::DeadlineExceededError("the compile overran the server's --compile-timeout");
   }
-  LOG(WARNING) << "lost worker " << pid << " (" << end << "): " << failure.message();
+  Log(absl::LogSeverity::kWarning, "lost a worker",
+      {{"request_id", request_id}, {"worker", pid}, {"end", end}, {"error", failure.message()}});
   metrics_.CountWorkerRestart(WorkerFault::kCrash);
-  return absl::InternalError(
-      absl::StrCat("the compiler crashed on this graph, and again on a fresh worker (", end, ")"));
+  return absl::InternalError(absl::StrCat(
+      "the compiler crashed on this graph or passed --worker-memory, and again on a fresh worker (",
+      end, ")"));
 }
 
 std::string SupervisedWorker::Reap() {
@@ -117,6 +128,7 @@ std::string SupervisedWorker::Reap() {
     // Once reaped, its pid may be anyone's, so `Stop` must no longer see it.
     const absl::MutexLock lock(mutex_);
     process = std::move(process_);
+    is_ready_ = false;
   }
   return process->Reap();
 }

@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
-#include "opkiln/v1/worker.pb.h"
+#include "server/executor.h"
 #include "server/metrics.h"
 #include "server/worker_process.h"
 
@@ -20,14 +20,14 @@ namespace opkiln {
 // drives it; only `Stop` and `pid` may be called from others.
 class SupervisedWorker {
  public:
-  SupervisedWorker(std::filesystem::path program, Metrics& metrics)
-      : program_(std::move(program)), metrics_(metrics) {}
+  SupervisedWorker(std::filesystem::path program, uint64_t max_bytes, Metrics& metrics)
+      : program_(std::move(program)), max_bytes_(max_bytes), metrics_(metrics) {}
 
   // Starts a process unless there is one, and waits until it is ready. Fails as UNAVAILABLE.
   absl::Status EnsureStarted();
 
   // Tries the job on at most two processes, each for at most `timeout`.
-  absl::StatusOr<v1::JobResult> Run(const v1::Job& job, absl::Duration timeout);
+  absl::StatusOr<v1::JobResult> Run(const Executor::Task& task, absl::Duration timeout);
 
   // Blocks until `wake_fd` is readable, and replaces the process meanwhile if it dies.
   void Idle(int wake_fd);
@@ -35,21 +35,24 @@ class SupervisedWorker {
   // Kills the process for good: what runs and what follows fails as UNAVAILABLE.
   void Stop();
 
+  // Nothing unless a process is ready or busy.
   std::optional<int> pid() const;
 
  private:
   absl::StatusOr<v1::JobResult> Exchange(const std::string& job, absl::Time deadline);
   // Gets rid of a process that failed as `failure` says, and returns the error for its job.
-  absl::Status Retire(const absl::Status& failure);
+  absl::Status Retire(const absl::Status& failure, std::string_view request_id);
   std::string Reap();
   bool stopped() const;
 
   const std::filesystem::path program_;
+  const uint64_t max_bytes_;
   Metrics& metrics_;
   absl::Time started_at_;
 
   mutable absl::Mutex mutex_;
   bool stopped_ ABSL_GUARDED_BY(mutex_) = false;
+  bool is_ready_ ABSL_GUARDED_BY(mutex_) = false;
   // Only the driving thread sets it, under the mutex, so that thread may read it without.
   std::unique_ptr<WorkerProcess> process_;
 };

@@ -17,17 +17,14 @@ ThreadPool::~ThreadPool() {
   closed_ = true;
 }
 
-void ThreadPool::Post(absl::AnyInvocable<void()> work) {
+void ThreadPool::Post(const Origin& origin, absl::AnyInvocable<void()> work) {
   const absl::MutexLock lock(mutex_);
-  queue_.push_back(std::move(work));
+  queue_.Push(origin, std::move(work));
 }
 
 absl::AnyInvocable<void()> ThreadPool::Take() {
   const absl::MutexLock lock(mutex_, absl::Condition(this, &ThreadPool::HasWorkOrClosed));
-  if (queue_.empty()) return nullptr;
-  absl::AnyInvocable<void()> work = std::move(queue_.front());
-  queue_.pop_front();
-  return work;
+  return queue_.Pop().value_or(nullptr);
 }
 
 }  // namespace opkiln

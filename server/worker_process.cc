@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,7 +17,7 @@
 namespace opkiln {
 
 absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Spawn(
-    const std::filesystem::path& program) {
+    const std::filesystem::path& program, uint64_t max_bytes) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     return absl::ErrnoToStatus(errno, "socketpair");
@@ -48,6 +49,11 @@ absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Spawn(
   pid_t pid = 0;
   const int error = posix_spawn(&pid, path.c_str(), &files, &attributes, arguments.data(), environ);
   if (error != 0) return absl::ErrnoToStatus(error, "posix_spawn");
+  // It gets no job before this. If it has ended already, or has a lower limit, that is as good.
+#ifndef OPKILN_TSAN  // TSan's shadow memory would count.
+  const rlimit memory = {.rlim_cur = max_bytes, .rlim_max = max_bytes};
+  prlimit(pid, RLIMIT_DATA, &memory, nullptr);
+#endif
   return std::make_unique<WorkerProcess>(pid, Channel(std::move(ours)));
 }
 

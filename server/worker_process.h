@@ -17,7 +17,8 @@ namespace opkiln {
 class WorkerProcess {
  public:
   // The calling thread must outlive the worker, which the kernel kills when that thread ends.
-  static absl::StatusOr<std::unique_ptr<WorkerProcess>> Spawn(const std::filesystem::path& program);
+  static absl::StatusOr<std::unique_ptr<WorkerProcess>> Spawn(const std::filesystem::path& program,
+                                                              uint64_t max_bytes);
 
   WorkerProcess(pid_t pid, Channel channel) : pid_(pid), channel_(std::move(channel)) {}
   WorkerProcess(const WorkerProcess&) = delete;

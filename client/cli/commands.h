@@ -17,8 +17,12 @@ namespace opkiln::cli {
 // The command line. Each command reads the fields of its own flags.
 struct Flags {
   std::string file;
+  std::string other_file;
   std::vector<std::string> paths;
+  std::string label;
+  std::string bundle_path;
   std::string target = "host";
+  std::vector<std::string> targets = {"host"};
   std::vector<int64_t> tile;
   bool json = false;
   std::string artifact_path;
@@ -32,6 +36,13 @@ struct Flags {
 };
 
 absl::Status BenchCommand(const client::Client& client, const Flags& flags);
+absl::Status BundleExportCommand(const client::Client& client, const Flags& flags);
+absl::Status BundleImportCommand(const client::Client& client, const Flags& flags);
+absl::Status CachePinCommand(const client::Client& client, const Flags& flags);
+absl::Status CachePurgeCommand(const client::Client& client, const Flags& flags);
+absl::Status CacheStatsCommand(const client::Client& client, const Flags& flags);
+absl::Status CacheUnpinCommand(const client::Client& client, const Flags& flags);
+absl::Status CacheVerifyCommand(const client::Client& client, const Flags& flags);
 absl::Status CompileCommand(const client::Client& client, const Flags& flags);
 absl::Status ExplainCommand(const client::Client& client, const Flags& flags);
 absl::Status OpsCommand(const client::Client& client, const Flags& flags);

@@ -1,7 +1,7 @@
+#include "base/file.h"
 #include "base/status_macros.h"
 #include "client/cli/commands.h"
 #include "client/cli/report.h"
-#include "client/file.h"
 
 namespace opkiln::cli {
 
@@ -12,7 +12,7 @@ absl::Status CompileCommand(const client::Client& client, const Flags& flags) {
       const client::CompiledKernel kernel,
       client.Compile(source,
                      {.target = flags.target, .omit_artifact = !saves, .tile = flags.tile}));
-  if (saves) OPKILN_RETURN_IF_ERROR(client::WriteFile(flags.artifact_path, {kernel.artifact}));
+  if (saves) OPKILN_RETURN_IF_ERROR(WriteFile(flags.artifact_path, {kernel.artifact}));
   std::vector<Field> fields = {{"key", kernel.key},
                                {"digest", kernel.digest},
                                {"cache_hit", kernel.cache_hit},

@@ -6,6 +6,7 @@
 #include <map>
 #include <new>
 #include <string>
+#include <tuple>
 
 #include "absl/log/initialize.h"
 #include "absl/strings/str_format.h"
@@ -55,11 +56,13 @@ class CommandLine {
     AddJsonFlag(bench);
 
     CLI::App& warm = Add("warm", "Fill the cache from files and folders", WarmCommand);
-    warm.add_option("PATH", flags_.paths, "Graph files, or folders of them")->required();
-    AddTargetFlag(warm);
-    AddJsonFlag(warm);
+    AddRequestSetFlags(warm);
+    warm.add_flag("--check", flags_.check, "Compile nothing, and list what is missing");
+    AddCacheCommands();
+    AddBundleCommands();
 
-    AddForFile("explain", "Show what each stage of the compiler makes of a graph", ExplainCommand);
+    AddForFile("explain", "Show what each stage of the compiler makes of a graph", ExplainCommand)
+        .add_option("OTHER", flags_.other_file, "Instead, say why this file has another key");
     Add("ops", "List the operators", OpsCommand)
         .add_flag("--json", flags_.json, "Print one JSON list");
     AddJsonFlag(Add("status", "Describe the server and its cache", StatusCommand));
@@ -72,20 +75,52 @@ class CommandLine {
     } catch (const CLI::ParseError& error) {
       return app_.exit(error) == 0 ? 0 : kBadUsage;
     }
-    if (app_.get_subcommands().empty()) {
+    const CLI::App* chosen = &app_;
+    while (!chosen->get_subcommands().empty()) chosen = chosen->get_subcommands().front();
+    if (!commands_.contains(chosen)) {
       std::fputs(app_.help().c_str(), stderr);
       return kBadUsage;
     }
-    const client::Client client({.address = address_, .timeout = absl::Seconds(timeout_seconds_)});
-    const absl::Status status = commands_.at(app_.get_subcommands().front())(client, flags_);
+    options_.timeout = absl::Seconds(timeout_seconds_);
+    const absl::Status status = commands_.at(chosen)(client::Client(options_), flags_);
     const bool printed = std::fflush(stdout) == 0 && std::ferror(stdout) == 0;
     if (!status.ok()) return Fail(status);
     return printed ? 0 : Fail(absl::DataLossError("cannot write to standard output"));
   }
 
  private:
-  CLI::App& Add(const std::string& name, const std::string& description, Command command) {
-    CLI::App* subcommand = app_.add_subcommand(name, description);
+  void AddCacheCommands() {
+    CLI::App& cache =
+        *app_.add_subcommand("cache", "Manage the server's cache")->require_subcommand(1);
+    AddConnectionFlags(cache);
+    AddJsonFlag(
+        Add("stats", "Show its size, its faults and its pinned sets", CacheStatsCommand, &cache));
+    AddJsonFlag(Add("verify", "Read every entry, and repair damage", CacheVerifyCommand, &cache));
+    CLI::App& pin = Add("pin", "Compile graphs and keep them for good", CachePinCommand, &cache);
+    pin.add_option("LABEL", flags_.label, "The set to make or replace")->required();
+    AddRequestSetFlags(pin);
+    Add("unpin", "Let a pinned set be evicted", CacheUnpinCommand, &cache)
+        .add_option("LABEL", flags_.label)
+        ->required();
+    AddJsonFlag(Add("purge", "Remove all that is not pinned", CachePurgeCommand, &cache));
+  }
+
+  void AddBundleCommands() {
+    CLI::App& bundle =
+        *app_.add_subcommand("bundle", "Move kernels in a file")->require_subcommand(1);
+    AddConnectionFlags(bundle);
+    CLI::App& out = Add("export", "Compile graphs into a bundle", BundleExportCommand, &bundle);
+    out.add_option("-o,--output", flags_.bundle_path)->type_name("BUNDLE")->required();
+    AddRequestSetFlags(out);
+    CLI::App& in =
+        Add("import", "Put a bundle into the server's cache", BundleImportCommand, &bundle);
+    in.add_option("BUNDLE", flags_.bundle_path)->required();
+    AddJsonFlag(in);
+  }
+
+  CLI::App& Add(const std::string& name, const std::string& description, Command command,
+                CLI::App* group = nullptr) {
+    CLI::App* subcommand = (group != nullptr ? group : &app_)->add_subcommand(name, description);
     commands_[subcommand] = command;
     AddConnectionFlags(*subcommand);
     return *subcommand;
@@ -102,19 +137,43 @@ class CommandLine {
   }
 
   void AddConnectionFlags(CLI::App& app) {
-    app.add_option("--server", address_,
-                   "HOST:PORT or unix:PATH; by default $OPKILN_SERVER, or a per-user server")
+    app.add_option(
+           "--server", options_.address,
+           "[tls://]HOST:PORT or unix:PATH; by default $OPKILN_SERVER, or a per-user server")
         ->type_name("ADDR");
     app.add_option("--timeout", timeout_seconds_, "How long to wait for each call to the server")
         ->type_name("SECONDS")
         ->check(CLI::Range(0.001, 1e6).description(""))
         ->capture_default_str();
+    client::Credentials& credentials = options_.credentials;
+    for (const auto& [name, path, description] :
+         {std::tuple("--tls-ca", &credentials.tls_ca, "Use TLS, and trust this authority"),
+          std::tuple("--tls-cert", &credentials.tls_cert, "Use TLS, and show this certificate"),
+          std::tuple("--tls-key", &credentials.tls_key, "That certificate's key"),
+          std::tuple("--token-file", &credentials.token_file, "Holds a bearer token"),
+          std::tuple("--bundle", &options_.bundle, "Take kernels from here before any server")}) {
+      app.add_option(name, *path, description)->type_name("FILE");
+    }
+  }
+
+  void AddRequestSetFlags(CLI::App& app) {
+    app.add_option("PATH", flags_.paths, "Graph files, or folders of them")->required();
+    app.add_option("--target", flags_.targets, "host, or targets that `opkiln status` lists")
+        ->type_name("NAME,NAME")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    AddTileFlag(app);
+    AddJsonFlag(app);
   }
 
   void AddTargetFlag(CLI::App& app) {
     app.add_option("--target", flags_.target, "host, or a target that `opkiln status` lists")
         ->type_name("NAME")
         ->capture_default_str();
+    AddTileFlag(app);
+  }
+
+  void AddTileFlag(CLI::App& app) {
     app.add_option("--tile", flags_.tile,
                    "The shape of one task, in place of the compiler's choice")
         ->type_name("N,N")
@@ -146,7 +205,7 @@ class CommandLine {
                 "opkiln"};
   std::map<const CLI::App*, Command> commands_;
   Flags flags_;
-  std::string address_;
+  client::ClientOptions options_;
   double timeout_seconds_ = absl::ToDoubleSeconds(client::ClientOptions().timeout);
 };
 

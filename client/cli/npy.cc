@@ -18,8 +18,8 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/file.h"
 #include "base/status_macros.h"
-#include "client/file.h"
 
 namespace opkiln::cli {
 namespace {
@@ -78,7 +78,7 @@ std::optional<Header> ParseHeader(std::string dict) {
   return header;
 }
 
-absl::StatusOr<Header> ReadHeader(client::FileReader& file, const std::string& path) {
+absl::StatusOr<Header> ReadHeader(FileReader& file, const std::string& path) {
   OPKILN_ASSIGN_OR_RETURN(const std::string start, file.Read(kMagic.size() + 2));
   if (start.starts_with("PK")) {
     return absl::InvalidArgumentError(path + " is a zip archive; write it with numpy.save");
@@ -137,7 +137,7 @@ void ToRowMajor(std::span<std::byte> bytes, std::span<const int64_t> shape, int 
 }  // namespace
 
 absl::Status ReadNpy(const std::string& path, const runtime::TensorRef& tensor) {
-  OPKILN_ASSIGN_OR_RETURN(client::FileReader file, client::FileReader::Open(path));
+  OPKILN_ASSIGN_OR_RETURN(FileReader file, FileReader::Open(path));
   OPKILN_ASSIGN_OR_RETURN(const Header header, ReadHeader(file, path));
   if (!Matches(header, tensor)) {
     return absl::InvalidArgumentError(absl::StrCat(path, " holds ", TypeName(header),
@@ -159,7 +159,7 @@ absl::Status ReadNpy(const std::string& path, const runtime::TensorRef& tensor) 
 }
 
 absl::StatusOr<std::vector<int64_t>> ReadNpyShape(const std::string& path) {
-  OPKILN_ASSIGN_OR_RETURN(client::FileReader file, client::FileReader::Open(path));
+  OPKILN_ASSIGN_OR_RETURN(FileReader file, FileReader::Open(path));
   OPKILN_ASSIGN_OR_RETURN(Header header, ReadHeader(file, path));
   return std::move(header.shape);
 }
@@ -174,8 +174,8 @@ absl::Status WriteNpy(const std::string& path, const runtime::TensorRef& tensor)
   std::string start(kMagic);
   dict.append(63 - (start.size() + 4 + dict.size()) % 64, ' ').push_back('\n');
   start += {1, 0, static_cast<char>(dict.size()), static_cast<char>(dict.size() >> 8)};
-  return client::WriteFile(
-      path, {start, dict, {static_cast<const char*>(tensor.data), BytesOf(tensor).size()}});
+  return WriteFile(path,
+                   {start, dict, {static_cast<const char*>(tensor.data), BytesOf(tensor).size()}});
 }
 
 std::string NpyFileName(std::string_view tensor_name) {

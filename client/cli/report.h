@@ -11,9 +11,16 @@
 
 namespace opkiln::cli {
 
+struct Field;
+
+struct Record {
+  std::vector<Field> fields;
+};
+
 struct Field {
   std::string_view name;
-  std::variant<bool, uint64_t, double, std::string, std::vector<std::string>> value;
+  std::variant<bool, uint64_t, double, std::string, std::vector<std::string>, std::vector<Record>>
+      value;
 };
 
 // Prints one JSON object on one line, or else one aligned line per field.

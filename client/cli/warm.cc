@@ -1,88 +1,133 @@
-#include <algorithm>
-#include <array>
+#include <unistd.h>
+
 #include <cstdio>
-#include <filesystem>
-#include <system_error>
+#include <span>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
-#include "base/status_macros.h"
 #include "client/cli/commands.h"
+#include "client/cli/graph_files.h"
 #include "client/cli/report.h"
 
 namespace opkiln::cli {
 namespace {
 
-namespace fs = std::filesystem;
+// Files are read a group at a time, so that any number of them fits in memory.
+constexpr size_t kMaxGroupFiles = 1024;
+constexpr size_t kMaxGroupBytes = size_t{64} << 20;
 
-constexpr std::array<std::string_view, 5> kGraphExtensions = {".okg", ".json", ".info", ".pb",
-                                                              ".binpb"};
+// One line of a terminal. Anywhere else it shows nothing.
+class ProgressBar {
+ public:
+  explicit ProgressBar(uint64_t total) : total_(total) {}
 
-// `path` itself, or the graph files anywhere below it, in order.
-absl::StatusOr<std::vector<std::string>> GraphFiles(const std::string& path) {
-  std::error_code error;
-  if (!fs::is_directory(path, error)) return std::vector{path};
-  std::vector<std::string> files;
-  for (fs::recursive_directory_iterator entry(path, error), end; !error && entry != end;
-       entry.increment(error)) {
-    const std::string extension = absl::AsciiStrToLower(entry->path().extension().native());
-    std::error_code unreadable;  // Reported when the file is opened.
-    if (entry->path().filename().native().starts_with('.')) {
-      entry.disable_recursion_pending();
-    } else if (std::ranges::count(kGraphExtensions, extension) > 0 &&
-               !entry->is_directory(unreadable)) {
-      files.push_back(entry->path());
+  void Show(uint64_t done) const {
+    constexpr uint64_t kWidth = 30;
+    if (!is_shown_ || done > total_) return;
+    absl::FPrintF(stderr, "\r[%-*s] %d/%d", kWidth, std::string(kWidth * done / total_, '#'), done,
+                  total_);
+  }
+  void Erase() const {
+    if (is_shown_) std::fputs("\r\033[K", stderr);
+  }
+
+ private:
+  const uint64_t total_;
+  const bool is_shown_ = total_ > 0 && isatty(STDERR_FILENO) == 1;
+};
+
+class Warmer {
+ public:
+  Warmer(const client::Client& client, const Flags& flags)
+      : client_(client),
+        flags_(flags),
+        files_(FindGraphFiles(flags.paths, failures_)),
+        total_(failures_.count() + files_.size() * flags.targets.size()),
+        bar_(total_) {}
+
+  absl::Status Run() {
+    absl::Status status;
+    for (std::span<const std::string> rest = files_; !rest.empty() && status.ok();) {
+      const GraphFiles group = ReadGroup(rest);
+      for (const std::string& target : flags_.targets) {
+        if (status.ok()) status = Send(group, target);
+      }
+    }
+    bar_.Erase();
+    // What the server never answered has failed too.
+    const uint64_t failed = total_ - compiled_ - cached_ - missing_;
+    std::vector<Field> fields = {{"compiled", compiled_}, {"cached", cached_}, {"failed", failed}};
+    if (flags_.check) fields.push_back({"missing", missing_});
+    PrintReport(fields, flags_.json);
+    if (!status.ok()) return status;
+    if (failed > 0) return absl::UnknownError(absl::StrFormat("%d of %d failed", failed, total_));
+    if (missing_ > 0)
+      return absl::NotFoundError(absl::StrFormat("%d of %d are missing", missing_, total_));
+    return absl::OkStatus();
+  }
+
+ private:
+  GraphFiles ReadGroup(std::span<const std::string>& rest) {
+    GraphFiles group;
+    for (size_t bytes = 0;
+         !rest.empty() && group.names.size() < kMaxGroupFiles && bytes < kMaxGroupBytes;
+         rest = rest.subspan(1)) {
+      if (auto source = client::GraphSource::FromFile(rest[0]); source.ok()) {
+        bytes += source->contents().size();
+        group.names.push_back(rest[0]);
+        group.sources.push_back(*std::move(source));
+      } else {
+        bar_.Erase();
+        failures_.Add(source.status().message(), flags_.targets.size());
+      }
+    }
+    return group;
+  }
+
+  absl::Status Send(const GraphFiles& group, const std::string& target) {
+    const client::CompileOptions options = {.target = target,
+                                            .omit_artifact = true,
+                                            .tile = flags_.tile,
+                                            .warm_up = true,
+                                            .cache_only = flags_.check};
+    return client_.CompileBatch(
+        group.sources, options,
+        [&](size_t index, const absl::StatusOr<client::CompiledKernel>& kernel) {
+          if (kernel.ok()) {
+            ++(kernel->cache_hit || kernel->merged ? cached_ : compiled_);
+          } else {
+            Complain(group.names[index], target, kernel.status());
+          }
+          bar_.Show(compiled_ + cached_ + missing_ + failures_.count());
+        });
+  }
+
+  void Complain(const std::string& file, const std::string& target, const absl::Status& error) {
+    bar_.Erase();
+    if (flags_.check && absl::IsNotFound(error)) {
+      ++missing_;
+      absl::FPrintF(stderr, "%s: missing for %s\n", file, target);
+    } else {
+      failures_.Add(flags_.targets.size() > 1 ? absl::StrFormat("%s (%s)", file, target) : file,
+                    error);
     }
   }
-  if (error) return absl::ErrnoToStatus(error.value(), "cannot list all of " + path);
-  if (files.empty()) {
-    return absl::NotFoundError(absl::StrFormat("%s holds no graph files (%s)", path,
-                                               absl::StrJoin(kGraphExtensions, ", ")));
-  }
-  std::ranges::sort(files);
-  return files;
-}
+
+  const client::Client& client_;
+  const Flags& flags_;
+  Failures failures_;
+  const std::vector<std::string> files_;
+  const uint64_t total_;
+  const ProgressBar bar_;
+  uint64_t compiled_ = 0;
+  uint64_t cached_ = 0;
+  uint64_t missing_ = 0;
+};
 
 }  // namespace
 
 absl::Status WarmCommand(const client::Client& client, const Flags& flags) {
-  uint64_t compiled = 0;
-  uint64_t cached = 0;
-  uint64_t failed = 0;
-  const auto fail = [&](std::string_view message) {
-    ++failed;
-    absl::FPrintF(stderr, "%s\n", message);
-  };
-
-  std::vector<std::string> names;
-  std::vector<client::GraphSource> sources;
-  for (const std::string& path : flags.paths) {
-    const auto files = GraphFiles(path);
-    if (!files.ok()) fail(files.status().message());
-    for (const std::string& file : files.value_or(std::vector<std::string>())) {
-      if (auto source = client::GraphSource::FromFile(file); source.ok()) {
-        names.push_back(file);
-        sources.push_back(*std::move(source));
-      } else {
-        fail(source.status().message());
-      }
-    }
-  }
-
-  OPKILN_RETURN_IF_ERROR(client.CompileBatch(
-      sources, {.target = flags.target, .omit_artifact = true, .tile = flags.tile},
-      [&](size_t index, const absl::StatusOr<client::CompiledKernel>& kernel) {
-        if (kernel.ok()) {
-          ++(kernel->cache_hit || kernel->merged ? cached : compiled);
-        } else {
-          fail(absl::StrFormat("%s: %s", names[index], kernel.status().message()));
-        }
-      }));
-  PrintReport({{"compiled", compiled}, {"cached", cached}, {"failed", failed}}, flags.json);
-  if (failed == 0) return absl::OkStatus();
-  return absl::UnknownError(absl::StrFormat("%d of %d failed", failed, compiled + cached + failed));
+  return Warmer(client, flags).Run();
 }
 
 }  // namespace opkiln::cli

@@ -19,7 +19,7 @@ set(descriptors "${CMAKE_CURRENT_BINARY_DIR}/service.descriptors")
 add_custom_command(
   OUTPUT "${descriptors}"
   COMMAND Python::Interpreter -m grpc_tools.protoc --include_imports
-          "--descriptor_set_out=${descriptors}" opkiln/v1/service.proto -I.
+          "--descriptor_set_out=${descriptors}" opkiln/v1/bundle.proto -I.
   WORKING_DIRECTORY "${root}/proto"
   DEPENDS ${protos}
   VERBATIM)

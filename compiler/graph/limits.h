@@ -20,6 +20,10 @@ inline constexpr size_t kMaxDegree = 16;  // Dimensions, with repeats, in one te
 inline constexpr size_t kMaxTableElements = size_t{1} << 20;  // In all of a graph's tables.
 inline constexpr size_t kMaxDimensionBytes = 64;
 inline constexpr int kMaxNesting = 64;
+// Checked before parsing, where two bytes can come to take two hundred.
+inline constexpr size_t kMaxMessageParts = size_t{1} << 20;  // Messages, strings and lists.
+inline constexpr size_t kMaxJsonContainers = size_t{1} << 19;
+inline constexpr size_t kMaxJsonValues = size_t{1} << 21;
 inline constexpr size_t kMaxNameBytes = 250;  // With ".npy", still a legal file name.
 
 }  // namespace opkiln

@@ -11,6 +11,7 @@ cc_library(
     hdrs = ["import.h"],
     visibility = USERS,
     deps = [
+        ":bounded_parse",
         ":graph_kernel",
         ":graph_proto",
         "//base:status_macros",
@@ -64,5 +65,16 @@ cc_library(
         "//compiler/ops",
         "@conda//:absl",
         "@conda//:json",
+    ],
+)
+
+cc_library(
+    name = "bounded_parse",
+    srcs = ["bounded_parse.cc"],
+    hdrs = ["bounded_parse.h"],
+    visibility = USERS,
+    deps = [
+        "//compiler/graph",
+        "@conda//:protobuf",
     ],
 )

@@ -20,8 +20,10 @@ using Json = nlohmann::json;
 constexpr int kNewestVersion = 2;
 
 // Runs before the parser, whose own hook for this takes quadratic time on long lists.
-absl::Status CheckNesting(std::string_view json) {
+absl::Status CheckExtent(std::string_view json) {
   int depth = 0;
+  size_t containers = 0;
+  size_t commas = 0;
   bool in_string = false;
   for (size_t i = 0; i < json.size(); ++i) {
     const char c = json[i];
@@ -31,15 +33,23 @@ absl::Status CheckNesting(std::string_view json) {
       if (c == '\\') ++i;
     } else if (c == ']' || c == '}') {
       --depth;
-    } else if ((c == '[' || c == '{') && ++depth > kMaxNesting) {
-      return Invalid("nesting at byte ", i, " is over the limit of ", kMaxNesting, " levels");
+    } else if (c == ',') {
+      ++commas;
+    } else if (c == '[' || c == '{') {
+      ++containers;
+      if (++depth > kMaxNesting)
+        return Invalid("nesting at byte ", i, " is over the limit of ", kMaxNesting, " levels");
     }
   }
+  if (containers > kMaxJsonContainers)
+    return Invalid("the JSON is over the limit of ", kMaxJsonContainers, " objects and lists");
+  if (commas > kMaxJsonValues)
+    return Invalid("the JSON is over the limit of ", kMaxJsonValues, " values");
   return absl::OkStatus();
 }
 
 absl::StatusOr<Json> ParseJson(std::string_view text) {
-  OPKILN_RETURN_IF_ERROR(CheckNesting(text));
+  OPKILN_RETURN_IF_ERROR(CheckExtent(text));
   try {
     return Json::parse(text);
   } catch (const Json::exception& error) {

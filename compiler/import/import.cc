@@ -10,6 +10,7 @@
 #include "compiler/graph/limits.h"
 #include "compiler/graph/spelling.h"
 #include "compiler/graph/text.h"
+#include "compiler/import/bounded_parse.h"
 #include "compiler/import/graph_kernel.h"
 #include "compiler/import/graph_kernel_request.h"
 #include "compiler/import/graph_proto.h"
@@ -31,7 +32,7 @@ bool IsControlByte(char c) { return absl::ascii_iscntrl(c) && !absl::ascii_isspa
 
 absl::StatusOr<Graph> ImportBinary(std::string_view bytes) {
   v1::Graph message;
-  if (!message.ParseFromString(bytes)) return Invalid("the bytes are not a Graph message");
+  OPKILN_RETURN_IF_ERROR(ParseBounded(bytes, message));
   return FromProto(message);
 }
 

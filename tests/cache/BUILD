@@ -12,12 +12,14 @@ cc_library(
 
 cc_test(
     name = "cache_test",
-    size = "small",
-    srcs = ["rocksdb_store_test.cc"],
+    size = "medium",
+    srcs = ["disk_cache_test.cc"],
     deps = [
         ":raw_store",
         "//base:sha256",
-        "//cache:rocksdb_store",
+        "//cache:disk_cache",
+        "//cache:memory_tier",
+        "//tests/support:eventually",
         "//tests/support:scratch_directory",
         "@conda//:absl",
         "@conda//:gtest_main",

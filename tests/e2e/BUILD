@@ -13,8 +13,8 @@ cc_test(
         "//examples/cpp:first_kernel",
     ],
     deps = [
+        "//base:file",
         "//base:sha256",
-        "//client:file",
         "//client/cli:npy",
         "//client/runtime",
         "//tests/support:scratch_directory",

@@ -6,7 +6,7 @@
 #include <cstdio>
 
 #include "absl/strings/str_format.h"
-#include "client/file.h"
+#include "base/file.h"
 
 namespace opkiln {
 
@@ -42,11 +42,11 @@ void CliTest::Fails(const std::string& command, int exit_code, const std::string
 
 void CliTest::Write(const std::string& path, std::string_view contents) const {
   std::filesystem::create_directories(PathOf(path).parent_path());
-  EXPECT_EQ(client::WriteFile(PathOf(path), {contents}), absl::OkStatus());
+  EXPECT_EQ(WriteFile(PathOf(path), {contents}), absl::OkStatus());
 }
 
 std::string CliTest::Read(const std::string& path) const {
-  return client::ReadFile(PathOf(path), SIZE_MAX).value();
+  return ReadFile(PathOf(path), SIZE_MAX).value();
 }
 
 std::string JsonField(const std::string& json, const std::string& key) {

@@ -13,7 +13,7 @@ def pytest_addoption(parser):
 
 @pytest.fixture(scope="session")
 def shared_server(tmp_path_factory):
-    server = Server(tmp_path_factory.mktemp("cache")).start()
+    server = Server(tmp_path_factory.mktemp("server") / "cache").start()
     yield server
     server.kill()
 

@@ -12,18 +12,24 @@ cc_test(
     name = "layers_test",
     size = "small",
     srcs = [
+        "access_test.cc",
         "address_test.cc",
         "cache_key_test.cc",
+        "fair_queue_test.cc",
         "kernel_provider_test.cc",
+        "resources_test.cc",
         "wire_error_test.cc",
         "worker_pool_test.cc",
     ],
     data = [":fake_worker"],
     deps = [
+        "//server:access",
         "//server:address",
         "//server:cache_key",
+        "//server:fair_queue",
         "//server:kernel_provider",
         "//server:metered_store",
+        "//server:resources",
         "//server:wire_error",
         "//server:worker_pool",
         "//tests/support:eventually",
@@ -37,13 +43,13 @@ cc_test(
     name = "server_test",
     size = "medium",
     srcs = [
-        "calls.cc",
-        "calls.h",
         "process_test.cc",
+        "scheduling_test.cc",
         "service_test.cc",
     ],
     data = [":fake_worker"],
     deps = [
+        ":calls",
         "//abi:artifact_codec",
         "//base:sha256",
         "//compiler/graph:text",
@@ -55,6 +61,37 @@ cc_test(
         "//tests/support:scratch_directory",
         "//tests/support:test_server",
         "@conda//:absl",
+        "@conda//:gtest_main",
+    ],
+)
+
+cc_library(
+    name = "calls",
+    testonly = True,
+    srcs = [
+        "calls.cc",
+        "workers.cc",
+    ],
+    hdrs = [
+        "calls.h",
+        "workers.h",
+    ],
+    deps = [
+        "//proto:service_grpc",
+        "//tests/support:eventually",
+        "@conda//:absl",
+        "@conda//:gtest",
+    ],
+)
+
+cc_test(
+    name = "kill_test",
+    size = "medium",
+    srcs = ["kill_test.cc"],
+    deps = [
+        ":calls",
+        "//client",
+        "//tests/support:test_server",
         "@conda//:gtest_main",
     ],
 )

@@ -33,7 +33,7 @@ struct MemoryStore final : Store {
     if (failure.ok()) blobs.emplace(key, blob);
     return failure;
   }
-  StoreUsage Usage() override { return {.keys = blobs.size()}; }
+  void Touch(std::string_view /*key*/) override {}
 
   std::map<std::string, Blob, std::less<>> blobs;
   absl::Status failure;
@@ -44,6 +44,11 @@ struct MemoryStore final : Store {
 // Holds tasks until the test ends them.
 struct ManualExecutor final : Executor {
   void Submit(Task task) override { tasks.push_back(std::move(task)); }
+  void Expedite(const std::string& key, const Origin& origin) override {
+    for (Task& task : tasks) {
+      if (task.key == key) task.origin = origin;
+    }
+  }
   ExecutorLoad Load() const override { return {.queued = static_cast<int>(tasks.size())}; }
   void Stop() override {
     while (!tasks.empty()) End(absl::UnavailableError("stopped"));
@@ -87,9 +92,8 @@ class KernelProviderTest : public testing::Test {
   }
 
   Metrics metrics_;
-  std::unique_ptr<MemoryStore> unwrapped_ = std::make_unique<MemoryStore>();
-  MemoryStore& store_ = *unwrapped_;
-  std::unique_ptr<Store> metered_ = MeterStore(std::move(unwrapped_), metrics_);
+  MemoryStore store_;
+  std::unique_ptr<Store> metered_ = MeterStore(store_, metrics_);
   ManualExecutor executor_;
   KernelProvider provider_{"ours", *metered_, executor_, metrics_};
   Answers answers_;
@@ -134,7 +138,8 @@ TEST_F(KernelProviderTest, FailuresReachEveryWaiterAndAreNotRemembered) {
   v1::JobResult refusal = Compiled();
   refusal.mutable_error()->set_code(static_cast<int>(absl::StatusCode::kUnimplemented));
   const std::vector<std::pair<absl::StatusOr<v1::JobResult>, std::string>> failures = {
-      {absl::InternalError("crashed"), "INTERNAL"},
+      {absl::UnavailableError("no worker starts"), "UNAVAILABLE"},
+      {absl::ResourceExhaustedError("full"), "RESOURCE_EXHAUSTED"},
       {refusal, "UNIMPLEMENTED"},
       {Compiled("theirs"), "FAILED_PRECONDITION"}};
   for (const auto& [result, code] : failures) {
@@ -145,6 +150,31 @@ TEST_F(KernelProviderTest, FailuresReachEveryWaiterAndAreNotRemembered) {
     EXPECT_EQ(answers_, (Answers{code, code}));
   }
   EXPECT_TRUE(store_.blobs.empty());
+}
+
+TEST_F(KernelProviderTest, AJobThatKillsWorkersIsRefusedForAWhile) {
+  Ask();
+  executor_.End(absl::InternalError("crashed"));
+  Ask();
+  provider_.CompileAfresh("key", {}, NewWaiter());
+  EXPECT_TRUE(executor_.tasks.empty());
+  EXPECT_EQ(answers_, Answers(3, "INTERNAL"));
+
+  KernelProvider forgiving("ours", store_, executor_, metrics_, absl::ZeroDuration());
+  forgiving.Get("key", {}, NewWaiter());
+  executor_.End(absl::DeadlineExceededError("hung"));
+  forgiving.Get("key", {}, NewWaiter());
+  executor_.End(Compiled());
+  EXPECT_EQ(answers_.back(), "miss");
+}
+
+TEST_F(KernelProviderTest, SomeoneWhoWaitsExpeditesAWarmUp) {
+  Waiter warm_up = NewWaiter();
+  warm_up.origin.priority = Priority::kWarmUp;
+  provider_.Get("key", {}, std::move(warm_up));
+  EXPECT_EQ(executor_.tasks.at(0).origin.priority, Priority::kWarmUp);
+  Ask();
+  EXPECT_EQ(executor_.tasks.at(0).origin.priority, Priority::kWaiting);
 }
 
 TEST_F(KernelProviderTest, AJobIsWantedWhileAnyWaiterStays) {
@@ -164,8 +194,8 @@ TEST_F(KernelProviderTest, NewcomersAreNotCancelledWithAnAbandonedJob) {
 }
 
 TEST_F(KernelProviderTest, AFreshCompileIsNeitherSharedNorStored) {
-  provider_.CompileAfresh({}, NewWaiter());
-  provider_.CompileAfresh({}, NewWaiter());
+  provider_.CompileAfresh("key", {}, NewWaiter());
+  provider_.CompileAfresh("key", {}, NewWaiter());
   executor_.End(Compiled());
   executor_.End(Compiled());
   EXPECT_EQ(answers_, (Answers{"miss", "miss"}));

@@ -13,31 +13,12 @@
 #include "server/worker/fingerprint.h"
 #include "tests/cache/raw_store.h"
 #include "tests/server/calls.h"
+#include "tests/server/workers.h"
 #include "tests/support/scratch_directory.h"
 #include "tests/support/test_server.h"
 
 namespace opkiln {
 namespace {
-
-// The letter in /proc, such as T for stopped and Z for dead; 0 if the process is gone.
-char ProcessState(int pid) {
-  std::ifstream stat(absl::StrCat("/proc/", pid, "/stat"));
-  std::string skipped;
-  char state = 0;
-  stat >> skipped >> skipped >> state;
-  return state;
-}
-
-int PauseWorker(const Calls& calls) {
-  const int pid = static_cast<int>(calls.Status().workers().pids(0));
-  kill(pid, SIGSTOP);
-  EXPECT_TRUE(Eventually([&] { return ProcessState(pid) == 'T'; }));
-  return pid;
-}
-
-bool AwaitBusyWorker(const Calls& calls) {
-  return Eventually([&] { return calls.Status().workers().busy() == 1; });
-}
 
 void ExpectNoStart(const std::vector<std::string>& flags, std::string_view cause) {
   TestServer server(flags);

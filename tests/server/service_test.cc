@@ -90,7 +90,7 @@ TEST_F(ServiceTest, AMissAndThenAHit) {
   EXPECT_EQ(server_.Metric(R"(opkiln_request_duration_seconds_count{result="hit"})"), 1);
   EXPECT_EQ(server_.Metric(R"(opkiln_compile_duration_seconds_count{target="x86-64-v3"})"), 1);
   EXPECT_GE(server_.Metric(absl::StrCat("opkiln_stage_duration_seconds_count{stage=\"",
-                                        miss.stages(0).name(), "\"}")),
+                                        miss.stages(0).name(), "\",target=\"x86-64-v3\"}")),
             1);
 }
 
@@ -325,6 +325,13 @@ TEST_F(ServiceTest, RefusesBadEnvelopes) {
   ExpectRefused(request, kFailedPrecondition, {"ABI", "99"});
   request.add_abi_versions(abi::kAbiVersion);
   EXPECT_TRUE(calls_.Compile(request).ok());
+}
+
+TEST_F(ServiceTest, RefusesAMessageOfTooManyPartsUnparsed) {
+  v1::CompileRequest request = RequestFor(kGraph);
+  v1::Graph::Node& node = *request.mutable_graph()->add_nodes();
+  for (int i = 0; i < 1 << 20; ++i) node.add_operands();
+  ExpectRefused(request, absl::StatusCode::kInvalidArgument, {"1048576 messages, strings"});
 }
 
 TEST_F(ServiceTest, RefusesUnknownFields) {

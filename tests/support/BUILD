@@ -28,3 +28,18 @@ cc_library(
         "@conda//:absl",
     ],
 )
+
+cc_library(
+    name = "tsan_locks",
+    testonly = False,
+    srcs = ["tsan_locks.cc"],
+    # Each function finds its own name from a return address, so none may be split.
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
+    linkopts = ["-rdynamic"],
+    visibility = ["//visibility:public"],
+    deps = ["@conda//:absl"],
+    alwayslink = True,
+)

@@ -18,6 +18,7 @@ from opkiln.errors import (
 )
 from opkiln.graph import Graph, assign, trace
 from opkiln.kernel import Kernel
+from opkiln.origins import Credentials
 from opkiln.request import VERSION as __version__  # noqa: N811
 from opkiln.value import Value
 
@@ -26,6 +27,7 @@ __all__ = [
     "ArtifactError",
     "Client",
     "CompiledKernel",
+    "Credentials",
     "Error",
     "Graph",
     "GraphError",

@@ -3,6 +3,7 @@
 import math
 import os
 import shutil
+import time
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,6 +14,15 @@ from opkiln.errors import Error, ServerError
 from opkiln.files import home_path
 from opkiln.kernel import Kernel
 from opkiln.local_cache import LocalCache
+from opkiln.origins import (
+    Credentials,
+    FilePath,
+    Origin,
+    PerUserServer,
+    Server,
+    SharedServer,
+    path_setting,
+)
 from opkiln.request import Request, Source
 
 _DEFAULT_TIMEOUT = 30
@@ -20,15 +30,19 @@ _DEFAULT_CACHE_MIB = 1024
 
 
 class Client:
-    """Looks in the node-local cache, and then asks a server. Safe across threads and forks.
+    """Looks in the node-local cache, in a bundle, and then asks a server.
+
+    Safe across threads and forks.
 
     Args:
-        address: "HOST:PORT" or "unix:PATH". By default $OPKILN_SERVER, or else a per-user server
-            that the opkiln-server on PATH starts.
+        address: "HOST:PORT", "tls://HOST:PORT" or "unix:PATH". By default $OPKILN_SERVER, or else
+            a per-user server that the opkiln-server on PATH starts.
         timeout: the seconds that one call may take. By default $OPKILN_TIMEOUT, or 30.
         local_cache_mib: the node-local cache's bound, or 0 for no such cache. By default
             $OPKILN_LOCAL_CACHE_MIB, or 1024.
         record: a folder that gets a file for each request. By default $OPKILN_RECORD.
+        credentials: for a server with an address.
+        bundle: a file from `opkiln bundle export`. By default $OPKILN_BUNDLE.
     """
 
     def __init__(
@@ -37,15 +51,20 @@ class Client:
         *,
         timeout: float | None = None,
         local_cache_mib: float | None = None,
-        record: str | os.PathLike[str] | None = None,
+        record: FilePath | None = None,
+        credentials: Credentials | None = None,
+        bundle: FilePath | None = None,
     ) -> None:
         home = home_path()
-        program = shutil.which("opkiln-server")
-        per_user = relay.PerUserServer(home, program and str(Path(program).absolute()))
-        self.server: relay.Server = address or os.environ.get("OPKILN_SERVER") or per_user
+        self.server: Server
+        if address := address or os.environ.get("OPKILN_SERVER", "").strip():
+            self.server = SharedServer(address, (credentials or Credentials()).with_environment())
+        else:
+            program = shutil.which("opkiln-server")
+            self.server = PerUserServer(home, program and str(Path(program).absolute()))
         self.timeout = number_setting(timeout, "OPKILN_TIMEOUT", _DEFAULT_TIMEOUT)
-        record = record or os.environ.get("OPKILN_RECORD")
-        self._record = Path(record).absolute() if record else None
+        self._record = path_setting(record, "OPKILN_RECORD")
+        self._bundle = path_setting(bundle, "OPKILN_BUNDLE")
         self._cache = None
         if mib := number_setting(local_cache_mib, "OPKILN_LOCAL_CACHE_MIB", _DEFAULT_CACHE_MIB):
             try:
@@ -71,7 +90,7 @@ class Client:
     ) -> list[CompiledKernel | Error]:
         """For each source, its artifact or the reason why there is none. Nothing is loaded.
 
-        With `offline`, only the node-local cache is asked.
+        With `offline`, no server is asked.
         """
         target = _native.host_target() if target == "host" else target
         requests = [Request.of(source, target) for source in sources]
@@ -85,18 +104,27 @@ class Client:
                 results[request] = entry.kernel
             if not entry or not entry.is_fresh:
                 wanted.append(request)
-        if wanted and not offline:
-            for request, result in self._ask_server(wanted).items():
+        deadline = time.monotonic() + self.timeout
+        for origin in (self._bundle, None if offline else self.server):
+            if not origin or not wanted:
+                continue
+            answers = self._ask(origin, wanted, deadline)
+            for request, result in answers.items():
                 # An old kernel is better than none.
-                if request not in results or not isinstance(result, Error):
+                if not isinstance(results.get(request), CompiledKernel) or isinstance(
+                    result, CompiledKernel
+                ):
                     results[request] = result
+            wanted = [request for request in wanted if isinstance(answers[request], ServerError)]
         absent = ServerError("the kernel is not in the node-local cache")
         return [results.get(request, absent) for request in requests]
 
-    def _ask_server(self, requests: list[Request]) -> dict[Request, CompiledKernel | Error]:
+    def _ask(
+        self, origin: Origin, requests: list[Request], deadline: float
+    ) -> dict[Request, CompiledKernel | Error]:
         results: dict[Request, CompiledKernel | Error] = {}
         try:
-            for position, result in relay.compile_batch(self.server, requests, self.timeout):
+            for position, result in relay.compile_batch(origin, requests, deadline):
                 results[requests[position]] = result
         except Error as error:
             results = {request: results.get(request, error) for request in requests}

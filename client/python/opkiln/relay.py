@@ -13,23 +13,12 @@ import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from multiprocessing import Pipe
-from pathlib import Path
 
 from opkiln.compiled import CompiledKernel
 from opkiln.errors import Error, ServerError
+from opkiln.origins import Origin
 from opkiln.request import Request
 
-
-@dataclass(frozen=True)
-class PerUserServer:
-    home: Path
-    program: str | None
-
-    def __str__(self) -> str:
-        return f"the per-user server (see {self.home / 'server.log'})"
-
-
-Server = str | PerUserServer
 Answer = tuple[int, CompiledKernel | Error]  # For the request at this position.
 
 
@@ -37,7 +26,7 @@ Answer = tuple[int, CompiledKernel | Error]  # For the request at this position.
 class Batch:
     """The relay replies with an Answer for each request, or ends early with an Error."""
 
-    server: Server
+    origin: Origin
     requests: Sequence[Request]
     deadline: float  # By time.monotonic, which all processes share.
 
@@ -65,7 +54,7 @@ class _Relay:
                 os.waitpid(self._pid, 0)
 
 
-_MAIN = "import sys; sys.path[:] = sys.argv[1:]; from opkiln.relay_main import main; main()"
+_MAIN = "import sys; sys.path[:] = sys.argv[1:]; from opkiln.remote.main import main; main()"
 _all: weakref.WeakSet[_Relay] = weakref.WeakSet()
 _idle: list[_Relay] = []
 
@@ -96,16 +85,16 @@ def prepare() -> None:
         _idle.append(_take_relay())
 
 
-def compile_batch(server: Server, requests: Sequence[Request], timeout: float) -> Iterator[Answer]:
+def compile_batch(origin: Origin, requests: Sequence[Request], deadline: float) -> Iterator[Answer]:
     """Yields answers as they come. Raises an Error if the call ends early. Thread-safe."""
-    deadline = time.monotonic() + timeout
+    timeout = round(deadline - time.monotonic(), 1)
     relay = None
     try:
         relay = _take_relay()
-        relay.connection.send(Batch(server, requests, deadline))
+        relay.connection.send(Batch(origin, requests, deadline))
         for _ in requests:
             if not relay.connection.poll(deadline - time.monotonic()):
-                raise ServerError(f"no result from {server} within {timeout:g} s")
+                raise ServerError(f"no result from {origin} within {timeout:g} s")
             reply = relay.connection.recv()
             if isinstance(reply, Error):
                 raise reply
@@ -113,7 +102,7 @@ def compile_batch(server: Server, requests: Sequence[Request], timeout: float) -
         _idle.append(relay)
         relay = None
     except (OSError, EOFError) as error:
-        raise ServerError(f"the process that calls {server} failed: {error!r}") from error
+        raise ServerError(f"the process that calls {origin} failed: {error!r}") from error
     finally:
         if relay:
             relay.kill()

@@ -4,8 +4,8 @@ cc_binary(
     srcs = ["survey.cc"],
     deps = [
         "//abi:artifact_codec",
+        "//base:file",
         "//base:status_macros",
-        "//client:file",
         "//client/runtime",
         "//compiler:compile",
         "//compiler/graph",

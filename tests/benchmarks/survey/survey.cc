@@ -15,8 +15,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
+#include "base/file.h"
 #include "base/status_macros.h"
-#include "client/file.h"
 #include "client/runtime/buffer.h"
 #include "client/runtime/kernel.h"
 #include "client/runtime/thread_pool.h"
@@ -119,7 +119,7 @@ absl::StatusOr<std::string> TimeLaunches(const Graph& graph, const abi::Artifact
 
 absl::StatusOr<std::string> Survey(const std::string& file, const Options& options) {
   OPKILN_ASSIGN_OR_RETURN(const Target target, FindTarget(options.target));
-  OPKILN_ASSIGN_OR_RETURN(const std::string bytes, client::ReadFile(file, kMaxRequestBytes));
+  OPKILN_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(file, kMaxRequestBytes));
   OPKILN_ASSIGN_OR_RETURN(const Graph imported, ImportGraph(bytes));
   const Graph graph = Canonicalize(imported).graph;
   Compilation compiled;

@@ -3,7 +3,7 @@ cc_test(
     size = "small",
     srcs = ["npy_test.cc"],
     deps = [
-        "//client:file",
+        "//base:file",
         "//client/cli:npy",
         "//tests/support:scratch_directory",
         "@conda//:gtest_main",

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-#include "client/file.h"
+#include "base/file.h"
 #include "tests/support/scratch_directory.h"
 
 namespace opkiln::cli {
@@ -30,7 +30,7 @@ class NpyTest : public testing::Test {
   // Returns the error's message, and leaves the elements in `values`.
   std::string Read(const std::string& file, const std::vector<int64_t>& shape,
                    DType dtype = DType::kU16) {
-    EXPECT_TRUE(client::WriteFile(path, {file}).ok());
+    EXPECT_TRUE(WriteFile(path, {file}).ok());
     values.assign(runtime::ByteSize({nullptr, dtype, shape}) / 2, 0xdead);
     return std::string(ReadNpy(path, {values.data(), dtype, shape}).message());
   }
@@ -45,7 +45,7 @@ TEST_F(NpyTest, WritesWhatNumpyDoes) {
   ASSERT_TRUE(WriteNpy(path, {data.data(), DType::kF16, std::vector<int64_t>{3}}).ok());
   std::string dict = Dict("<f2", "(3,)");
   dict.insert(dict.size() - 1, 128 - 10 - dict.size(), ' ');
-  EXPECT_EQ(*client::ReadFile(path, 1000), Npy(dict, data));
+  EXPECT_EQ(*ReadFile(path, 1000), Npy(dict, data));
 }
 
 TEST_F(NpyTest, RoundTripsEveryDTypeAndRank) {

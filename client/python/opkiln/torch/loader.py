@@ -12,7 +12,7 @@ from opkiln import _native
 from opkiln.compiled import CompiledKernel
 from opkiln.errors import Error, GraphError, ServerError
 from opkiln.kernel import load
-from opkiln.relay import Server
+from opkiln.origins import Server
 from opkiln.torch import agreement
 from opkiln.torch.launcher import Launcher
 from opkiln.torch.options import Options
@@ -76,6 +76,8 @@ class Loader:
                 failure = result
             elif isinstance(result, GraphError):
                 _warn(f"the server refused a region: {result}", "in that region")
+            else:
+                _warn(result, "for the rest of the job")
         return failure
 
     def _raise_if_strict(self, results: Results) -> None:

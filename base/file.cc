@@ -1,4 +1,4 @@
-#include "client/file.h"
+#include "base/file.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -13,7 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 
-namespace opkiln::client {
+namespace opkiln {
 namespace {
 
 // On failure, errno has the reason.
@@ -69,7 +69,8 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes) 
   return reader.Read(max_bytes);
 }
 
-absl::Status WriteFile(const std::string& path, std::initializer_list<std::string_view> parts) {
+absl::Status WriteFile(const std::string& path, std::initializer_list<std::string_view> parts,
+                       Durability durability) {
   const auto outcome = [&](bool written) {
     return written ? absl::OkStatus() : absl::ErrnoToStatus(errno, "cannot write " + path);
   };
@@ -80,7 +81,8 @@ absl::Status WriteFile(const std::string& path, std::initializer_list<std::strin
   const std::string draft =
       std::filesystem::path(path).replace_filename(absl::StrCat(".opkiln-", gettid(), ".tmp"));
   const absl::Cleanup remove_draft = [&] { unlink(draft.c_str()); };
-  return outcome(WriteParts(draft, O_EXCL, parts) && rename(draft.c_str(), path.c_str()) == 0);
+  const int flags = O_EXCL | (durability == Durability::kSynced ? O_SYNC : 0);
+  return outcome(WriteParts(draft, flags, parts) && rename(draft.c_str(), path.c_str()) == 0);
 }
 
-}  // namespace opkiln::client
+}  // namespace opkiln

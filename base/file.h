@@ -1,9 +1,10 @@
 // Reading and writing files. Errors name the path and the system's reason.
 
-#ifndef OPKILN_CLIENT_FILE_H_
-#define OPKILN_CLIENT_FILE_H_
+#ifndef OPKILN_BASE_FILE_H_
+#define OPKILN_BASE_FILE_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <initializer_list>
 #include <span>
 #include <string>
@@ -14,7 +15,7 @@
 #include "absl/status/statusor.h"
 #include "base/file_descriptor.h"
 
-namespace opkiln::client {
+namespace opkiln {
 
 // Reads a file or a pipe from start to end.
 class FileReader {
@@ -36,10 +37,14 @@ class FileReader {
 // The first `max_bytes` of a file, or all of it.
 absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes);
 
+// With kSynced, a power cut leaves the old file or the new one, never a part of it.
+enum class Durability : uint8_t { kCached, kSynced };
+
 // Writes `parts` one after another. A plain file is replaced at once or not at all; a device, a
 // pipe or a link is written through.
-absl::Status WriteFile(const std::string& path, std::initializer_list<std::string_view> parts);
+absl::Status WriteFile(const std::string& path, std::initializer_list<std::string_view> parts,
+                       Durability durability = Durability::kCached);
 
-}  // namespace opkiln::client
+}  // namespace opkiln
 
-#endif  // OPKILN_CLIENT_FILE_H_
+#endif  // OPKILN_BASE_FILE_H_

@@ -1,0 +1,142 @@
+#include "client/admin.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "client/batch.h"
+#include "client/bundle_file.h"
+#include "client/link.h"
+#include "client/messages.h"
+
+namespace opkiln::client {
+namespace {
+
+using Stubs = Connection::Stubs;
+
+// Source by source, each for every distinct target.
+absl::StatusOr<std::vector<v1::CompileRequest>> Expand(const RequestSet& set) {
+  std::vector<std::string> targets;
+  for (const std::string& name : set.targets) {
+    OPKILN_ASSIGN_OR_RETURN(std::string target, ResolveTarget(name));
+    if (std::ranges::count(targets, target) == 0) targets.push_back(std::move(target));
+  }
+  std::vector<v1::CompileRequest> requests;
+  for (const GraphSource& source : set.sources) {
+    for (const std::string& target : targets)
+      requests.push_back(RequestFor(source, target, {.tile = set.tile, .warm_up = true}));
+  }
+  if (requests.empty()) return absl::InvalidArgumentError("there are no requests");
+  return requests;
+}
+
+// Without what differs between a miss and a hit, so that equal requests give equal bundles.
+void Store(v1::CompileResponse response, v1::Bundle::Entry& entry, v1::Bundle& bundle) {
+  (*bundle.mutable_artifacts())[response.digest()] = std::move(*response.mutable_artifact());
+  response.clear_artifact();
+  response.clear_cache_hit();
+  response.clear_merged();
+  response.clear_stages();
+  *entry.mutable_response() = std::move(response);
+}
+
+}  // namespace
+
+absl::StatusOr<v1::VerifyResponse> Admin::Verify() const {
+  v1::VerifyResponse response;
+  OPKILN_RETURN_IF_ERROR(link_.CallOnce([&](Stubs& stubs, grpc::ClientContext& context) {
+    return stubs.admin.Verify(&context, {}, &response);
+  }));
+  return response;
+}
+
+absl::StatusOr<v1::PurgeResponse> Admin::Purge() const {
+  v1::PurgeResponse response;
+  OPKILN_RETURN_IF_ERROR(link_.CallOnce([&](Stubs& stubs, grpc::ClientContext& context) {
+    return stubs.admin.Purge(&context, {}, &response);
+  }));
+  return response;
+}
+
+absl::StatusOr<v1::PinnedSet> Admin::Pin(const std::string& label, const RequestSet& set) const {
+  OPKILN_ASSIGN_OR_RETURN(const std::vector<v1::CompileRequest> requests, Expand(set));
+  v1::PinnedSet response;
+  OPKILN_RETURN_IF_ERROR(link_.CallOnce([&](Stubs& stubs, grpc::ClientContext& context) {
+    const auto stream = stubs.admin.Pin(&context, &response);
+    v1::PinRequest message;
+    message.set_label(label);
+    for (const v1::CompileRequest& request : requests) {
+      *message.mutable_request() = request;
+      if (!stream->Write(message)) break;
+    }
+    stream->WritesDone();
+    return stream->Finish();
+  }));
+  return response;
+}
+
+absl::Status Admin::Unpin(const std::string& label) const {
+  v1::UnpinRequest request;
+  request.set_label(label);
+  v1::UnpinResponse response;
+  return link_.CallOnce([&](Stubs& stubs, grpc::ClientContext& context) {
+    return stubs.admin.Unpin(&context, request, &response);
+  });
+}
+
+absl::StatusOr<uint64_t> Admin::ExportBundle(const std::string& path, const RequestSet& set,
+                                             FailureCallback on_failure) const {
+  OPKILN_ASSIGN_OR_RETURN(const std::vector<v1::CompileRequest> requests, Expand(set));
+  v1::Bundle bundle;
+  for (const v1::CompileRequest& request : requests)
+    *bundle.add_entries()->mutable_request() = StoredForm(request);
+  size_t failures = 0;
+  OPKILN_RETURN_IF_ERROR(SendBatch(
+      link_, requests.size(), [&](size_t i) { return requests[i]; },
+      [&](size_t i, const v1::CompileRequest& /*request*/,
+          absl::StatusOr<v1::CompileResponse> response) {
+        const absl::Status status = response.ok()
+                                        ? CheckDigest(response->artifact(), response->digest())
+                                        : response.status();
+        if (status.ok())
+          return Store(*std::move(response), *bundle.mutable_entries(static_cast<int>(i)), bundle);
+        ++failures;
+        on_failure(i / (requests.size() / set.sources.size()), status);
+      }));
+  if (failures > 0) {
+    return absl::AbortedError(
+        absl::StrCat(failures, " of ", requests.size(), " failed, so ", path, " was not written"));
+  }
+  OPKILN_RETURN_IF_ERROR(WriteBundle(path, bundle));
+  return requests.size();
+}
+
+absl::StatusOr<Admin::Imported> Admin::ImportBundle(const std::string& path,
+                                                    FailureCallback on_failure) const {
+  OPKILN_ASSIGN_OR_RETURN(const v1::Bundle bundle, ReadBundle(path));
+  Imported counts;
+  for (int i = 0; i < bundle.entries_size(); ++i) {
+    v1::ImportRequest request;
+    request.set_entry(bundle.entries(i).SerializeAsString());
+    request.set_artifact(WholeResponse(bundle, bundle.entries(i)).artifact());
+    v1::ImportResponse response;
+    absl::Status status = link_.CallOnce([&](Stubs& stubs, grpc::ClientContext& context) {
+      return stubs.admin.Import(&context, request, &response);
+    });
+    if (absl::IsUnavailable(status) || absl::IsUnauthenticated(status) ||
+        absl::IsPermissionDenied(status))
+      return status;
+    if (!status.ok()) {
+      on_failure(i, status);
+    } else if (response.outcome() == v1::ImportResponse::OUTCOME_CACHED) {
+      ++counts.cached;
+    } else {
+      ++(response.outcome() == v1::ImportResponse::OUTCOME_REBUILT ? counts.rebuilt
+                                                                   : counts.imported);
+    }
+  }
+  return counts;
+}
+
+}  // namespace opkiln::client

@@ -1,0 +1,1 @@
+"""What runs in the relay process, which alone loads gRPC and protobuf. relay.py says why."""

@@ -1,0 +1,37 @@
+// The administrator's calls. They are rare and slow, so each holds a thread.
+
+#ifndef OPKILN_SERVER_ADMIN_SERVICE_H_
+#define OPKILN_SERVER_ADMIN_SERVICE_H_
+
+#include <memory>
+#include <string>
+
+#include "cache/disk_cache.h"
+#include "cache/memory_tier.h"
+#include "server/gate.h"
+#include "server/lifetime.h"
+#include "server/pins.h"
+#include "server/stockist.h"
+
+namespace grpc {
+class Service;
+}  // namespace grpc
+
+namespace opkiln {
+
+// The references must outlive the service.
+struct AdminParts {
+  std::string fingerprint;
+  DiskCache& disk;
+  MemoryTier& memory;
+  Pins& pins;
+  const Stockist& stockist;
+  Gate& gate;
+  Lifetime& lifetime;
+};
+
+std::shared_ptr<grpc::Service> NewAdminService(AdminParts parts);
+
+}  // namespace opkiln
+
+#endif  // OPKILN_SERVER_ADMIN_SERVICE_H_

@@ -1,0 +1,51 @@
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from servers import Server, write_graphs
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path):
+    for name in [name for name in os.environ if name.startswith("OPKILN_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("OPKILN_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("OPKILN_LOCAL_CACHE_MIB", "0")
+
+
+@pytest.fixture
+def new_server(tmp_path):
+    """Makes servers that are not started yet, each with an empty cache."""
+    servers = []
+
+    def make():
+        servers.append(Server(tmp_path / f"cache{len(servers)}"))
+        return servers[-1]
+
+    yield make
+    for server in servers:
+        server.kill()
+
+
+@pytest.fixture
+def server(new_server):
+    return new_server()
+
+
+@pytest.fixture
+def graphs(tmp_path):
+    return write_graphs(tmp_path / "graphs", range(10))
+
+
+@pytest.fixture(scope="session")
+def next_release(tmp_path_factory):
+    """The command of a server whose compiler has another fingerprint."""
+    folder = tmp_path_factory.mktemp("release")
+    fingerprint = subprocess.check_output(["opkiln-server", "--fingerprint"]).strip()
+    for name in ("opkiln-server", "opkiln-worker"):
+        program = Path(shutil.which(name)).read_bytes()
+        (folder / name).write_bytes(program.replace(fingerprint, fingerprint[::-1]))
+        (folder / name).chmod(0o755)
+    return (folder / "opkiln-server",)

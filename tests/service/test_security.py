@@ -1,0 +1,158 @@
+"""TLS and tokens, from the C++ client and from the Python one."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+from servers import graph
+
+import opkiln
+
+TOKENS = {"job": "job-0123456789abcdef", "root": "root-0123456789abcdef", "stranger": "x" * 20}
+
+
+@pytest.fixture(scope="module")
+def keys(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("keys")
+
+    def certificate(name, *flags):
+        command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+        files = ["-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem"]
+        subprocess.run(
+            [*command.split(), *files, *flags], cwd=folder, check=True, capture_output=True
+        )
+
+    certificate("ca")
+    certificate("stranger")
+    for name in ("server", "job", "root"):
+        certificate(
+            name, "-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "subjectAltName=IP:127.0.0.1"
+        )
+    # As an editor on Windows would save them.
+    for name, token in TOKENS.items():
+        (folder / name).write_text(f"\ufeff{token}\r\n")
+    (folder / "tokens").write_text(
+        f"\ufeffcompile job {TOKENS['job']}\r\nadmin root {TOKENS['root']}\r\n"
+    )
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def among_keys(monkeypatch, keys):
+    monkeypatch.chdir(keys)
+
+
+TLS = ("--tls-cert", "server.pem", "--tls-key", "server.key")
+
+
+def flags_of(**files):
+    return [f"--{name.replace('_', '-')}={path}" for name, path in files.items()]
+
+
+@pytest.fixture(params=["c++", "python"])
+def refusal(request, server, graphs):
+    """Compiles with the given credentials. Returns the error's text, or None."""
+
+    def from_cpp(**files):
+        done = server.call("compile", graphs / "000000.okg", "--timeout=2", *flags_of(**files))
+        return done.stderr if done.returncode else None
+
+    def from_python(**files):
+        client = opkiln.Client(server.address, timeout=8, credentials=opkiln.Credentials(**files))
+        [result] = client.fetch([graph(0)])
+        return str(result) if isinstance(result, opkiln.ServerError) else None
+
+    return from_cpp if request.param == "c++" else from_python
+
+
+def test_tokens_over_tls(server, refusal):
+    server.start(*TLS, "--token-file", "tokens", "--verbose")
+    assert refusal(tls_ca="ca.pem", token_file="job") is None
+    assert "needs a token" in refusal(tls_ca="ca.pem")
+    assert "does not know this token" in refusal(tls_ca="ca.pem", token_file="stranger")
+    assert "one token and nothing else" in refusal(tls_ca="ca.pem", token_file="tokens")
+    assert "No such file" in refusal(tls_ca="ca.pem", token_file="absent")
+    assert "not a PEM file" in refusal(tls_ca="job", token_file="job")
+    assert "no result from" in refusal(tls_ca="stranger.pem", token_file="job")
+    assert "no result from" in refusal(token_file="job")
+
+    shown = server.log.read_text() + server.scrape()
+    assert not any(token in shown for token in TOKENS.values())
+    lines = [json.loads(line) for line in server.log.read_text().splitlines()]
+    [compiled] = [line for line in lines if line["message"] == "compiled"]
+    assert compiled["client"].startswith("job@")
+    assert compiled["request_id"]
+
+
+def test_mutual_tls(server, refusal):
+    server.start(*TLS, "--tls-client-ca", "ca.pem")
+    assert refusal(tls_ca="ca.pem", tls_cert="job.pem", tls_key="job.key") is None
+    assert "no result from" in refusal(tls_ca="ca.pem")
+    assert "no result from" in refusal(
+        tls_ca="ca.pem", tls_cert="stranger.pem", tls_key="stranger.key"
+    )
+    assert "go together" in refusal(tls_ca="ca.pem", tls_cert="job.pem")
+
+
+def test_the_environment_names_the_files(server, refusal, monkeypatch):
+    server.start(*TLS, "--token-file", "tokens")
+    monkeypatch.setenv("OPKILN_TLS_CA", "ca.pem")
+    monkeypatch.setenv("OPKILN_TOKEN_FILE", "job")
+    assert refusal() is None
+
+
+def test_a_token_goes_in_clear_only_to_plain_loopback(server, refusal):
+    server.start("--token-file", "tokens")
+    assert refusal(token_file="job") is None
+    server.address = f"dns:///{server.address}"
+    assert "only over TLS" in refusal(token_file="job")
+
+
+@pytest.mark.parametrize("proof", ["token", "certificate"])
+def test_administering_is_a_right_of_its_own(server, graphs, tmp_path, proof):
+    def as_user(name):
+        if proof == "token":
+            return flags_of(tls_ca="ca.pem", token_file=name)
+        return flags_of(tls_ca="ca.pem", tls_cert=f"{name}.pem", tls_key=f"{name}.key")
+
+    by_certificate = ("--tls-client-ca", "ca.pem", "--admin-name", "root")
+    server.start(*TLS, *(("--token-file", "tokens") if proof == "token" else by_certificate))
+    bundle = tmp_path / "kernels"
+    server.run("bundle", "export", graphs, "-o", bundle, *as_user("job"))
+    for command in (
+        ["cache", "pin", "model", graphs],
+        ["cache", "unpin", "model"],
+        ["cache", "verify"],
+        ["cache", "purge"],
+        ["bundle", "import", bundle],
+    ):
+        assert "needs an administrator" in server.call(*command, *as_user("job")).stderr
+        assert server.call(*command, *as_user("root")).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--tls-cert", "server.pem", "--tls-key", "absent"], "absent"),
+        (["--tls-cert", "job", "--tls-key", "server.key"], "not PEM"),
+        (["--tls-cert", "server.pem", "--tls-key", "job.key"], "does not belong to"),
+        (["--token-file", "job"], "line 1"),
+    ],
+)
+def test_bad_files_keep_the_server_from_starting(server, flags, cause):
+    with pytest.raises(AssertionError, match=cause):
+        server.start(*flags)
+    assert TOKENS["job"] not in server.log.read_text()
+
+
+def test_names_stay_text(server, tmp_path):
+    name = '"}\\n{"level": "error"} %s %n ü'
+    file = Path(tmp_path / "names.json")
+    file.write_text(json.dumps({"nodes": [{"op": name, "name": name}]}))
+    server.start("--verbose")
+    assert server.call("compile", file).returncode == 1
+    assert server.call("compile", file, "--target", name).returncode == 1
+    lines = [json.loads(line) for line in server.log.read_text().splitlines()]
+    assert [line["level"] for line in lines if line["message"] == "refused"] == ["info"] * 2
+    assert "%n" not in server.scrape()
