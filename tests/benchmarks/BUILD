@@ -33,3 +33,17 @@ cc_binary(
         "@conda//:absl",
     ],
 )
+
+cc_binary(
+    name = "service_load",
+    srcs = ["service_load.cc"],
+    deps = [
+        "//base:sha256",
+        "//cache:disk_cache",
+        "//client",
+        "//proto:service_grpc",
+        "@conda//:absl",
+        "@conda//:cli11",
+        "@conda//:json",
+    ],
+)

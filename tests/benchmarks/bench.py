@@ -1,4 +1,4 @@
-"""Measures opkiln and prints Markdown tables. With no command, it runs all but `training`."""
+"""Measures opkiln and prints Markdown tables. With no command, it runs the first three."""
 
 import argparse
 import json
@@ -13,6 +13,7 @@ from peers.compare import ISAS, compare
 from private_server import PROGRAMS, private_server
 from scaling import measure_scaling
 from scaling_graphs import FAMILIES
+from service import measure_service
 from training import MODELS, measure_training
 
 
@@ -30,6 +31,7 @@ PARTS = {
     "peers": measure_peers,
     "launch": measure_launch,
     "scaling": lambda args: measure_scaling(args.family or FAMILIES),
+    "service": lambda args: measure_service(args.soak_minutes),
     "training": lambda args: measure_training(args.model or MODELS),
 }
 
@@ -65,6 +67,9 @@ def parse_arguments():
 
     training = commands.add_parser("training", parents=[saving], help="models under torch.compile")
     training.add_argument("--model", action="append", choices=MODELS)
+
+    service = commands.add_parser("service", parents=[saving], help="hits, and a soak")
+    service.add_argument("--soak-minutes", type=int, default=10)
 
     table = commands.add_parser("table", help="print saved results")
     table.add_argument("results", type=Path)

@@ -84,6 +84,25 @@ def print_training(models):
         print_table(title, ["Model", "opkiln", *peers], rows)
 
 
+def print_service(found):
+    def cells(times, point):
+        hit, echo = times["hit"][point], times["echo"][point]
+        return [figure(hit), figure(echo), f"{hit / echo:.2f}x"]
+
+    rows = [
+        [name, *cells(times, "p50"), *cells(times, "p99")] for name, times in found["hits"].items()
+    ]
+    header = ["Server", "Median hit, µs", "Echo", "Ratio", "p99 hit, µs", "Echo", "Ratio"]
+    print_table("A hit beside a bare gRPC echo", header, rows)
+    if soak := found["soak"]:
+        rows = [
+            [name, f"{soak[name]:,}"] for name in ("requests", "failures", "compiles", "evictions")
+        ]
+        rows += [[f"{point}, µs", figure(time)] for point, time in soak["time"].items()]
+        rows.append(["server MB, each minute", ", ".join(map(figure, soak["memory_mb"]))])
+        print_table("1,000 clients", ["What", "Value"], rows)
+
+
 def print_results(results):
     for target, comparison in results.get("peers", {}).items():
         print_comparison(target, comparison)
@@ -93,3 +112,5 @@ def print_results(results):
         print_scaling(unit, families)
     if "training" in results:
         print_training(results["training"])
+    if "service" in results:
+        print_service(results["service"])

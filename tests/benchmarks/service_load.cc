@@ -1,0 +1,168 @@
+// Load for `./dev bench service`. Each command prints one JSON object.
+
+#include <grpcpp/grpcpp.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <atomic>
+#include <iostream>
+#include <nlohmann/json.hpp>
+#include <random>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "absl/log/check.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/sha256.h"
+#include "cache/disk_cache.h"
+#include "client/client.h"
+#include "opkiln/v1/service.grpc.pb.h"
+
+namespace opkiln {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+struct Flags {
+  std::string server;
+  std::string echo;
+  std::string folder;
+  int count = 0;
+  int graphs = 1;
+  int seconds = 0;
+};
+
+std::string NumberedGraph(int n) {
+  return absl::StrCat("input x, residual: f32[", 512 + n,
+                      ", 768]\ninput gamma, beta: f32[768]\n"
+                      "output y = layer_norm(x + residual, gamma, beta)\n");
+}
+
+// Fetch is one string each way, and here the request starts with the size of its reply.
+class Echo final : public v1::Compiler::CallbackService {
+  grpc::ServerUnaryReactor* Fetch(grpc::CallbackServerContext* context,
+                                  const v1::FetchRequest* request,
+                                  v1::FetchResponse* response) override {
+    response->mutable_artifact()->resize(std::stoi(request->digest()));
+    grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
+    reactor->Finish(grpc::Status::OK);
+    return reactor;
+  }
+};
+
+void ServeEcho() {
+  Echo echo;
+  int port = 0;
+  const auto server = grpc::ServerBuilder()
+                          .AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port)
+                          .RegisterService(&echo)
+                          .BuildAndStart();
+  std::cout << Json{{"address", absl::StrCat("127.0.0.1:", port)}} << '\n' << std::flush;
+  std::cin.get();
+}
+
+Json Percentiles(std::vector<double> times) {
+  std::ranges::sort(times);
+  return {{"p50", times[times.size() / 2]}, {"p99", times[times.size() * 99 / 100]}};
+}
+
+template <typename Call>
+double Microseconds(Call call) {
+  grpc::ClientContext context;
+  const absl::Time start = absl::Now();
+  CHECK(call(&context).ok());
+  return absl::ToDoubleMicroseconds(absl::Now() - start);
+}
+
+// Hits and echoes take turns, so that both meet the same noise.
+Json TimeHits(const Flags& flags) {
+  v1::Compiler::Stub server(grpc::CreateChannel(flags.server, grpc::InsecureChannelCredentials()));
+  v1::Compiler::Stub echo(grpc::CreateChannel(flags.echo, grpc::InsecureChannelCredentials()));
+  std::vector<double> hits;
+  std::vector<double> echoes;
+  v1::CompileResponse kernel;
+  int misses = 0;
+  for (int i = 0; i < flags.count; ++i) {
+    v1::CompileRequest request;
+    request.mutable_file()->set_contents(NumberedGraph(i % flags.graphs));
+    request.mutable_target()->set_name("x86-64-v3");
+    const double time =
+        Microseconds([&](auto* call) { return server.Compile(call, request, &kernel); });
+    if (!kernel.cache_hit()) {
+      ++misses;
+      continue;
+    }
+    hits.push_back(time);
+    v1::FetchRequest question;
+    v1::FetchResponse answer;
+    question.set_digest(absl::StrCat(kernel.ByteSizeLong()));
+    question.mutable_digest()->resize(request.ByteSizeLong(), ' ');
+    echoes.push_back(Microseconds([&](auto* call) { return echo.Fetch(call, question, &answer); }));
+  }
+  return {{"hit", Percentiles(hits)},
+          {"echo", Percentiles(echoes)},
+          {"misses", misses},
+          {"reply_bytes", kernel.ByteSizeLong()}};
+}
+
+// Each client has a connection of its own and pauses for 0 to 1 s. One request in twenty is new.
+Json RunCrowd(const Flags& flags) {
+  std::atomic<int> fresh = flags.graphs;
+  std::atomic<int> failures = 0;
+  std::vector<std::vector<double>> times(flags.count);
+  const absl::Time end = absl::Now() + absl::Seconds(flags.seconds);
+  const auto act = [&](int number) {
+    const client::Client client({.address = flags.server});
+    for (std::minstd_rand random(number + 1); absl::Now() < end;) {
+      absl::SleepFor(absl::Milliseconds(random() % 1000));
+      const int n = random() % 20 == 0 ? fresh++ : static_cast<int>(random() % flags.graphs);
+      const absl::Time start = absl::Now();
+      if (!client.Compile(client::GraphSource(NumberedGraph(n))).ok()) ++failures;
+      times[number].push_back(absl::ToDoubleMicroseconds(absl::Now() - start));
+    }
+  };
+  std::vector<std::jthread> clients;
+  clients.reserve(flags.count);
+  for (int number = 0; number < flags.count; ++number) clients.emplace_back(act, number);
+  clients.clear();
+  std::vector<double> all;
+  for (const std::vector<double>& some : times) all.insert(all.end(), some.begin(), some.end());
+  return {{"requests", all.size()}, {"failures", failures.load()}, {"time", Percentiles(all)}};
+}
+
+// With made-up entries of 1 KiB, since a million compiles would take an hour.
+Json Fill(const Flags& flags) {
+  const auto cache = DiskCache::Open(flags.folder, uint64_t{10} << 30).value();
+  std::mt19937 random;
+  std::string bytes(1024, 0);
+  for (int i = 0; i < flags.count; ++i) {
+    std::ranges::generate(bytes, [&] { return static_cast<char>(random()); });
+    CHECK(
+        cache->Put(Sha256Hex(absl::StrCat(i)), {.digest = Sha256Hex(bytes), .bytes = bytes}).ok());
+  }
+  return {{"keys", cache->Usage().keys}};
+}
+
+}  // namespace
+}  // namespace opkiln
+
+int main(int argc, char** argv) {
+  opkiln::Flags flags;
+  CLI::App app;
+  app.fallthrough()->require_subcommand(1);
+  app.add_option("--server", flags.server);
+  app.add_option("--echo", flags.echo);
+  app.add_option("--folder", flags.folder);
+  app.add_option("--count", flags.count);
+  app.add_option("--graphs", flags.graphs);
+  app.add_option("--seconds", flags.seconds);
+  app.add_subcommand("echo")->callback(opkiln::ServeEcho);
+  for (const auto& [name, command] :
+       {std::pair("hits", &opkiln::TimeHits), std::pair("crowd", &opkiln::RunCrowd),
+        std::pair("fill", &opkiln::Fill)}) {
+    app.add_subcommand(name)->callback([&flags, command] { std::cout << command(flags) << '\n'; });
+  }
+  CLI11_PARSE(app, argc, argv);
+}
