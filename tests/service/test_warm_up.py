@@ -37,7 +37,7 @@ def test_a_terminal_gets_a_progress_bar(server, graphs):
     )
     os.close(theirs)
     shown = b""
-    with contextlib.suppress(OSError), open(ours, "rb", buffering=0) as terminal:
+    with contextlib.suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
         while part := terminal.read(4096):
             shown += part
     assert b"] 10/10" in shown

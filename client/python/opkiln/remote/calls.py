@@ -63,7 +63,9 @@ class _Batch:
     def _reach(self, line: Line) -> None:
         """An address where nothing ever answers gets only the few seconds of gRPC's retries."""
         if self._server not in _reached:
-            line.channel.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=self._time_left())
+            check: grpc.UnaryUnaryMultiCallable[bytes, bytes]
+            check = line.channel.unary_unary("/grpc.health.v1.Health/Check")
+            check(b"", timeout=self._time_left())
             _reached.add(self._server)
 
     def _send(self, line: Line, positions: Sequence[int]) -> Iterator[Answer]:
