@@ -80,7 +80,8 @@ rocksdb::DBOptions DatabaseOptions(uint64_t max_bytes) {
 
 std::vector<rocksdb::ColumnFamilyDescriptor> Families(uint64_t max_bytes) {
   rocksdb::ColumnFamilyOptions options;
-  options.OptimizeForPointLookup(/*block_cache_size_mb=*/32);  // A miss then reads no table.
+  const uint64_t block_cache_mib = std::clamp<uint64_t>((max_bytes >> 20) / 32, 1, 32);
+  options.OptimizeForPointLookup(block_cache_mib);  // A miss then reads no table.
   options.write_buffer_size = std::clamp<uint64_t>(max_bytes / 32, 64 << 10, 32 << 20);
   options.target_file_size_base = std::min<uint64_t>(max_bytes / 64, 64 << 20);
   options.max_bytes_for_level_base = 4 * options.target_file_size_base;

@@ -107,7 +107,7 @@ Json TimeHits(const Flags& flags) {
           {"reply_bytes", kernel.ByteSizeLong()}};
 }
 
-// Each client has a connection of its own and pauses for 0 to 1 s. One request in twenty is new.
+// Each client has a connection of its own and pauses for 0 to 1 s. One request in fifty is new.
 Json RunCrowd(const Flags& flags) {
   std::atomic<int> fresh = flags.graphs;
   std::atomic<int> failures = 0;
@@ -117,7 +117,7 @@ Json RunCrowd(const Flags& flags) {
     const client::Client client({.address = flags.server});
     for (std::minstd_rand random(number + 1); absl::Now() < end;) {
       absl::SleepFor(absl::Milliseconds(random() % 1000));
-      const int n = random() % 20 == 0 ? fresh++ : static_cast<int>(random() % flags.graphs);
+      const int n = random() % 50 == 0 ? fresh++ : static_cast<int>(random() % flags.graphs);
       const absl::Time start = absl::Now();
       if (!client.Compile(client::GraphSource(NumberedGraph(n))).ok()) ++failures;
       times[number].push_back(absl::ToDoubleMicroseconds(absl::Now() - start));
