@@ -8,6 +8,7 @@ dependencies:
   - gxx_impl_linux-aarch64=15.2
   - gxx_linux-64=16.2
   - libgrpc=1.78.1
+  - libhiredis=1.3.0
   - llvmdev=21.1.8
   - mypy=1.20
   - nlohmann_json=3.12.0

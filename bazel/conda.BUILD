@@ -52,6 +52,18 @@ str_format_internal strings strings_internal symbolize synchronization throw_del
             [],
             None,
         ),
+        (
+            "hiredis",
+            ["hiredis"],
+            [],
+            ["@//server/cluster:__pkg__"],
+        ),
+        (
+            "ssl",
+            ["ssl"],
+            [":crypto"],
+            None,
+        ),
         ("json", [], [], None),
         (
             "protobuf",

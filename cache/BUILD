@@ -1,7 +1,7 @@
 # The artifact cache. It knows nothing of graphs.
 
 package(default_visibility = [
-    "//server:__pkg__",
+    "//server:__subpackages__",
     "//tests:__subpackages__",
 ])
 

@@ -131,7 +131,7 @@ absl::StatusOr<uint64_t> DiskCache::Purge() {
 
 absl::StatusOr<Verification> DiskCache::Verify(absl::FunctionRef<bool()> has_left) {
   Verification found;
-  const absl::Status whole = WithDatabase(
+  absl::Status whole = WithDatabase(
       [&](Database& database) { return database.Verify(has_left, found.checked, found.damaged); });
   corruptions_ += found.damaged;
   if (absl::IsCancelled(whole)) return whole;

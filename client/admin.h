@@ -40,11 +40,11 @@ class Admin {
 
   absl::StatusOr<v1::VerifyResponse> Verify() const;
   absl::StatusOr<v1::PurgeResponse> Purge() const;
-  absl::StatusOr<v1::PinnedSet> Pin(const std::string& label, const RequestSet& requests) const;
+  absl::StatusOr<v1::PinnedSet> Pin(const std::string& label, const RequestSet& set) const;
   absl::Status Unpin(const std::string& label) const;
 
   // Returns the number of entries. If a request fails, no file is written.
-  absl::StatusOr<uint64_t> ExportBundle(const std::string& path, const RequestSet& requests,
+  absl::StatusOr<uint64_t> ExportBundle(const std::string& path, const RequestSet& set,
                                         FailureCallback on_failure) const;
   // Goes on past an entry that the server refuses.
   absl::StatusOr<Imported> ImportBundle(const std::string& path, FailureCallback on_failure) const;

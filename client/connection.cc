@@ -2,6 +2,7 @@
 
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
+#include <netdb.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,9 +11,12 @@
 #include <functional>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/file.h"
 #include "base/status_macros.h"
@@ -23,11 +27,38 @@ namespace {
 constexpr size_t kMaxPemBytes = size_t{4} << 20;
 constexpr size_t kMaxTokenBytes = 4096;
 
-// Five tries over about four seconds. The Python package has the same.
-constexpr const char* kRetryPolicy = R"({"methodConfig": [{
-  "name": [{"service": "opkiln.v1.Compiler"}],
+// Five tries over about four seconds, each at the next address. The Python package has the same.
+constexpr std::string_view kPolicies = R"("loadBalancingConfig": [{"round_robin": {}}],
+  "methodConfig": [{"name": [{"service": "opkiln.v1.Compiler"}],
   "retryPolicy": {"maxAttempts": 5, "initialBackoff": "0.2s", "maxBackoff": "2s",
-                  "backoffMultiplier": 2.5, "retryableStatusCodes": ["UNAVAILABLE", "RESOURCE_EXHAUSTED"]}}]})";
+                  "backoffMultiplier": 2.5, "retryableStatusCodes": ["UNAVAILABLE", "RESOURCE_EXHAUSTED"]}}])";
+// Only where there are others to turn to: a lone server that is leaving must still count as
+// reached.
+constexpr std::string_view kHealthChecks = R"(, "healthCheckConfig": {"serviceName": "live"})";
+
+bool IsList(std::string_view address) {
+  return !address.starts_with("unix:") && address.find(',') != std::string_view::npos;
+}
+
+// gRPC takes a list only of IP addresses. A name that does not resolve is a server that is away.
+absl::StatusOr<std::string> ResolveList(std::string_view list) {
+  std::vector<std::string> addresses;
+  for (std::string_view item : absl::StrSplit(list, ',', absl::SkipWhitespace())) {
+    item = absl::StripPrefix(absl::StripAsciiWhitespace(item), "tls://");
+    const std::pair<std::string, std::string> parts = absl::StrSplit(item, ':');
+    const addrinfo wanted = {.ai_family = AF_INET, .ai_socktype = SOCK_STREAM};
+    addrinfo* found = nullptr;
+    if (getaddrinfo(parts.first.c_str(), nullptr, &wanted, &found) != 0) continue;
+    std::array<char, NI_MAXHOST> host{};
+    getnameinfo(found->ai_addr, found->ai_addrlen, host.data(), host.size(), nullptr, 0,
+                NI_NUMERICHOST);
+    freeaddrinfo(found);
+    addresses.push_back(absl::StrCat(host.data(), ":", parts.second));
+  }
+  if (addresses.empty())
+    return absl::UnavailableError(absl::StrCat("none of ", list, " has an IPv4 address"));
+  return "ipv4:" + absl::StrJoin(addresses, ",");
+}
 
 grpc::ChannelArguments CommonArguments() {
   grpc::ChannelArguments arguments;
@@ -37,9 +68,14 @@ grpc::ChannelArguments CommonArguments() {
   return arguments;
 }
 
-grpc::ChannelArguments SharedServerArguments() {
+grpc::ChannelArguments SharedServerArguments(std::string_view target) {
   grpc::ChannelArguments arguments = CommonArguments();
-  arguments.SetServiceConfigJSON(kRetryPolicy);
+  const bool has_several = IsList(target) || target.starts_with("dns:");
+  arguments.SetServiceConfigJSON(
+      absl::StrCat("{", kPolicies, has_several ? kHealthChecks : "", "}"));
+  if (IsList(target))
+    arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY,
+                        std::string(target.substr(0, target.find(','))));
   arguments.SetInt(GRPC_ARG_PER_RPC_RETRY_BUFFER_SIZE, 2 * kMaxMessageBytes);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 200);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
@@ -105,11 +141,14 @@ absl::StatusOr<Connection> Connection::ToShared(const std::string& address,
                         !credentials.tls_cert.empty() || !credentials.tls_key.empty();
   OPKILN_ASSIGN_OR_RETURN(const auto transport,
                           uses_tls ? TlsFrom(credentials) : grpc::InsecureChannelCredentials());
+  OPKILN_ASSIGN_OR_RETURN(const std::string resolved,
+                          IsList(target) ? ResolveList(target) : std::string(target));
   Connection connection(
-      grpc::CreateCustomChannel(std::string(target), transport, SharedServerArguments()),
+      grpc::CreateCustomChannel(resolved, transport, SharedServerArguments(target)),
       "the server at " + address);
   if (credentials.token_file.empty()) return connection;
-  if (!uses_tls && !IsOnThisMachine(target)) {
+  if (!uses_tls && !std::ranges::all_of(std::vector<std::string_view>(absl::StrSplit(target, ',')),
+                                        IsOnThisMachine)) {
     return absl::FailedPreconditionError(
         absl::StrCat("a token is sent to another machine only over TLS; use tls://", address,
                      " or OPKILN_TLS_CA"));

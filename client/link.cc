@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "client/user_server.h"
@@ -50,9 +51,14 @@ absl::Status Link::Call(Connection::Rpc rpc) {
   const absl::Time deadline = absl::Now() + options_.timeout;
   OPKILN_ASSIGN_OR_RETURN(auto connection, Connect(deadline, /*broken=*/nullptr));
   if (!is_per_user() && !has_answered_ && connection->Reach(deadline)) NoteAnswer();
+  absl::Status earlier;
   for (absl::Duration pause = kFirstPause;; pause = std::min(2 * pause, kLongestPause)) {
     absl::Status status = connection->Call(deadline, rpc);
     if (!absl::IsUnavailable(status) && !absl::IsDeadlineExceeded(status)) NoteAnswer();
+    if (absl::IsDeadlineExceeded(status) && !earlier.ok())
+      return absl::DeadlineExceededError(
+          absl::StrCat(status.message(), "; before that: ", earlier.message()));
+    earlier = status;
     const absl::Duration wait = MayPass(status) ? WithJitter(pause) : absl::InfiniteDuration();
     if (!(has_answered_ || is_per_user()) || absl::Now() + wait >= deadline) return status;
     absl::SleepFor(wait);

@@ -70,3 +70,18 @@ proto_cc_library(
     visibility = ["//visibility:public"],
     deps = [":service"],
 )
+
+proto_cc_library(
+    name = "cluster",
+    src = "opkiln/v1/cluster.proto",
+    imports = [
+        "opkiln/v1/graph.proto",
+        "opkiln/v1/service.proto",
+        "opkiln/v1/worker.proto",
+    ],
+    visibility = [
+        "//server:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = [":worker"],
+)

@@ -1,5 +1,10 @@
 # The server. server.cc puts these layers together.
 
+package(default_visibility = [
+    "//server:__subpackages__",
+    "//tests:__subpackages__",
+])
+
 cc_binary(
     name = "opkiln-server",
     srcs = ["main.cc"],
@@ -21,7 +26,6 @@ cc_library(
     name = "address",
     srcs = ["address.cc"],
     hdrs = ["address.h"],
-    visibility = ["//tests:__subpackages__"],
     deps = ["@conda//:absl"],
 )
 
@@ -29,7 +33,6 @@ cc_library(
     name = "cache_key",
     srcs = ["cache_key.cc"],
     hdrs = ["cache_key.h"],
-    visibility = ["//tests:__subpackages__"],
     deps = [
         "//base:sha256",
         "@conda//:absl",
@@ -40,10 +43,6 @@ cc_library(
     name = "channel",
     srcs = ["channel.cc"],
     hdrs = ["channel.h"],
-    visibility = [
-        "//server/worker:__pkg__",
-        "//tests:__subpackages__",
-    ],
     deps = [
         "//base:file_descriptor",
         "//base:status_macros",
@@ -54,7 +53,6 @@ cc_library(
 cc_library(
     name = "executor",
     hdrs = ["executor.h"],
-    visibility = ["//tests:__subpackages__"],
     deps = [
         ":origin",
         "//proto:worker",
@@ -104,7 +102,6 @@ cc_library(
     name = "kernel_provider",
     srcs = ["kernel_provider.cc"],
     hdrs = ["kernel_provider.h"],
-    visibility = ["//tests:__subpackages__"],
     deps = [
         ":executor",
         ":metrics",
@@ -127,7 +124,6 @@ cc_library(
     name = "metered_store",
     srcs = ["metered_store.cc"],
     hdrs = ["metered_store.h"],
-    visibility = ["//tests:__subpackages__"],
     deps = [
         ":metrics",
         "//cache:store",
@@ -139,7 +135,6 @@ cc_library(
     name = "metrics",
     srcs = ["metrics.cc"],
     hdrs = ["metrics.h"],
-    visibility = ["//tests:__subpackages__"],
     deps = [
         ":origin",
         "//proto:service",
@@ -202,6 +197,9 @@ cc_library(
         "//base:status_macros",
         "//cache:disk_cache",
         "//cache:memory_tier",
+        "//server/cluster:cluster_executor",
+        "//server/cluster:notice_board",
+        "//server/cluster:options",
         "//server/worker:fingerprint",
         "@conda//:absl",
     ],
@@ -217,6 +215,7 @@ cc_library(
         "//base:file",
         "//base:status_macros",
         "//cache:disk_cache",
+        "//server/cluster:options",
         "@conda//:absl",
     ],
 )
@@ -245,10 +244,6 @@ cc_library(
     name = "wire_error",
     srcs = ["wire_error.cc"],
     hdrs = ["wire_error.h"],
-    visibility = [
-        "//server/worker:__pkg__",
-        "//tests:__subpackages__",
-    ],
     deps = [
         "//proto:service",
         "@conda//:absl",
@@ -259,20 +254,14 @@ cc_library(
 cc_library(
     name = "worker_pool",
     srcs = [
-        "supervised_worker.cc",
-        "supervised_worker.h",
         "worker_pool.cc",
-        "worker_process.cc",
-        "worker_process.h",
     ],
     hdrs = ["worker_pool.h"],
-    visibility = ["//tests:__subpackages__"],
     deps = [
-        ":channel",
         ":executor",
         ":fair_queue",
-        ":log",
         ":metrics",
+        ":supervised_worker",
         "//base:file_descriptor",
         "//base:periodic",
         "//base:status_macros",
@@ -282,9 +271,30 @@ cc_library(
 )
 
 cc_library(
+    name = "supervised_worker",
+    srcs = [
+        "supervised_worker.cc",
+        "worker_process.cc",
+    ],
+    hdrs = [
+        "supervised_worker.h",
+        "worker_process.h",
+    ],
+    deps = [
+        ":channel",
+        ":executor",
+        ":log",
+        ":metrics",
+        "//base:file_descriptor",
+        "//base:status_macros",
+        "//proto:worker",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
     name = "origin",
     hdrs = ["origin.h"],
-    visibility = ["//tests:__subpackages__"],
 )
 
 cc_library(
@@ -295,7 +305,6 @@ cc_library(
 cc_library(
     name = "fair_queue",
     hdrs = ["fair_queue.h"],
-    visibility = ["//tests:__subpackages__"],
     deps = [
         ":origin",
         "@conda//:absl",
@@ -345,7 +354,6 @@ cc_library(
     name = "access",
     srcs = ["access.cc"],
     hdrs = ["access.h"],
-    visibility = ["//tests:__subpackages__"],
     deps = [
         "//base:sha256",
         "//base:status_macros",
@@ -388,6 +396,7 @@ cc_library(
         "//client:bundle_file",
         "//compiler/import:bounded_parse",
         "//proto:admin_grpc",
+        "//server/cluster:notice_board",
         "@conda//:absl",
     ],
 )
@@ -413,7 +422,6 @@ cc_library(
     name = "resources",
     srcs = ["resources.cc"],
     hdrs = ["resources.h"],
-    visibility = ["//tests:__subpackages__"],
     deps = [
         "//base:arithmetic",
         "//base:file",

@@ -38,10 +38,13 @@ class AdminService final : public v1::Admin::Service {
   grpc::Status Purge(Context* context, const v1::PurgeRequest* /*request*/,
                      v1::PurgeResponse* response) override {
     return Serve(*context, "purged the cache", [&](const Origin& /*origin*/) {
-      const absl::StatusOr<uint64_t> removed = parts_.disk.Purge();
-      parts_.memory.Clear();
-      response->set_removed(removed.value_or(0));
-      return removed.status();
+      const auto purge = [&] {
+        const absl::StatusOr<uint64_t> removed = parts_.disk.Purge();
+        parts_.memory.Clear();
+        response->set_removed(removed.value_or(0));
+        return removed.status();
+      };
+      return parts_.notices != nullptr ? parts_.notices->AnnouncePurge(purge) : purge();
     });
   }
 
@@ -65,15 +68,18 @@ class AdminService final : public v1::Admin::Service {
       const auto has_left = [context] { return context->IsCancelled(); };
       // A stream that broke ends as one that is whole does.
       if (has_left()) return absl::CancelledError("the caller has left");
-      OPKILN_ASSIGN_OR_RETURN(*response, parts_.pins.Pin(label, requests, origin, has_left));
-      return absl::OkStatus();
+      return ChangePin(label, [&]() -> absl::Status {
+        OPKILN_ASSIGN_OR_RETURN(*response, parts_.pins.Pin(label, requests, origin, has_left));
+        return absl::OkStatus();
+      });
     });
   }
 
   grpc::Status Unpin(Context* context, const v1::UnpinRequest* request,
                      v1::UnpinResponse* /*response*/) override {
-    return Serve(*context, "unpinned a set",
-                 [&](const Origin& /*origin*/) { return parts_.pins.Unpin(request->label()); });
+    return Serve(*context, "unpinned a set", [&](const Origin& /*origin*/) {
+      return ChangePin(request->label(), [&] { return parts_.pins.Unpin(request->label()); });
+    });
   }
 
   grpc::Status Import(Context* context, const v1::ImportRequest* request,
@@ -99,6 +105,10 @@ class AdminService final : public v1::Admin::Service {
 
  private:
   static constexpr uint64_t kMaxSetBytes = uint64_t{1} << 30;
+
+  absl::Status ChangePin(const std::string& label, cluster::NoticeBoard::Deed change) const {
+    return parts_.notices != nullptr ? parts_.notices->AnnouncePin(label, change) : change();
+  }
 
   absl::Status Accept(const std::string& key, const Blob& given) {
     if (Sha256Hex(given.bytes) != given.digest)

@@ -8,6 +8,7 @@
 
 #include "cache/disk_cache.h"
 #include "cache/memory_tier.h"
+#include "server/cluster/notice_board.h"
 #include "server/gate.h"
 #include "server/lifetime.h"
 #include "server/pins.h"
@@ -28,6 +29,7 @@ struct AdminParts {
   const Stockist& stockist;
   Gate& gate;
   Lifetime& lifetime;
+  cluster::NoticeBoard* notices = nullptr;  // Only in a cluster.
 };
 
 std::shared_ptr<grpc::Service> NewAdminService(AdminParts parts);

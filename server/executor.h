@@ -2,15 +2,23 @@
 #define OPKILN_SERVER_EXECUTOR_H_
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
 #include "opkiln/v1/worker.pb.h"
 #include "server/origin.h"
 
 namespace opkiln {
+
+struct ClusterLoad {
+  bool is_connected = false;
+  int workers = 0;
+  uint64_t forgeries = 0;
+};
 
 struct ExecutorLoad {
   int workers = 0;
@@ -19,7 +27,13 @@ struct ExecutorLoad {
   int queued_warm_up = 0;  // Among those.
   int queue_size = 0;
   std::vector<int> pids;  // Of the local workers that are ready or busy.
+  std::optional<ClusterLoad> cluster;
 };
+
+inline absl::Status QueueIsFull(int size) {
+  return absl::ResourceExhaustedError(
+      absl::StrCat("the server's queue of ", size, " jobs is full; try again later"));
+}
 
 // Something that gets jobs to workers. Thread-safe.
 class Executor {
@@ -27,6 +41,7 @@ class Executor {
   struct Task {
     v1::Job job;
     std::string key;
+    bool is_shared = false;  // Whether any result for the key will do, and may be stored.
     Origin origin;
     // Asked while the job waits, perhaps under a lock. If it says no, the job ends as CANCELLED.
     std::function<bool()> still_wanted;

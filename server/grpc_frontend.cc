@@ -21,6 +21,7 @@ namespace {
 constexpr int kTransportLimitBytes = 2 * kMaxRequestBytes;
 // Half of what opkiln's clients leave between pings. gRPC's default would hang up on them.
 constexpr int kMinPingIntervalMs = 10'000;
+constexpr const char* kCompiler = "opkiln.v1.Compiler";
 constexpr int kKeepaliveMs = 60'000;
 
 class Frontend final : public GrpcFrontend {
@@ -46,15 +47,18 @@ class Frontend final : public GrpcFrontend {
     const std::string wanted = address_.ToString();
     server_ = builder.BuildAndStart();
     if (server_ == nullptr) return absl::UnavailableError("cannot listen on " + wanted);
-    server_->GetHealthCheckService()->SetServingStatus("opkiln.v1.Compiler", true);
+    server_->GetHealthCheckService()->SetServingStatus(kCompiler, true);
+    // What clients balance by, since a server without workers still answers hits.
+    server_->GetHealthCheckService()->SetServingStatus("live", true);
     return absl::OkStatus();
   }
 
   const Address& address() const override { return address_; }
 
   void SetReady(bool is_ready) override {
-    if (std::exchange(is_ready_, is_ready) != is_ready)
-      server_->GetHealthCheckService()->SetServingStatus(is_ready);
+    if (std::exchange(is_ready_, is_ready) == is_ready) return;
+    for (const char* name : {"", kCompiler})
+      server_->GetHealthCheckService()->SetServingStatus(name, is_ready);
   }
 
   void AnnounceEnd() override { server_->GetHealthCheckService()->Shutdown(); }

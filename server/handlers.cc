@@ -142,6 +142,12 @@ v1::GetStatusResponse Handlers::GetStatus() const {
   workers.set_restarts(metrics.worker_restarts());
   workers.mutable_pids()->Assign(load.pids.begin(), load.pids.end());
 
+  if (load.cluster) {
+    status.mutable_cluster()->set_is_connected(load.cluster->is_connected);
+    status.mutable_cluster()->set_workers(load.cluster->workers);
+    status.mutable_cluster()->set_forgeries(load.cluster->forgeries);
+  }
+
   const DiskUsage usage = parts_.disk.Usage();
   v1::GetStatusResponse::Cache& cache = *status.mutable_cache();
   cache.set_directory(parts_.cache_directory);

@@ -25,6 +25,7 @@ void KernelProvider::Get(const std::string& key, const v1::Job& job, Waiter wait
   const Origin origin = OriginOf(*flight);
   Order({.job = job,
          .key = key,
+         .is_shared = true,
          .origin = origin,
          .still_wanted = [this, flight] { return StillWanted(*flight); }},
         [this, flight](const absl::StatusOr<Kernel>& kernel) {
@@ -84,7 +85,7 @@ void KernelProvider::Land(Flight& flight, const absl::StatusOr<Kernel>& kernel) 
   }
   const bool compiled = kernel.ok() && !kernel->cache_hit;
   for (size_t i = 0; i < flight.waiters.size(); ++i) {
-    flight.waiters[i].done(kernel, /*merged=*/compiled && i > 0);
+    flight.waiters[i].done(kernel, /*merged=*/compiled && (i > 0 || kernel->is_borrowed));
   }
 }
 
@@ -114,7 +115,8 @@ void KernelProvider::Order(Executor::Task task,
                     result.status().message().size());
     }
     const absl::StatusOr<Kernel> kernel = Accept(std::move(result));
-    if (kernel.ok() && !explain) {  // Printing every stage would distort the times.
+    if (kernel.ok() && !kernel->is_borrowed &&
+        !explain) {  // Printing every stage would distort the times.
       metrics_.CountCompile(target, absl::Now() - start);
       for (const v1::Stage& stage : kernel->stages) {
         metrics_.CountStage(target, stage.name(), absl::Seconds(stage.seconds()));
@@ -133,7 +135,8 @@ absl::StatusOr<Kernel> KernelProvider::Accept(absl::StatusOr<v1::JobResult> resu
         "; install opkiln-server and opkiln-worker from one build and restart the server"));
   }
   if (result->has_error()) return FromWire(result->error());
-  Kernel kernel{.stages = {result->stages().begin(), result->stages().end()}};
+  Kernel kernel{.stages = {result->stages().begin(), result->stages().end()},
+                .is_borrowed = result->is_borrowed()};
   kernel.artifact.digest = Sha256Hex(result->artifact());
   kernel.artifact.bytes = std::move(*result->mutable_artifact());
   for (const v1::Stage& stage : kernel.stages)

@@ -24,6 +24,7 @@ struct Kernel {
   Blob artifact;
   bool cache_hit = false;
   std::vector<v1::Stage> stages;  // Empty for a hit.
+  bool is_borrowed = false;       // Another server of the cluster ordered it.
 };
 
 struct Waiter {

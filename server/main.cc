@@ -59,7 +59,9 @@ void DefineFlags(CLI::App& app, ServerFlags& flags) {
       ->transform(size)
       ->type_name("SIZE");
   app.add_option("--workers", flags.workers, "Worker processes. Default: the cores, at most 16")
-      ->check(CLI::Range(1, 1024));
+      ->check(CLI::Range(0, 1024));
+  app.add_option("--queue", flags.queue, "Join the cluster at valkey[s]://HOST:PORT")
+      ->type_name("URL");
   app.add_option("--compile-timeout", flags.compile_timeout_seconds,
                  "Kill a worker that takes longer over one job")
       ->type_name("SECONDS")

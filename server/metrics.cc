@@ -121,6 +121,13 @@ struct Metrics::Series {
   Counter& corruptions =
       Counters("opkiln_cache_corruptions_total", "Damaged entries and tables.").Add({});
 
+  // These have a series only in a cluster.
+  Family<Gauge>& cluster_connected = Gauges("opkiln_cluster_connected", "1 if the queue answers.");
+  Family<Gauge>& cluster_workers =
+      Gauges("opkiln_cluster_workers", "Workers with this fingerprint.");
+  Family<Counter>& cluster_forgeries =
+      Counters("opkiln_cluster_forgeries_total", "Results with a wrong MAC.");
+
   std::optional<prometheus::Exposer> exposer;
 };
 
@@ -201,6 +208,11 @@ void Metrics::Mirror(const v1::GetStatusResponse& status) {
   }
   Set(series_->pinned[0], requests - missing);
   Set(series_->pinned[1], missing);
+
+  if (!status.has_cluster()) return;
+  Set(&series_->cluster_connected.Add({}), status.cluster().is_connected() ? 1 : 0);
+  Set(&series_->cluster_workers.Add({}), status.cluster().workers());
+  RaiseTo(series_->cluster_forgeries.Add({}), status.cluster().forgeries());
 }
 
 double Metrics::seconds_saved() const { return series_->seconds_saved.Value(); }

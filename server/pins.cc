@@ -72,10 +72,24 @@ absl::StatusOr<v1::PinnedSet> Pins::Pin(const std::string& label, const v1::Bund
   Protect(set.jobs);
   const absl::Cleanup protect_what_holds = [this] { Protect(); };
   OPKILN_RETURN_IF_ERROR(Build(label, set, origin, has_left));
+  OPKILN_RETURN_IF_ERROR(Save(label, requests));
+  return Publish(label, sets_[label] = std::move(set), /*missing=*/0);
+}
+
+absl::Status Pins::Adopt(const std::string& label, const v1::Bundle& requests) {
+  const absl::MutexLock lock(mutex_);
+  OPKILN_RETURN_IF_ERROR(Save(label, requests));
+  const Set& set = sets_[label] = Load(label);
+  Publish(label, set, /*missing=*/set.jobs.size());
+  Protect();
+  CheckSoon();
+  return absl::OkStatus();
+}
+
+absl::Status Pins::Save(const std::string& label, const v1::Bundle& requests) const {
   std::error_code ignored;  // The write fails too, and says why.
   fs::create_directory(folder_, ignored);
-  OPKILN_RETURN_IF_ERROR(client::WriteBundle(PathOf(label), requests));
-  return Publish(label, sets_[label] = std::move(set), /*missing=*/0);
+  return client::WriteBundle(PathOf(label), requests);
 }
 
 absl::Status Pins::Build(const std::string& label, Set& set, const Origin& origin,
@@ -119,6 +133,11 @@ std::vector<v1::PinnedSet> Pins::List() const {
   std::vector<v1::PinnedSet> list;
   for (const auto& [label, summary] : summaries_) list.push_back(summary);
   return list;
+}
+
+absl::StatusOr<v1::Bundle> Pins::RequestsOf(const std::string& label) const {
+  const absl::MutexLock lock(summary_mutex_);
+  return summaries_.contains(label) ? client::ReadBundle(PathOf(label)) : v1::Bundle();
 }
 
 fs::path Pins::PathOf(const std::string& label) const {

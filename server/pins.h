@@ -36,8 +36,12 @@ class Pins {
   // Blocks until all kernels are on disk. After a failure, the label's set is as it was.
   absl::StatusOr<v1::PinnedSet> Pin(const std::string& label, const v1::Bundle& requests,
                                     const Origin& origin, const std::function<bool()>& has_left);
+  // Takes the set at once, and compiles later whatever this compiler accepts of it.
+  absl::Status Adopt(const std::string& label, const v1::Bundle& requests);
   absl::Status Unpin(const std::string& label);
   std::vector<v1::PinnedSet> List() const;
+  // Empty if the label is not pinned.
+  absl::StatusOr<v1::Bundle> RequestsOf(const std::string& label) const;
   // Looks for missing kernels now, and not only at the next regular look.
   void CheckSoon();
 
@@ -54,6 +58,7 @@ class Pins {
   absl::Status Build(const std::string& label, Set& set, const Origin& origin,
                      const std::function<bool()>& has_left) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Protect(std::span<const PreparedJob> also = {}) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status Save(const std::string& label, const v1::Bundle& requests) const;
   void Restock();
   v1::PinnedSet Publish(const std::string& label, const Set& set, uint64_t missing);
 

@@ -12,6 +12,8 @@
 #include "cache/disk_cache.h"
 #include "cache/memory_tier.h"
 #include "server/admin_service.h"
+#include "server/cluster/cluster_executor.h"
+#include "server/cluster/notice_board.h"
 #include "server/compiler_service.h"
 #include "server/grpc_frontend.h"
 #include "server/handlers.h"
@@ -38,7 +40,7 @@ class Watch {
   void operator()() {
     const v1::GetStatusResponse status = handlers_.GetStatus();
     metrics_.Mirror(status);
-    frontend_.SetReady(!status.workers().pids().empty());
+    frontend_.SetReady(!status.workers().pids().empty() || status.cluster().workers() > 0);
     const std::string& problem = status.cache().problem();
     if (std::exchange(has_problem_, !problem.empty()) == !problem.empty()) return;
     Log(has_problem_ ? absl::LogSeverity::kError : absl::LogSeverity::kWarning,
@@ -95,11 +97,33 @@ absl::Status RunServer(const ServerOptions& options, Lifetime& lifetime,
   Preparer preparer(fingerprint, options.memory_tier_bytes / 2);
 
   std::optional<KernelProvider> kernels;  // Outlives the executor, whose threads run its code.
-  OPKILN_ASSIGN_OR_RETURN(const std::unique_ptr<Executor> executor,
+  OPKILN_ASSIGN_OR_RETURN(std::unique_ptr<Executor> executor,
                           StartWorkerPool(options.workers, metrics));
+  if (options.queue) {
+    executor = std::make_unique<cluster::ClusterExecutor>(*options.queue, fingerprint,
+                                                          std::move(executor), *metered, metrics);
+  }
   kernels.emplace(fingerprint, store, *executor, metrics);
   const Stockist stockist(*metered, *kernels);
   Pins pins(options.cache_directory / "pins", fingerprint, *disk, stockist);
+  std::unique_ptr<cluster::NoticeBoard> notices;
+  if (options.queue) {
+    notices = std::make_unique<cluster::NoticeBoard>(
+        *options.queue, fingerprint,
+        cluster::NoticeBoard::Parts{
+            .file = options.cache_directory / "notices",
+            .pins = pins,
+            .purge =
+                [&] {
+                  absl::Status purged = disk->Purge().status();
+                  store.Clear();
+                  return purged;
+                },
+            .follow_from =
+                [&](absl::Time start) {
+                  static_cast<cluster::ClusterExecutor&>(*executor).FollowFrom(start);
+                }});
+  }
 
   const Handlers handlers(
       {.fingerprint = fingerprint,
@@ -117,10 +141,10 @@ absl::Status RunServer(const ServerOptions& options, Lifetime& lifetime,
   Gate gate(options.access, metrics);
   OPKILN_ASSIGN_OR_RETURN(
       const std::unique_ptr<GrpcFrontend> frontend,
-      GrpcFrontend::Start(
-          bound.listen, options.tls,
-          {NewCompilerService(options.workers.size, handlers, gate, lifetime),
-           NewAdminService({fingerprint, *disk, store, pins, stockist, gate, lifetime})}));
+      GrpcFrontend::Start(bound.listen, options.tls,
+                          {NewCompilerService(options.import_threads, handlers, gate, lifetime),
+                           NewAdminService({fingerprint, *disk, store, pins, stockist, gate,
+                                            lifetime, notices.get()})}));
   bound.listen = frontend->address();
   const Periodic watch(kWatchPause, Watch(handlers, metrics, *frontend));
 

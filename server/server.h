@@ -11,6 +11,7 @@
 #include "absl/time/time.h"
 #include "server/access.h"
 #include "server/address.h"
+#include "server/cluster/options.h"
 #include "server/lifetime.h"
 #include "server/tls_files.h"
 #include "server/worker_pool.h"
@@ -30,6 +31,8 @@ struct ServerOptions {
   uint64_t cache_bytes = 0;
   uint64_t memory_tier_bytes = 0;
   WorkerPoolOptions workers;
+  int import_threads = 1;
+  std::optional<cluster::QueueOptions> queue;
   absl::Duration idle_timeout = absl::InfiniteDuration();
 };
 

@@ -100,8 +100,8 @@ absl::StatusOr<WorkerPoolOptions> ResolveWorkers(const ServerFlags& flags,
       .program = flags.worker_program,
       .size = flags.workers.value_or(std::min(usable.cores, static_cast<int>(affordable))),
       .queue_size = flags.queue_size};
-  workers.worker_bytes = flags.worker_memory.value_or(
-      std::clamp(budget / workers.size, kMinDefaultWorkerBytes, kMaxDefaultWorkerBytes));
+  workers.worker_bytes = flags.worker_memory.value_or(std::clamp(
+      budget / std::max(workers.size, 1), kMinDefaultWorkerBytes, kMaxDefaultWorkerBytes));
   OPKILN_ASSIGN_OR_RETURN(workers.job_timeout,
                           ResolveSeconds("--compile-timeout", flags.compile_timeout_seconds));
   if (workers.program.empty()) {
@@ -124,6 +124,12 @@ absl::StatusOr<ServerOptions> ResolveFlags(const ServerFlags& flags) {
   OPKILN_ASSIGN_OR_RETURN(options.access, ResolveAccess(flags));
   OPKILN_ASSIGN_OR_RETURN(options.endpoints, ResolveEndpoints(flags, options.access));
   OPKILN_ASSIGN_OR_RETURN(options.workers, ResolveWorkers(flags, usable));
+  options.import_threads = std::min(usable.cores, kMaxDefaultWorkers);
+  if (!flags.queue.empty()) {
+    OPKILN_ASSIGN_OR_RETURN(options.queue, cluster::ResolveQueue(flags.queue));
+  } else if (options.workers.size == 0) {
+    return absl::InvalidArgumentError("--workers 0 needs --queue");
+  }
   if (flags.idle_timeout_seconds) {
     OPKILN_ASSIGN_OR_RETURN(options.idle_timeout,
                             ResolveSeconds("--idle-timeout", *flags.idle_timeout_seconds));

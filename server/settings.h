@@ -19,6 +19,7 @@ struct ServerFlags {
   TlsFiles tls;
   std::string token_file;
   std::vector<std::string> admin_names;
+  std::string queue;
   std::string cache_dir;
   uint64_t cache_size = uint64_t{10} << 30;
   std::string worker_program;

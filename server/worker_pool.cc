@@ -137,10 +137,7 @@ class WorkerPool final : public Executor {
     task.done(absl::UnavailableError("the server is shutting down"));
   }
 
-  void RefuseAsFull(Task& task) const {
-    task.done(absl::ResourceExhaustedError(absl::StrCat(
-        "the server's queue of ", options_.queue_size, " jobs is full; try again later")));
-  }
+  void RefuseAsFull(Task& task) const { task.done(QueueIsFull(options_.queue_size)); }
 
   void DropAbandoned() {
     absl::ReleasableMutexLock lock(mutex_);

@@ -23,6 +23,8 @@ absl::Status StatusCommand(const client::Client& client, const Flags& flags) {
        {"workers_up", static_cast<uint64_t>(status.workers().pids_size())},
        {"workers_busy", uint64_t{status.workers().busy()}},
        {"worker_restarts", status.workers().restarts()},
+       {"queue_connected", status.cluster().is_connected()},
+       {"queue_workers", uint64_t{status.cluster().workers()}},
        {"queued_jobs", uint64_t{status.workers().queued_jobs()}},
        {"queued_warm_up_jobs", uint64_t{status.workers().queued_warm_up_jobs()}},
        {"queue_size", uint64_t{status.workers().queue_size()}},

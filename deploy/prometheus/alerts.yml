@@ -8,7 +8,8 @@ groups:
         annotations:
           summary: The server does not answer, so jobs run unfused.
       - alert: OpkilnNoWorkers
-        expr: sum without (state) (opkiln_workers{state!="down"}) == 0
+        expr: >-
+          sum without (state) (opkiln_workers{state!="down"}) == 0 unless opkiln_cluster_workers > 0
         for: 1m
         labels: {severity: critical}
         annotations:

@@ -19,8 +19,11 @@ cc_binary(
         "//compiler/target",
         "//proto:worker",
         "//server:channel",
+        "//server:log",
         "//server:wire_error",
+        "//server/cluster:queue_worker",
         "@conda//:absl",
+        "@conda//:cli11",
     ],
 )
 

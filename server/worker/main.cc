@@ -1,9 +1,11 @@
-// opkiln-worker: compiles the jobs of the server that started it, so that a crash in the compiler
-// takes no more than this process.
+// opkiln-worker: compiles the jobs of the process that started it, so that a crash in the compiler
+// takes no more than this one. With --queue it is that other process, and pulls a cluster's jobs.
 
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include <CLI/CLI.hpp>
+#include <atomic>
 #include <csignal>
 #include <iostream>
 #include <string>
@@ -15,6 +17,9 @@
 #include "absl/log/log.h"
 #include "compiler/target/target.h"
 #include "server/channel.h"
+#include "server/cluster/queue_worker.h"
+#include "server/log.h"
+#include "server/worker/fingerprint.h"
 #include "server/worker/run_job.h"
 
 namespace opkiln {
@@ -43,14 +48,48 @@ void Serve(Channel channel) {
   }
 }
 
+std::atomic<bool> is_ending = false;
+
+int JoinCluster(int argc, char** argv) {
+  CLI::App app("Compiles the jobs of an opkiln cluster, one at a time.", "opkiln-worker");
+  std::string url;
+  double timeout_seconds = 60;
+  cluster::QueueWorkerOptions options = {.fingerprint = std::string(CompilerFingerprint()),
+                                         .program = "/proc/self/exe",
+                                         .worker_bytes = uint64_t{4} << 30};
+  app.add_option("--queue", url, "valkey[s]://HOST:PORT")->type_name("URL")->required();
+  app.add_option("--compile-timeout", timeout_seconds, "Give up a job after this long")
+      ->type_name("SECONDS")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
+  app.add_option("--worker-memory", options.worker_bytes,
+                 "Or when it takes this much. Default: 4GiB")
+      ->type_name("SIZE")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""));
+  const CLI::Option* verbose = app.add_flag("--verbose", "Also log each compile");
+  app.set_version_flag("--fingerprint", options.fingerprint,
+                       "Print the compiler's fingerprint and exit");
+  CLI11_PARSE(app, argc, argv);
+  options.job_timeout = absl::Seconds(timeout_seconds);
+
+  StartLog(*verbose ? absl::LogSeverity::kInfo : absl::LogSeverity::kWarning);
+  std::signal(SIGPIPE, SIG_IGN);
+  for (const int ending : {SIGTERM, SIGINT})
+    std::signal(ending, [](int /*signal*/) { is_ending = true; });
+  const absl::StatusOr<cluster::QueueOptions> queue = cluster::ResolveQueue(url);
+  options.queue = queue.value_or(cluster::QueueOptions());
+  const absl::Status status = queue.ok() ? cluster::ServeQueue(options, is_ending) : queue.status();
+  if (!status.ok()) std::cerr << "opkiln-worker: " << status.message() << '\n';
+  return status.ok() ? 0 : 1;
+}
+
 }  // namespace
 }  // namespace opkiln
 
 int main(int argc, char** argv) {
   struct stat channel{};
   if (argc > 1 || fstat(opkiln::kWorkerChannelFd, &channel) != 0 || !S_ISSOCK(channel.st_mode)) {
-    std::cerr << "opkiln-worker takes no arguments and is started by opkiln-server.\n";
-    return 2;
+    return opkiln::JoinCluster(argc, argv);
   }
   // For a worker that is stuck. If the server is gone already, the closed channel tells.
   prctl(PR_SET_PDEATHSIG, SIGKILL);

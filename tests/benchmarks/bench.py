@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import results
+from cluster import measure_cluster
 from peers.cases import CASES
 from peers.compare import ISAS, compare
 from private_server import PROGRAMS, private_server
@@ -31,6 +32,7 @@ PARTS = {
     "peers": measure_peers,
     "launch": measure_launch,
     "scaling": lambda args: measure_scaling(args.family or FAMILIES),
+    "cluster": lambda _args: measure_cluster(),
     "service": lambda args: measure_service(args.soak_minutes),
     "training": lambda args: measure_training(args.model or MODELS),
 }
@@ -70,6 +72,8 @@ def parse_arguments():
 
     service = commands.add_parser("service", parents=[saving], help="hits, and a soak")
     service.add_argument("--soak-minutes", type=int, default=10)
+
+    commands.add_parser("cluster", parents=[saving], help="the cost and the gain of the queue")
 
     table = commands.add_parser("table", help="print saved results")
     table.add_argument("results", type=Path)

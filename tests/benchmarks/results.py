@@ -103,6 +103,27 @@ def print_service(found):
         print_table("1,000 clients", ["What", "Value"], rows)
 
 
+def print_cluster(found):
+    local, queued, echo = (found["misses"][way]["p50"] for way in ("local", "queued", "echo"))
+    one, two = found["rates"]
+    rows = [
+        ["A miss without its compile, local worker, µs", figure(local)],
+        ["The same through the queue, µs", figure(queued)],
+        ["A bare gRPC echo, µs", figure(echo)],
+        ["The queue adds, in echoes", f"{(queued - local) / echo:.2f}"],
+        ["Compiles a second, one worker", figure(one)],
+        ["Two workers", f"{figure(two)} ({two / one:.2f}x)"],
+    ]
+    rows += [
+        [f"CPU of a miss in the {who}, µs", figure(us)] for who, us in found["miss_cpu_us"].items()
+    ]
+    rows += [
+        [f"CPU of a hit of {hit['bytes']:,.0f} bytes, µs", figure(hit["us"])]
+        for hit in found["hits"]
+    ]
+    print_table("The queue", ["What", "Median"], rows)
+
+
 def print_results(results):
     for target, comparison in results.get("peers", {}).items():
         print_comparison(target, comparison)
@@ -114,3 +135,5 @@ def print_results(results):
         print_training(results["training"])
     if "service" in results:
         print_service(results["service"])
+    if "cluster" in results:
+        print_cluster(results["cluster"])

@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -27,6 +28,7 @@ using Json = nlohmann::ordered_json;
 
 struct Flags {
   std::string server;
+  std::string queued;
   std::string echo;
   std::string folder;
   int count = 0;
@@ -76,6 +78,15 @@ double Microseconds(Call call) {
   return absl::ToDoubleMicroseconds(absl::Now() - start);
 }
 
+double TimeEcho(v1::Compiler::Stub& echo, const v1::CompileRequest& request,
+                const v1::CompileResponse& reply) {
+  v1::FetchRequest question;
+  v1::FetchResponse answer;
+  question.set_digest(absl::StrCat(reply.ByteSizeLong()));
+  question.mutable_digest()->resize(request.ByteSizeLong(), ' ');
+  return Microseconds([&](auto* call) { return echo.Fetch(call, question, &answer); });
+}
+
 // Hits and echoes take turns, so that both meet the same noise.
 Json TimeHits(const Flags& flags) {
   v1::Compiler::Stub server(grpc::CreateChannel(flags.server, grpc::InsecureChannelCredentials()));
@@ -95,16 +106,40 @@ Json TimeHits(const Flags& flags) {
       continue;
     }
     hits.push_back(time);
-    v1::FetchRequest question;
-    v1::FetchResponse answer;
-    question.set_digest(absl::StrCat(kernel.ByteSizeLong()));
-    question.mutable_digest()->resize(request.ByteSizeLong(), ' ');
-    echoes.push_back(Microseconds([&](auto* call) { return echo.Fetch(call, question, &answer); }));
+    echoes.push_back(TimeEcho(echo, request, kernel));
   }
   return {{"hit", Percentiles(hits)},
           {"echo", Percentiles(echoes)},
           {"misses", misses},
           {"reply_bytes", kernel.ByteSizeLong()}};
+}
+
+// Misses through a queue, misses on a local worker and echoes take turns. The compiler's own time
+// is taken off each miss.
+Json TimeMisses(const Flags& flags) {
+  const auto dial = [](const std::string& address) {
+    return v1::Compiler::Stub(grpc::CreateChannel(address, grpc::InsecureChannelCredentials()));
+  };
+  std::array<v1::Compiler::Stub, 2> servers = {dial(flags.server), dial(flags.queued)};
+  v1::Compiler::Stub echo = dial(flags.echo);
+  std::array<std::vector<double>, 3> times;
+  for (int i = 0; i < flags.count; ++i) {
+    v1::CompileRequest request;
+    request.mutable_file()->set_contents(NumberedGraph(i));
+    request.mutable_target()->set_name("x86-64-v3");
+    v1::CompileResponse kernel;
+    for (size_t way = 0; way < servers.size(); ++way) {
+      double time =
+          Microseconds([&](auto* call) { return servers[way].Compile(call, request, &kernel); });
+      CHECK(!kernel.cache_hit());
+      for (const v1::Stage& stage : kernel.stages()) time -= stage.seconds() * 1e6;
+      times[way].push_back(time);
+    }
+    times[2].push_back(TimeEcho(echo, request, kernel));
+  }
+  return {{"local", Percentiles(times[0])},
+          {"queued", Percentiles(times[1])},
+          {"echo", Percentiles(times[2])}};
 }
 
 // Each client has a connection of its own and pauses for 0 to 1 s. One request in fifty is new.
@@ -153,6 +188,7 @@ int main(int argc, char** argv) {
   CLI::App app;
   app.fallthrough()->require_subcommand(1);
   app.add_option("--server", flags.server);
+  app.add_option("--queued", flags.queued);
   app.add_option("--echo", flags.echo);
   app.add_option("--folder", flags.folder);
   app.add_option("--count", flags.count);
@@ -160,8 +196,8 @@ int main(int argc, char** argv) {
   app.add_option("--seconds", flags.seconds);
   app.add_subcommand("echo")->callback(opkiln::ServeEcho);
   for (const auto& [name, command] :
-       {std::pair("hits", &opkiln::TimeHits), std::pair("crowd", &opkiln::RunCrowd),
-        std::pair("fill", &opkiln::Fill)}) {
+       {std::pair("hits", &opkiln::TimeHits), std::pair("misses", &opkiln::TimeMisses),
+        std::pair("crowd", &opkiln::RunCrowd), std::pair("fill", &opkiln::Fill)}) {
     app.add_subcommand(name)->callback([&flags, command] { std::cout << command(flags) << '\n'; });
   }
   CLI11_PARSE(app, argc, argv);

@@ -96,7 +96,7 @@ TEST_F(KillTest, TwoHundredKillsLoseNothingThatWasAcknowledged) {
 TEST_F(KillTest, AClientThatComesDuringALongDrainWaitsForTheSuccessor) {
   const std::string address = server_->address();
   PauseWorker(*calls_);
-  const auto stuck = calls_->StartCompile(RequestFor(NumberedGraph(0)));
+  [[maybe_unused]] const auto stuck = calls_->StartCompile(RequestFor(NumberedGraph(0)));
   ASSERT_TRUE(AwaitBusyWorker(*calls_));
   kill(server_->pid(), SIGTERM);
   ASSERT_TRUE(Eventually([&] { return absl::IsUnavailable(calls_->Fetch("").status()); }));

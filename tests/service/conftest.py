@@ -49,3 +49,24 @@ def next_release(tmp_path_factory):
         (folder / name).write_bytes(program.replace(fingerprint, fingerprint[::-1]))
         (folder / name).chmod(0o755)
     return (folder / "opkiln-server",)
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory):
+    """A folder of NAME.pem and NAME.key. The authority `ca` has signed all but `stranger`."""
+    folder = tmp_path_factory.mktemp("keys")
+
+    def certificate(name, *flags):
+        command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+        files = ["-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem"]
+        subprocess.run(
+            [*command.split(), *files, *flags], cwd=folder, check=True, capture_output=True
+        )
+
+    certificate("ca")
+    certificate("stranger")
+    for name in ("server", "job", "root"):
+        certificate(
+            name, "-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "subjectAltName=IP:127.0.0.1"
+        )
+    return folder

@@ -1,7 +1,6 @@
 """TLS and tokens, from the C++ client and from the Python one."""
 
 import json
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -13,22 +12,8 @@ TOKENS = {"job": "job-0123456789abcdef", "root": "root-0123456789abcdef", "stran
 
 
 @pytest.fixture(scope="module")
-def keys(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("keys")
-
-    def certificate(name, *flags):
-        command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
-        files = ["-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem"]
-        subprocess.run(
-            [*command.split(), *files, *flags], cwd=folder, check=True, capture_output=True
-        )
-
-    certificate("ca")
-    certificate("stranger")
-    for name in ("server", "job", "root"):
-        certificate(
-            name, "-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "subjectAltName=IP:127.0.0.1"
-        )
+def keys(certificates):
+    folder = certificates
     # As an editor on Windows would save them.
     for name, token in TOKENS.items():
         (folder / name).write_text(f"\ufeff{token}\r\n")

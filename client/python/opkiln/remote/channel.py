@@ -24,7 +24,10 @@ _RETRY_POLICY = {
     "backoffMultiplier": 2.5,
     "retryableStatusCodes": ["UNAVAILABLE", "RESOURCE_EXHAUSTED"],
 }
-_SERVICE_CONFIG = {"methodConfig": [{"name": [{}], "retryPolicy": _RETRY_POLICY}]}
+_SERVICE_CONFIG = {
+    "loadBalancingConfig": [{"round_robin": {}}],
+    "methodConfig": [{"name": [{}], "retryPolicy": _RETRY_POLICY}],
+}
 _OPTIONS: list[tuple[str, int | str]] = [
     ("grpc.max_receive_message_length", -1),
     # Or a new channel would inherit the back-off of one that had found no server there.
@@ -32,7 +35,6 @@ _OPTIONS: list[tuple[str, int | str]] = [
 ]
 _SHARED_OPTIONS = [
     *_OPTIONS,
-    ("grpc.service_config", json.dumps(_SERVICE_CONFIG)),
     ("grpc.per_rpc_retry_buffer_size", 2 * MAX_BYTES),
     ("grpc.initial_reconnect_backoff_ms", 200),
     ("grpc.max_reconnect_backoff_ms", 1000),
@@ -77,20 +79,45 @@ def _uses_tls(server: SharedServer) -> bool:
 
 
 def _shared_channel(server: SharedServer) -> grpc.Channel:
+    target, options = server.address.removeprefix("tls://"), list(_SHARED_OPTIONS)
+    is_list = "," in target and not target.startswith("unix:")
+    checks = (
+        {"healthCheckConfig": {"serviceName": "live"}}
+        if is_list or target.startswith("dns:")
+        else {}
+    )
+    options.append(("grpc.service_config", json.dumps(_SERVICE_CONFIG | checks)))
+    if is_list:
+        options.append(("grpc.default_authority", target.partition(",")[0]))
+        target = _resolve_list(target)
     if not _uses_tls(server):
-        return grpc.insecure_channel(server.address, _SHARED_OPTIONS)
+        return grpc.insecure_channel(target, options)
     files = server.credentials
     if bool(files.tls_cert) != bool(files.tls_key):
         raise ServerError("a TLS certificate and its key go together")
     tls = grpc.ssl_channel_credentials(*map(_pem, (files.tls_ca, files.tls_key, files.tls_cert)))
-    return grpc.secure_channel(server.address.removeprefix("tls://"), tls, _SHARED_OPTIONS)
+    return grpc.secure_channel(target, tls, options)
+
+
+def _resolve_list(servers: str) -> str:
+    """gRPC takes a list only of IP addresses. A name that does not resolve is a server away."""
+    addresses = []
+    for item in filter(None, map(str.strip, servers.split(","))):
+        host, _, port = item.removeprefix("tls://").partition(":")
+        with contextlib.suppress(OSError):
+            addresses.append(f"{socket.gethostbyname(host)}:{port}")
+    if not addresses:
+        raise ServerError(f"none of {servers} has an IPv4 address")
+    return "ipv4:" + ",".join(addresses)
 
 
 def _authorization(server: SharedServer) -> Metadata:
     path = server.credentials.token_file
     if not path:
         return ()
-    if not _uses_tls(server) and not _ON_THIS_MACHINE.fullmatch(server.address):
+    if not _uses_tls(server) and not all(
+        map(_ON_THIS_MACHINE.fullmatch, server.address.split(","))
+    ):
         raise ServerError(
             f"a token is sent to another machine only over TLS; use tls://{server} or OPKILN_TLS_CA"
         )

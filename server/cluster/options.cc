@@ -1,0 +1,58 @@
+#include "server/cluster/options.h"
+
+#include <cstdlib>
+#include <regex>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/strip.h"
+#include "base/file.h"
+#include "base/status_macros.h"
+
+namespace opkiln::cluster {
+namespace {
+
+constexpr size_t kMinSecretBytes = 16;
+constexpr size_t kMaxUrlBytes = 1024;
+
+std::string Variable(const char* name) {
+  return std::string(absl::NullSafeStringView(std::getenv(name)));
+}
+
+absl::StatusOr<std::string> SecretIn(const std::string& path) {
+  if (path.empty()) return "";
+  OPKILN_ASSIGN_OR_RETURN(const std::string file, ReadFile(path, 4096));
+  return std::string(absl::StripAsciiWhitespace(absl::StripPrefix(file, "\xEF\xBB\xBF")));
+}
+
+}  // namespace
+
+absl::StatusOr<QueueOptions> ResolveQueue(std::string_view url) {
+  static const std::regex kForm(
+      R"((?:valkey|redis)(s?)://(?:([^:@/]*)(:.*)?@)?(?:\[([^\]]+)\]|([^:@/]+))(?::(\d{1,5}))?(?:/(\d*))?)",
+      std::regex::icase);
+  const std::string text(url.substr(0, kMaxUrlBytes));
+  std::smatch parts;
+  // The URL is not quoted, since it may hold a password.
+  if (!std::regex_match(text, parts, kForm))
+    return absl::InvalidArgumentError("--queue takes valkey[s]://[USER@]HOST[:PORT][/DATABASE]");
+  if (parts[3].matched) {
+    return absl::InvalidArgumentError(
+        "anyone can read a command line; name the password's file in OPKILN_QUEUE_PASSWORD_FILE");
+  }
+  QueueOptions options = {.host = parts[4].str() + parts[5].str(),
+                          .database = parts[7],
+                          .user = parts[2],
+                          .uses_tls = parts[1].length() > 0,
+                          .tls_ca = Variable("OPKILN_QUEUE_TLS_CA"),
+                          .tls_cert = Variable("OPKILN_QUEUE_TLS_CERT"),
+                          .tls_key = Variable("OPKILN_QUEUE_TLS_KEY")};
+  if (parts[6].matched) options.port = std::stoi(parts[6]);
+  OPKILN_ASSIGN_OR_RETURN(options.password, SecretIn(Variable("OPKILN_QUEUE_PASSWORD_FILE")));
+  OPKILN_ASSIGN_OR_RETURN(options.secret, SecretIn(Variable("OPKILN_QUEUE_SECRET_FILE")));
+  if (options.secret.size() >= kMinSecretBytes) return options;
+  return absl::InvalidArgumentError(
+      "--queue needs OPKILN_QUEUE_SECRET_FILE to name a file of at least 16 characters, the same "
+      "for all servers and workers; `openssl rand -hex 32` makes one");
+}
+
+}  // namespace opkiln::cluster

@@ -1,0 +1,208 @@
+#include "server/cluster/queue.h"
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+
+namespace opkiln::cluster {
+namespace {
+
+constexpr std::string_view kBlockMs = "250";
+
+// A lease is "queued TICKET", "running TICKET" or "done ID". A ticket is "STREAM/ID".
+constexpr std::string_view kPrelude = R"(
+local call, prefix = redis.call, KEYS[1]
+local workers, results, result_bytes = prefix..'workers', prefix..'results', prefix..'result_bytes'
+local WANTED_MS, DEAD_MS, MAX_RESULT_BYTES = 10000, 3000, 256 * 2^20
+local function lease(name) return prefix..'lease:'..name end
+local function now() local t = call('TIME') return t[1] * 1000 + math.floor(t[2] / 1000) end
+local function alive() return call('ZCOUNT', workers, now() - DEAD_MS, '+inf') end
+local function split(ticket)
+  local level, id = string.match(ticket, '^(.*)/(.*)$')
+  return prefix..level, id
+end
+local function is_wanted(name, ticket)
+  return string.match(call('GET', lease(name)) or '', ' (.*)$') == ticket
+end
+local function remove(ticket)
+  local stream, id = split(ticket)
+  call('XACK', stream, 'workers', id)
+  call('XDEL', stream, id)
+end
+)";
+
+constexpr std::string_view kPlace = R"(
+local name, job, level = unpack(ARGV)
+local state, place = string.match(call('GET', lease(name)) or '', '^(%a+) (.*)$')
+if state == 'done' then
+  local entry = call('XRANGE', results, place, place)[1]
+  if entry then return {1, entry[2][2]} end
+end
+if alive() == 0 then return {0} end
+if state == 'queued' and level == 'waiting' and string.match(place, '^warm_up') then
+  remove(place)
+  state = 'done'
+end
+if state == 'done' then call('DEL', lease(name)) end
+if call('SET', lease(name), '', 'NX', 'PX', WANTED_MS) then
+  local id = call('XADD', prefix..level, '*', 'name', name, 'job', job)
+  call('SET', lease(name), 'queued '..level..'/'..id, 'KEEPTTL')
+else
+  call('PEXPIRE', lease(name), WANTED_MS)
+end
+return {1}
+)";
+
+constexpr std::string_view kBeat = R"(
+local worker, ticket = unpack(ARGV)
+call('ZADD', workers, now(), worker)
+call('ZREMRANGEBYSCORE', workers, '-inf', now() - DEAD_MS)
+for _, level in ipairs{'waiting', 'warm_up'} do
+  redis.pcall('XGROUP', 'CREATE', prefix..level, 'workers', '0', 'MKSTREAM')
+end
+-- Nobody reads this stream while the other has jobs, so its abandoned ones would pile up.
+for _, entry in ipairs(call('XRANGE', prefix..'warm_up', '-', now() - WANTED_MS, 'COUNT', 64)) do
+  local old = 'warm_up/'..entry[1]
+  if not is_wanted(entry[2][2], old) then remove(old) end
+end
+-- What a compiler leaves behind goes a day after its last worker.
+for _, key in ipairs{workers, results, result_bytes, prefix..'waiting', prefix..'warm_up'} do
+  call('EXPIRE', key, 24 * 3600)
+end
+if ticket ~= '' then
+  local stream, id = split(ticket)
+  call('XCLAIM', stream, 'workers', worker, 0, id, 'JUSTID')
+end
+)";
+
+// Workers that died never leave, so each one that starts or leaves also forgets those long gone.
+constexpr std::string_view kLeave = R"(
+call('ZREM', workers, ARGV[1])
+for _, level in ipairs{'waiting', 'warm_up'} do
+  for _, consumer in ipairs(redis.pcall('XINFO', 'CONSUMERS', prefix..level, 'workers')) do
+    local name, pending, idle = consumer[2], consumer[4], consumer[6]
+    if pending == 0 and (name == ARGV[1] or idle > 3600 * 1000) then
+      call('XGROUP', 'DELCONSUMER', prefix..level, 'workers', name)
+    end
+  end
+end
+)";
+
+constexpr std::string_view kTake = R"(
+local worker = ARGV[1]
+local function next_pending(stream)
+  local function own() return call('XPENDING', stream, 'workers', '-', '+', 1, worker)[1] end
+  if not own() then
+    local dead = call('XPENDING', stream, 'workers', 'IDLE', DEAD_MS, '-', '+', 1)[1]
+    if dead then
+      call('XCLAIM', stream, 'workers', worker, DEAD_MS, dead[1])
+    else
+      call('XREADGROUP', 'GROUP', 'workers', worker, 'COUNT', 1, 'STREAMS', stream, '>')
+    end
+  end
+  return own()
+end
+for _, level in ipairs{'waiting', 'warm_up'} do
+  for pending in next_pending, prefix..level do
+    local id, count = pending[1], pending[4]
+    local ticket = level..'/'..id
+    local entry = call('XRANGE', prefix..level, id, id)[1]
+    local name = entry and entry[2][2] or ''
+    if is_wanted(name, ticket) then
+      call('SET', lease(name), 'running '..ticket, 'KEEPTTL')
+      return {ticket, name, entry[2][4], count}
+    end
+    remove(ticket)
+  end
+end
+)";
+
+constexpr std::string_view kFinish = R"(
+local ticket, name, result, remembered_ms = unpack(ARGV)
+remove(ticket)
+if result == '' then return end
+local id = call('XADD', results, '*', 'result', result)
+call('SET', lease(name), 'done '..id, 'PX', remembered_ms)
+local bytes = call('INCRBY', result_bytes, #result)
+while bytes > MAX_RESULT_BYTES do
+  local oldest = call('XRANGE', results, '-', '+', 'COUNT', 1)[1]
+  if not oldest or oldest[1] == id then return call('SET', result_bytes, #result, 'KEEPTTL') end
+  call('XDEL', results, oldest[1])
+  bytes = call('DECRBY', result_bytes, #oldest[2][2])
+end
+)";
+
+int Number(const Reply& reply) {
+  int number = 0;
+  return absl::SimpleAtoi(reply.text, &number) ? number : 0;
+}
+
+}  // namespace
+
+Queue::Queue(const QueueOptions& options, std::string_view fingerprint)
+    : valkey_(options), prefix_(absl::StrCat("opkiln:1:", fingerprint, ":")) {}
+
+absl::StatusOr<Queue::Placed> Queue::Place(std::string_view name, std::string_view job,
+                                           Priority priority) {
+  OPKILN_ASSIGN_OR_RETURN(
+      const Reply reply,
+      Run(kPlace, name, job, priority == Priority::kWaiting ? "waiting" : "warm_up"));
+  return Placed{.has_workers = Number(reply[0]) == 1, .result = reply[1].text};
+}
+
+absl::Status Queue::Forget(std::string_view name) {
+  return Run("call('DEL', lease(ARGV[1]))", name).status();
+}
+
+absl::StatusOr<std::vector<std::string>> Queue::Follow(std::string& position) {
+  OPKILN_ASSIGN_OR_RETURN(const Reply streams,
+                          valkey_.Call({"XREAD", "COUNT", "64", "BLOCK", kBlockMs, "STREAMS",
+                                        prefix_ + "results", position}));
+  std::vector<std::string> results;
+  for (const Reply& entry : streams[0][1].items) {
+    position = entry[0].text;
+    results.push_back(entry[1][1].text);
+  }
+  return results;
+}
+
+absl::Status Queue::DropResults() { return Run("call('UNLINK', results, result_bytes)").status(); }
+
+absl::StatusOr<int> Queue::CountWorkers() {
+  OPKILN_ASSIGN_OR_RETURN(const Reply count, Run("return alive()"));
+  return Number(count);
+}
+
+absl::Status Queue::Beat(std::string_view worker, std::string_view ticket) {
+  return Run(kBeat, worker, ticket).status();
+}
+
+absl::Status Queue::Leave(std::string_view worker) { return Run(kLeave, worker).status(); }
+
+absl::StatusOr<std::optional<Queue::Delivery>> Queue::Take(std::string_view worker) {
+  OPKILN_ASSIGN_OR_RETURN(Reply taken, Run(kTake, worker));
+  if (taken.items.empty()) {
+    // A script cannot block. What arrives here becomes this worker's own, which the script finds.
+    OPKILN_ASSIGN_OR_RETURN(
+        const Reply arrived,
+        valkey_.Call({"XREADGROUP", "GROUP", "workers", worker, "COUNT", "1", "BLOCK", kBlockMs,
+                      "STREAMS", prefix_ + "waiting", prefix_ + "warm_up", ">", ">"}));
+    if (arrived.items.empty()) return std::nullopt;
+    OPKILN_ASSIGN_OR_RETURN(taken, Run(kTake, worker));
+  }
+  if (taken.items.empty()) return std::nullopt;
+  return Delivery{taken[0].text, taken[1].text, taken[2].text, Number(taken[3])};
+}
+
+absl::Status Queue::Finish(const Delivery& delivery, std::string_view result, bool is_lasting) {
+  // Long enough for every server that waits to ask once more.
+  return Run(kFinish, delivery.ticket, delivery.name, result, is_lasting ? "3600000" : "2000")
+      .status();
+}
+
+absl::StatusOr<Reply> Queue::Run(std::string_view script, std::string_view a, std::string_view b,
+                                 std::string_view c, std::string_view d) {
+  return valkey_.Call({"EVAL", absl::StrCat(kPrelude, script), "1", prefix_, a, b, c, d});
+}
+
+}  // namespace opkiln::cluster

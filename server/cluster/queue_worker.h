@@ -1,0 +1,30 @@
+// `opkiln-worker --queue`.
+
+#ifndef OPKILN_SERVER_CLUSTER_QUEUE_WORKER_H_
+#define OPKILN_SERVER_CLUSTER_QUEUE_WORKER_H_
+
+#include <atomic>
+#include <filesystem>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "server/cluster/options.h"
+
+namespace opkiln::cluster {
+
+struct QueueWorkerOptions {
+  QueueOptions queue;
+  std::string fingerprint;
+  std::filesystem::path program;  // Compiles, in a child process.
+  uint64_t worker_bytes = 0;
+  absl::Duration job_timeout;
+};
+
+// Takes one job at a time, through any outage of the queue, until `is_ending`. Only starting can
+// fail.
+absl::Status ServeQueue(const QueueWorkerOptions& options, const std::atomic<bool>& is_ending);
+
+}  // namespace opkiln::cluster
+
+#endif  // OPKILN_SERVER_CLUSTER_QUEUE_WORKER_H_

@@ -1,0 +1,257 @@
+"""Servers and workers that a real Valkey joins."""
+
+import os
+import signal
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from clusters import Link, Valkey, Worker
+from servers import eventually, free_address, graph, write_graphs
+from servers import opkiln as cli
+
+import opkiln
+
+
+@pytest.fixture
+def own():
+    """Kills what it is given when the test ends."""
+    things = []
+    yield lambda thing: things.append(thing) or thing
+    for thing in things:
+        thing.kill()
+
+
+@pytest.fixture(autouse=True)
+def secret(isolated, monkeypatch, tmp_path):
+    path = tmp_path / "secret"
+    path.write_text("the cluster's own secret\n")
+    monkeypatch.setenv("OPKILN_QUEUE_SECRET_FILE", str(path))
+    return path
+
+
+@pytest.fixture
+def valkey(own):
+    return own(Valkey()).start()
+
+
+@pytest.fixture
+def prefix():
+    fingerprint = subprocess.check_output(["opkiln-server", "--fingerprint"], text=True)
+    return f"opkiln:1:{fingerprint.strip()}:"
+
+
+@pytest.fixture
+def join(new_server, valkey):
+    def start(workers=0, url=valkey.url, server=None, **how):
+        return (server or new_server()).start("--queue", url, "--workers", str(workers), **how)
+
+    return start
+
+
+def await_workers(count, *servers):
+    for server in servers:
+        eventually(lambda server=server: server.run("status")["queue_workers"] == count)
+
+
+def await_stored(server, folder):
+    eventually(lambda: server.call("warm", "--check", folder).returncode == 0)
+
+
+def artifacts(address, numbers):
+    kernels = opkiln.Client(address, timeout=120).fetch(map(graph, numbers))
+    assert [kernel for kernel in kernels if isinstance(kernel, Exception)] == []
+    return [kernel.artifact for kernel in kernels]
+
+
+def test_256_clients_at_three_servers_cause_one_compile_of_each_kernel(
+    own, valkey, join, new_server, tmp_path
+):
+    folder = write_graphs(tmp_path / "graphs", range(200))
+    servers = [join(), join(), join()]
+    for _ in range(3):
+        own(Worker(valkey.url))
+    await_workers(3, *servers)
+    export = ["opkiln", "bundle", "export", folder, "--server"]
+    clients = [
+        subprocess.Popen(
+            [*export, servers[i % 3].address, "-o", tmp_path / f"{i}.bundle"],
+            stdout=subprocess.DEVNULL,
+        )
+        for i in range(256)
+    ]
+    assert [client.wait() for client in clients] == [0] * 256
+    assert sum(server.compiles for server in servers) == 200
+
+    new_server().start().run("bundle", "export", folder, "-o", tmp_path / "alone")
+    alone = (tmp_path / "alone").read_bytes()
+    assert all((tmp_path / f"{i}.bundle").read_bytes() == alone for i in range(256))
+
+
+def test_every_replica_gets_every_kernel_and_the_streams_of_jobs_end_empty(
+    own, valkey, join, graphs, prefix
+):
+    first, second = join(), join()
+    own(Worker(valkey.url))
+    await_workers(1, first)
+    first.run("warm", graphs)
+    late = join()
+    for replica in (second, late):
+        await_stored(replica, graphs)
+        assert replica.compiles == 0
+    assert valkey.call("XLEN", prefix + "warm_up") == "0"
+    assert "== codegen" in first.call("explain", graphs / "000000.okg").stdout
+
+
+def test_a_dead_workers_job_is_reclaimed_and_urgent_jobs_go_first(
+    own, valkey, join, graphs, prefix
+):
+    server = join()
+    doomed = own(Worker(valkey.url))
+    await_workers(1, server)
+    os.kill(doomed.compiler_pid(), signal.SIGSTOP)
+    with ThreadPoolExecutor() as pool:
+        warmed = pool.submit(server.run, "warm", graphs)
+        eventually(lambda: valkey.call("XPENDING", prefix + "warm_up", "workers").startswith("1"))
+        urgent = pool.submit(artifacts, server.address, [77])
+        eventually(lambda: valkey.call("XLEN", prefix + "waiting") == "1")
+        own(Worker(valkey.url))
+        urgent.result()
+        doomed.kill()
+        assert warmed.result()["compiled"] == 10
+    assert server.compiles == 11
+    first = (
+        "return redis.call('XRANGE', KEYS[1], '-', '+', 'COUNT', 1)[1][2][2]:find(ARGV[1], 1, true)"
+    )
+    (graphs / "urgent.okg").write_text(graph(77))
+    assert valkey.call(
+        "EVAL", first, "1", prefix + "results", server.run("compile", graphs / "urgent.okg")["key"]
+    )
+
+
+def test_faults_under_load_fail_no_request(own, valkey, join, new_server):
+    link = own(Link(valkey))
+    servers = [join(1), join(1), join(1, link.url)]
+    workers = [own(Worker(valkey.url)) for _ in range(3)]
+    await_workers(3, *servers)
+    everyone = ",".join(server.address for server in servers)
+    witness = new_server().start()
+
+    def restart_valkey():
+        valkey.kill()
+        valkey.start()
+
+    def cut():
+        link.is_cut = True
+
+    def heal():
+        link.is_cut = False
+
+    def compiles():
+        return sum(server.metric("opkiln_compiles_total") for server in servers[1:])
+
+    for step, fault in enumerate((workers[0].kill, servers[0].kill, restart_valkey, cut, heal)):
+        numbers = range(300 * step, 300 * step + 300)
+        before = compiles()
+        with ThreadPoolExecutor() as pool:
+            replies = [
+                pool.submit(artifacts, address, numbers)
+                for address in (everyone, everyone, servers[1].address, servers[2].address)
+            ]
+            eventually(lambda before=before: compiles() > before)
+            fault()
+            right = artifacts(witness.address, numbers)
+            assert all(reply.result() == right for reply in replies), fault
+    await_workers(2, *servers[1:])
+
+
+def test_without_the_queue_a_server_compiles_for_itself_or_says_why_not(own, valkey, join, graphs):
+    able, bare = join(1), join()
+    assert able.run("warm", graphs)["compiled"] == 10
+    ask = ("compile", graphs / "000000.okg")
+    assert "no worker of the queue has this server's fingerprint" in bare.call(*ask).stderr
+
+    valkey.kill()
+    eventually(lambda: "the queue is away" in bare.call(*ask).stderr)
+    assert artifacts(able.address, [99])
+    valkey.start()
+    own(Worker(valkey.url))
+    await_workers(1, bare)
+    assert bare.run("warm", graphs)["compiled"] == 10
+
+
+def test_releases_never_mix(own, valkey, join, graphs, next_release):
+    old, new = join(), join(program=next_release)
+    own(Worker(valkey.url))
+    await_workers(1, old)
+    old.run("cache", "pin", "model", graphs)
+    assert new.run("status")["queue_workers"] == 0
+    own(Worker(valkey.url, program=(next_release[0].with_name("opkiln-worker"),)))
+    await_stored(new, graphs)
+    assert (old.compiles, new.compiles) == (10, 10)
+
+
+def test_pins_and_purges_reach_every_replica(own, valkey, join, graphs, tmp_path):
+    def labels(server):
+        return [pin["label"] for pin in server.run("cache", "stats")["pins"]]
+
+    first, absent = join(), join()
+    own(Worker(valkey.url))
+    await_workers(1, first)
+    others = write_graphs(tmp_path / "others", range(10, 15))
+    first.run("warm", others)
+    first.run("cache", "pin", "old", graphs)
+    eventually(lambda: labels(absent) == ["old"])
+    await_stored(absent, others)
+
+    absent.stop()
+    first.run("cache", "pin", "new", graphs)
+    first.call("cache", "unpin", "old")
+    first.run("cache", "purge")
+    valkey.kill()
+    valkey.start()
+    join(server=absent)
+    eventually(lambda: labels(absent) == ["new"])
+    eventually(lambda: absent.call("warm", "--check", others).stderr.count("missing for") == 5)
+    await_stored(absent, graphs)
+    assert labels(first) == ["new"]
+
+
+def test_a_worker_with_another_secret_gets_nothing_into_a_cache(own, valkey, join, graphs, secret):
+    server = join()
+    secret.write_text("a secret that is not ours")
+    own(Worker(valkey.url))
+    await_workers(1, server)
+    assert (
+        "another OPKILN_QUEUE_SECRET_FILE" in server.call("compile", graphs / "000000.okg").stderr
+    )
+    eventually(lambda: server.metric("opkiln_cluster_forgeries_total") > 0)
+    assert server.run("status")["cache_keys"] == 0
+
+
+def test_tls_and_a_password(own, new_server, certificates, graphs, monkeypatch, tmp_path):
+    valkey = own(Valkey())
+    files = {"cert": "server.pem", "key": "server.key", "ca-cert": "ca.pem"}
+    flags = [
+        word for kind, name in files.items() for word in (f"--tls-{kind}-file", certificates / name)
+    ]
+    valkey.start("--port", "0", "--tls-port", valkey.port, "--requirepass", "sesame", *flags)
+    (tmp_path / "password").write_text("sesame\r\n")
+    monkeypatch.setenv("OPKILN_QUEUE_PASSWORD_FILE", str(tmp_path / "password"))
+    for name, file in {"CA": "ca.pem", "CERT": "job.pem", "KEY": "job.key"}.items():
+        monkeypatch.setenv(f"OPKILN_QUEUE_TLS_{name}", str(certificates / file))
+
+    server = new_server().start("--queue", f"valkeys://{valkey.address}/2", "--workers", "0")
+    own(Worker(f"valkeys://{valkey.address}/2"))
+    await_workers(1, server)
+    assert server.run("warm", graphs)["compiled"] == 10
+
+    misnamed = new_server().start("--queue", f"valkeys://localhost:{valkey.port}/2")
+    eventually(lambda: "certificate verify failed" in misnamed.log.read_text())
+
+
+def test_a_list_of_servers_skips_those_that_are_away(server, graphs):
+    servers = f"{free_address()}, localhost:{server.start().address.split(':')[1]}"
+    cli("warm", graphs, "--server", servers)
+    assert artifacts(servers, [99])
+    assert server.compiles == 11
