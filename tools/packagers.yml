@@ -1,0 +1,5 @@
+# For `./dev package`.
+channels:
+  - conda-forge
+dependencies:
+  - rattler-build
