@@ -129,6 +129,37 @@ def test_a_dead_workers_job_is_reclaimed_and_urgent_jobs_go_first(
     )
 
 
+def test_a_job_that_has_lost_three_workers_fails(own, valkey, join, graphs, prefix):
+    server = join()
+    doomed = own(Worker(valkey.url))
+    await_workers(1, server)
+    os.kill(doomed.compiler_pid(), signal.SIGSTOP)
+    group = (prefix + "waiting", "workers")
+    with ThreadPoolExecutor() as pool:
+        asked = pool.submit(server.call, "compile", graphs / "000000.okg")
+        _, job, *_ = eventually(lambda: valkey.call("XPENDING", *group).partition("\n")[2].split())
+        valkey.call("XCLAIM", *group, "third", "0", job, "RETRYCOUNT", "3", "JUSTID")
+        own(Worker(valkey.url))
+        await_workers(2, server)
+        doomed.kill()
+        assert "3 workers were lost" in asked.result().stderr
+
+
+def test_the_oldest_results_go_when_the_stream_is_full(own, valkey, join, graphs, prefix, tmp_path):
+    server = join()
+    own(Worker(valkey.url))
+    await_workers(1, server)
+    server.run("warm", graphs)
+    valkey.call("SET", prefix + "result_bytes", str(256 << 20))
+    server.run("warm", write_graphs(tmp_path / "later", range(10, 15)))
+    assert int(valkey.call("XLEN", prefix + "results")) < 12
+    assert int(valkey.call("GET", prefix + "result_bytes")) <= 256 << 20
+
+    late = join()
+    await_stored(late, tmp_path / "later")
+    assert late.run("warm", graphs)["compiled"] >= 4
+
+
 def test_faults_under_load_fail_no_request(own, valkey, join, new_server):
     link = own(Link(valkey))
     servers = [join(1), join(1), join(1, link.url)]
