@@ -130,6 +130,8 @@ struct Artifact {
   // For a CPU, an ELF shared object without relocations or outside symbols; for a GPU, PTX. Empty
   // if there are no steps.
   std::string code;
+  // The PTX as NVIDIA's assembler left it, if the server has one. A driver may refuse it.
+  std::string cubin;
 
   bool operator==(const Artifact&) const = default;
 };

@@ -49,7 +49,11 @@ void Sections(auto& artifact, auto section) {
   section("ARGS", artifact.arguments);
   section("PLAN", artifact.scratch_bytes, artifact.thread_scratch_bytes, artifact.steps);
   section("CODE", artifact.code);
+  section("cubn", artifact.cubin);
 }
+
+// Such a section is one string, and is left out if that is empty.
+bool IsOptional(std::string_view tag) { return tag[0] >= 'a' && tag[0] <= 'z'; }
 
 class Writer {
  public:
@@ -155,14 +159,13 @@ Problem ReadSections(Reader& reader, Artifact& artifact) {
     reader(size);
     const std::string_view payload = reader.Take(size);
     if (reader.overran()) return "a section runs past the end of the artifact";
-    const bool may_be_skipped = tag[0] >= 'a' && tag[0] <= 'z';
-    if (!may_be_skipped) unread.emplace_back(tag, payload);
+    unread.emplace_back(tag, payload);
   }
   Problem problem;
   Sections(artifact, [&](std::string_view tag, auto&... fields) {
     const auto found = std::ranges::find_if(unread, [&](auto& s) { return s.first == tag; });
     if (found == unread.end()) {
-      problem = "the artifact has no " + std::string(tag) + " section";
+      if (!IsOptional(tag)) problem = "the artifact has no " + std::string(tag) + " section";
       return;
     }
     Reader section(found->second);
@@ -172,7 +175,7 @@ Problem ReadSections(Reader& reader, Artifact& artifact) {
       problem = "the artifact's " + std::string(tag) + " section has the wrong length";
     }
   });
-  if (!problem && !unread.empty()) {
+  if (!problem && !std::ranges::all_of(unread, [](auto& s) { return IsOptional(s.first); })) {
     return "the artifact has a repeated section, or one that needs a newer release";
   }
   return problem;
@@ -266,6 +269,7 @@ std::string EncodeArtifact(const Artifact& artifact) {
   Sections(artifact, [&](std::string_view tag, const auto&... fields) {
     Writer section;
     section(fields...);
+    if (IsOptional(tag) && section.bytes().size() == sizeof(uint32_t)) return;
     body.Append(tag);
     body(uint64_t{section.bytes().size()});
     body.Append(section.bytes());

@@ -30,11 +30,23 @@ cc_library(
 )
 
 cc_library(
+    name = "assembler",
+    srcs = ["assembler.cc"],
+    hdrs = ["assembler.h"],
+    deps = [
+        "//base:file",
+        "//base:status_macros",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
     name = "cache_key",
     srcs = ["cache_key.cc"],
     hdrs = ["cache_key.h"],
     deps = [
         "//base:sha256",
+        "//proto:worker",
         "@conda//:absl",
     ],
 )
@@ -210,6 +222,7 @@ cc_library(
     srcs = ["settings.cc"],
     hdrs = ["settings.h"],
     deps = [
+        ":assembler",
         ":resources",
         ":server",
         "//base:file",

@@ -87,7 +87,7 @@ class AdminService final : public v1::Admin::Service {
     return Serve(*context, "imported a kernel", [&](const Origin& origin) -> absl::Status {
       v1::Bundle::Entry entry;
       OPKILN_RETURN_IF_ERROR(ParseBounded(request->entry(), entry));
-      OPKILN_ASSIGN_OR_RETURN(const PreparedJob job, Prepare(entry.request(), parts_.fingerprint));
+      OPKILN_ASSIGN_OR_RETURN(const PreparedJob job, Prepare(entry.request(), parts_.toolchain));
       if (parts_.disk.Get(job.key).ok()) {
         response->set_outcome(v1::ImportResponse::OUTCOME_CACHED);
         return absl::OkStatus();

@@ -22,7 +22,7 @@ namespace opkiln {
 
 // The references must outlive the service.
 struct AdminParts {
-  std::string fingerprint;
+  Toolchain toolchain;
   DiskCache& disk;
   MemoryTier& memory;
   Pins& pins;

@@ -17,6 +17,8 @@ namespace opkiln {
 // Where a worker finds its end. It sends an empty message when it is ready, then answers each
 // v1::Job with a v1::JobResult.
 inline constexpr int kWorkerChannelFd = 3;
+// Such a worker is started with this flag, and the path of ptxas or an empty word.
+inline constexpr std::string_view kWorkerChildFlag = "--child";
 
 // One end of a stream socket that carries messages, each after its length as a native uint64_t.
 // Not thread-safe. Calls give DEADLINE_EXCEEDED at the deadline and UNAVAILABLE if the peer is gone

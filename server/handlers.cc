@@ -89,7 +89,7 @@ void Handlers::Account(const PreparedJob& prepared, const Origin& origin, const 
 void Handlers::Explain(const v1::ExplainRequest& request,
                        Caller<v1::ExplainResponse> caller) const {
   const absl::StatusOr<PreparedJob> prepared =
-      caller.has_left() ? CallerLeft() : Prepare(request, parts_.fingerprint);
+      caller.has_left() ? CallerLeft() : Prepare(request, parts_.toolchain);
   if (!prepared.ok()) return caller.reply(prepared.status());
   v1::ExplainResponse response;
   response.set_key(prepared->key);
@@ -124,7 +124,8 @@ absl::StatusOr<v1::FetchResponse> Handlers::Fetch(const v1::FetchRequest& reques
 v1::GetStatusResponse Handlers::GetStatus() const {
   const Metrics& metrics = parts_.metrics;
   v1::GetStatusResponse status;
-  status.set_fingerprint(parts_.fingerprint);
+  status.set_fingerprint(parts_.toolchain.fingerprint);
+  status.set_assembler(parts_.toolchain.assembler);
   status.set_pid(getpid());
   status.set_uptime_seconds(absl::ToDoubleSeconds(absl::Now() - started_at_));
   status.set_abi_version(abi::kAbiVersion);
@@ -174,9 +175,9 @@ absl::StatusOr<v1::ShutdownResponse> Handlers::Shutdown(const v1::ShutdownReques
     return absl::PermissionDeniedError(
         "only a server on a Unix socket with --idle-timeout obeys Shutdown; send this one SIGTERM");
   }
-  if (request.fingerprint() != parts_.fingerprint) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("this is not the server meant: its fingerprint is ", parts_.fingerprint));
+  if (request.fingerprint() != parts_.toolchain.fingerprint) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "this is not the server meant: its fingerprint is ", parts_.toolchain.fingerprint));
   }
   parts_.lifetime.RequestEnd();
   return v1::ShutdownResponse();

@@ -37,7 +37,7 @@ class Handlers {
  public:
   // The references must outlive the handlers.
   struct Parts {
-    std::string fingerprint;
+    Toolchain toolchain;
     std::string cache_directory;
     bool per_user = false;  // Whether clients may shut the server down.
     Preparer& preparer;

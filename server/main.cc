@@ -72,6 +72,9 @@ void DefineFlags(CLI::App& app, ServerFlags& flags) {
   app.add_option("--worker-program", flags.worker_program,
                  "Default: opkiln-worker beside this program")
       ->type_name("PATH");
+  app.add_option("--ptxas", flags.ptxas, "NVIDIA's assembler, to add cubins to GPU kernels")
+      ->type_name("PATH")
+      ->envname("OPKILN_PTXAS");
   DefineSecurityFlags(app, flags);
   app.set_version_flag("--fingerprint", std::string(CompilerFingerprint()),
                        "Print the compiler's fingerprint and exit");

@@ -35,9 +35,9 @@ absl::Status AboutRequest(size_t index, const absl::Status& error) {
 
 }  // namespace
 
-Pins::Pins(fs::path folder, std::string fingerprint, DiskCache& disk, const Stockist& stockist)
+Pins::Pins(fs::path folder, Toolchain toolchain, DiskCache& disk, const Stockist& stockist)
     : folder_(std::move(folder)),
-      fingerprint_(std::move(fingerprint)),
+      toolchain_(std::move(toolchain)),
       max_bytes_(disk.Usage().max_bytes / 2),
       disk_(disk),
       stockist_(stockist) {
@@ -63,7 +63,7 @@ absl::StatusOr<v1::PinnedSet> Pins::Pin(const std::string& label, const v1::Bund
   OPKILN_RETURN_IF_ERROR(CheckLabel(label));
   Set set = {.request_bytes = requests.ByteSizeLong()};
   for (const v1::Bundle::Entry& entry : requests.entries()) {
-    absl::StatusOr<PreparedJob> job = Prepare(entry.request(), fingerprint_);
+    absl::StatusOr<PreparedJob> job = Prepare(entry.request(), toolchain_);
     if (!job.ok()) return AboutRequest(set.jobs.size(), job.status());
     set.jobs.push_back(*std::move(job));
   }
@@ -158,7 +158,7 @@ Pins::Set Pins::Load(const std::string& label) const {
   }
   set.request_bytes = requests->ByteSizeLong();
   for (const v1::Bundle::Entry& entry : requests->entries()) {
-    if (absl::StatusOr<PreparedJob> job = Prepare(entry.request(), fingerprint_); job.ok()) {
+    if (absl::StatusOr<PreparedJob> job = Prepare(entry.request(), toolchain_); job.ok()) {
       set.jobs.push_back(*std::move(job));
     } else {
       refuse(job.status());

@@ -26,7 +26,7 @@ namespace opkiln {
 class Pins {
  public:
   // Reads the sets in `folder`. `disk` and `stockist` must outlive this.
-  Pins(std::filesystem::path folder, std::string fingerprint, DiskCache& disk,
+  Pins(std::filesystem::path folder, Toolchain toolchain, DiskCache& disk,
        const Stockist& stockist);
   ~Pins();
 
@@ -63,7 +63,7 @@ class Pins {
   v1::PinnedSet Publish(const std::string& label, const Set& set, uint64_t missing);
 
   const std::filesystem::path folder_;
-  const std::string fingerprint_;
+  const Toolchain toolchain_;
   const uint64_t max_bytes_;
   DiskCache& disk_;
   const Stockist& stockist_;

@@ -96,7 +96,7 @@ void MapTensors(const Graph& graph, const CanonicalGraph& canonical, PreparedJob
 }
 
 template <typename Request>
-absl::StatusOr<PreparedJob> PrepareJob(const Request& request, std::string_view fingerprint) {
+absl::StatusOr<PreparedJob> PrepareJob(const Request& request, const Toolchain& toolchain) {
   OPKILN_RETURN_IF_ERROR(CheckSize(request));
   OPKILN_RETURN_IF_ERROR(RefuseUnknownFields(request));
   OPKILN_RETURN_IF_ERROR(RefuseUnknownFields(request.target()));
@@ -105,36 +105,35 @@ absl::StatusOr<PreparedJob> PrepareJob(const Request& request, std::string_view 
     return absl::InvalidArgumentError(
         absl::StrCat("the tile has rank ", rank, "; the limit is ", kMaxRank));
   }
+  if (!request.target().assembler().empty())
+    return absl::InvalidArgumentError("the target's assembler is the server's to set");
   OPKILN_ASSIGN_OR_RETURN(const Graph graph, ImportSource(request));
 
   CanonicalGraph canonical = Canonicalize(graph);
   PreparedJob prepared;
-  prepared.key = CacheKey({.fingerprint = fingerprint,
-                           .target = target.name,
-                           .graph = canonical.bytes,
-                           .tile = absl::StrJoin(request.target().tile(), " ")});
+  *prepared.job.mutable_target() = request.target();
+  if (target.device == Device::kCuda)
+    prepared.job.mutable_target()->set_assembler(toolchain.assembler);
   MapTensors(graph, canonical, prepared);
   prepared.job.set_graph(std::move(canonical.bytes));
-  *prepared.job.mutable_target() = request.target();
+  prepared.key = KeyOf(prepared.job, toolchain.fingerprint);
   return prepared;
 }
 
 }  // namespace
 
-absl::StatusOr<PreparedJob> Prepare(const v1::CompileRequest& request,
-                                    std::string_view fingerprint) {
+absl::StatusOr<PreparedJob> Prepare(const v1::CompileRequest& request, const Toolchain& toolchain) {
   const auto& loadable = request.abi_versions();
   if (!loadable.empty() && std::ranges::find(loadable, abi::kAbiVersion) == loadable.end()) {
     return absl::FailedPreconditionError(absl::StrCat(
         "this server makes kernels of ABI version ", abi::kAbiVersion,
         ", but the client loads only ", absl::StrJoin(loadable, ", "), "; upgrade the older one"));
   }
-  return PrepareJob(request, fingerprint);
+  return PrepareJob(request, toolchain);
 }
 
-absl::StatusOr<PreparedJob> Prepare(const v1::ExplainRequest& request,
-                                    std::string_view fingerprint) {
-  OPKILN_ASSIGN_OR_RETURN(PreparedJob prepared, PrepareJob(request, fingerprint));
+absl::StatusOr<PreparedJob> Prepare(const v1::ExplainRequest& request, const Toolchain& toolchain) {
+  OPKILN_ASSIGN_OR_RETURN(PreparedJob prepared, PrepareJob(request, toolchain));
   prepared.job.set_explain(true);
   return prepared;
 }
@@ -143,7 +142,7 @@ absl::StatusOr<std::shared_ptr<const PreparedJob>> Preparer::Prepare(
     const v1::CompileRequest& request) {
   const std::string name = Sha256Hex(request.SerializeAsString());
   if (auto known = recent_.Get(name)) return *std::move(known);
-  OPKILN_ASSIGN_OR_RETURN(PreparedJob fresh, opkiln::Prepare(request, fingerprint_));
+  OPKILN_ASSIGN_OR_RETURN(PreparedJob fresh, opkiln::Prepare(request, toolchain_));
   size_t bytes = sizeof fresh + fresh.job.SpaceUsedLong();
   for (const auto* tensors : {&fresh.inputs, &fresh.outputs}) {
     for (const v1::TensorSlot& tensor : *tensors) bytes += tensor.SpaceUsedLong();

@@ -5,7 +5,6 @@
 
 #include <memory>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -16,6 +15,12 @@
 
 namespace opkiln {
 
+// What a server compiles with.
+struct Toolchain {
+  std::string fingerprint;
+  std::string assembler;  // The version of ptxas, if there is one.
+};
+
 struct PreparedJob {
   std::string key;
   v1::Job job;
@@ -24,21 +29,19 @@ struct PreparedJob {
 };
 
 // Validates, imports and canonicalises. Thread-safe, and slow for a large graph.
-absl::StatusOr<PreparedJob> Prepare(const v1::CompileRequest& request,
-                                    std::string_view fingerprint);
-absl::StatusOr<PreparedJob> Prepare(const v1::ExplainRequest& request,
-                                    std::string_view fingerprint);
+absl::StatusOr<PreparedJob> Prepare(const v1::CompileRequest& request, const Toolchain& toolchain);
+absl::StatusOr<PreparedJob> Prepare(const v1::ExplainRequest& request, const Toolchain& toolchain);
 
 // Remembers what it made of recent requests, so that a repeated one is not parsed. Thread-safe.
 class Preparer {
  public:
-  Preparer(std::string fingerprint, size_t max_bytes)
-      : fingerprint_(std::move(fingerprint)), recent_(max_bytes) {}
+  Preparer(Toolchain toolchain, size_t max_bytes)
+      : toolchain_(std::move(toolchain)), recent_(max_bytes) {}
 
   absl::StatusOr<std::shared_ptr<const PreparedJob>> Prepare(const v1::CompileRequest& request);
 
  private:
-  const std::string fingerprint_;
+  const Toolchain toolchain_;
   LruMap<std::shared_ptr<const PreparedJob>> recent_;
 };
 

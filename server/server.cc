@@ -79,6 +79,7 @@ absl::Status RunServer(const ServerOptions& options, Lifetime& lifetime,
                        absl::FunctionRef<void(const Endpoints&)> on_ready) {
   Endpoints bound = options.endpoints;
   const std::string fingerprint(CompilerFingerprint());
+  const Toolchain toolchain = {fingerprint, options.assembler};
 
   FileDescriptor socket_claim;  // Released last: a successor then finds the cache closed.
   if (bound.listen.is_unix()) {
@@ -94,7 +95,7 @@ absl::Status RunServer(const ServerOptions& options, Lifetime& lifetime,
                           DiskCache::Open(options.cache_directory, options.cache_bytes));
   const std::unique_ptr<Store> metered = MeterStore(*disk, metrics);
   MemoryTier store(*metered, options.memory_tier_bytes);
-  Preparer preparer(fingerprint, options.memory_tier_bytes / 2);
+  Preparer preparer(toolchain, options.memory_tier_bytes / 2);
 
   std::optional<KernelProvider> kernels;  // Outlives the executor, whose threads run its code.
   OPKILN_ASSIGN_OR_RETURN(std::unique_ptr<Executor> executor,
@@ -105,7 +106,7 @@ absl::Status RunServer(const ServerOptions& options, Lifetime& lifetime,
   }
   kernels.emplace(fingerprint, store, *executor, metrics);
   const Stockist stockist(*metered, *kernels);
-  Pins pins(options.cache_directory / "pins", fingerprint, *disk, stockist);
+  Pins pins(options.cache_directory / "pins", toolchain, *disk, stockist);
   std::unique_ptr<cluster::NoticeBoard> notices;
   if (options.queue) {
     notices = std::make_unique<cluster::NoticeBoard>(
@@ -126,7 +127,7 @@ absl::Status RunServer(const ServerOptions& options, Lifetime& lifetime,
   }
 
   const Handlers handlers(
-      {.fingerprint = fingerprint,
+      {.toolchain = toolchain,
        // Status reports it to clients, whose working directory is another.
        .cache_directory = std::filesystem::absolute(options.cache_directory),
        .per_user = bound.listen.is_unix() && options.idle_timeout != absl::InfiniteDuration(),
@@ -143,8 +144,8 @@ absl::Status RunServer(const ServerOptions& options, Lifetime& lifetime,
       const std::unique_ptr<GrpcFrontend> frontend,
       GrpcFrontend::Start(bound.listen, options.tls,
                           {NewCompilerService(options.import_threads, handlers, gate, lifetime),
-                           NewAdminService({fingerprint, *disk, store, pins, stockist, gate,
-                                            lifetime, notices.get()})}));
+                           NewAdminService({toolchain, *disk, store, pins, stockist, gate, lifetime,
+                                            notices.get()})}));
   bound.listen = frontend->address();
   const Periodic watch(kWatchPause, Watch(handlers, metrics, *frontend));
 

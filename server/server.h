@@ -31,6 +31,7 @@ struct ServerOptions {
   uint64_t cache_bytes = 0;
   uint64_t memory_tier_bytes = 0;
   WorkerPoolOptions workers;
+  std::string assembler;  // The version of the workers' ptxas, if they have one.
   int import_threads = 1;
   std::optional<cluster::QueueOptions> queue;
   absl::Duration idle_timeout = absl::InfiniteDuration();

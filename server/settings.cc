@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/status_macros.h"
 #include "cache/disk_cache.h"
+#include "server/assembler.h"
 #include "server/resources.h"
 
 namespace opkiln {
@@ -99,7 +100,8 @@ absl::StatusOr<WorkerPoolOptions> ResolveWorkers(const ServerFlags& flags,
   WorkerPoolOptions workers = {
       .program = flags.worker_program,
       .size = flags.workers.value_or(std::min(usable.cores, static_cast<int>(affordable))),
-      .queue_size = flags.queue_size};
+      .queue_size = flags.queue_size,
+      .ptxas = flags.ptxas};
   workers.worker_bytes = flags.worker_memory.value_or(std::clamp(
       budget / std::max(workers.size, 1), kMinDefaultWorkerBytes, kMaxDefaultWorkerBytes));
   OPKILN_ASSIGN_OR_RETURN(workers.job_timeout,
@@ -125,8 +127,9 @@ absl::StatusOr<ServerOptions> ResolveFlags(const ServerFlags& flags) {
   OPKILN_ASSIGN_OR_RETURN(options.endpoints, ResolveEndpoints(flags, options.access));
   OPKILN_ASSIGN_OR_RETURN(options.workers, ResolveWorkers(flags, usable));
   options.import_threads = std::min(usable.cores, kMaxDefaultWorkers);
+  OPKILN_ASSIGN_OR_RETURN(options.assembler, AssemblerVersion(flags.ptxas));
   if (!flags.queue.empty()) {
-    OPKILN_ASSIGN_OR_RETURN(options.queue, cluster::ResolveQueue(flags.queue));
+    OPKILN_ASSIGN_OR_RETURN(options.queue, cluster::ResolveQueue(flags.queue, options.assembler));
   } else if (options.workers.size == 0) {
     return absl::InvalidArgumentError("--workers 0 needs --queue");
   }

@@ -23,6 +23,7 @@ struct ServerFlags {
   std::string cache_dir;
   uint64_t cache_size = uint64_t{10} << 30;
   std::string worker_program;
+  std::string ptxas;
   std::optional<int> workers;
   std::optional<uint64_t> worker_memory;
   int queue_size = WorkerPoolOptions().queue_size;

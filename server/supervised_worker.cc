@@ -30,11 +30,10 @@ absl::Status SupervisedWorker::EnsureStarted() {
   if (process_ != nullptr) return absl::OkStatus();
   const auto failure = [this](std::string_view cause) {
     return absl::UnavailableError(
-        absl::StrCat("cannot start the worker ", program_.string(), ": ", cause));
+        absl::StrCat("cannot start the worker ", command_.program.string(), ": ", cause));
   };
   started_at_ = absl::Now();
-  absl::StatusOr<std::unique_ptr<WorkerProcess>> process =
-      WorkerProcess::Spawn(program_, max_bytes_);
+  absl::StatusOr<std::unique_ptr<WorkerProcess>> process = WorkerProcess::Spawn(command_);
   if (!process.ok()) return failure(process.status().message());
   {
     const absl::MutexLock lock(mutex_);

@@ -1,7 +1,6 @@
 #ifndef OPKILN_SERVER_SUPERVISED_WORKER_H_
 #define OPKILN_SERVER_SUPERVISED_WORKER_H_
 
-#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
@@ -20,8 +19,8 @@ namespace opkiln {
 // drives it; only `Stop` and `pid` may be called from others.
 class SupervisedWorker {
  public:
-  SupervisedWorker(std::filesystem::path program, uint64_t max_bytes, Metrics& metrics)
-      : program_(std::move(program)), max_bytes_(max_bytes), metrics_(metrics) {}
+  SupervisedWorker(WorkerCommand command, Metrics& metrics)
+      : command_(std::move(command)), metrics_(metrics) {}
 
   // Starts a process unless there is one, and waits until it is ready. Fails as UNAVAILABLE.
   absl::Status EnsureStarted();
@@ -45,8 +44,7 @@ class SupervisedWorker {
   std::string Reap();
   bool stopped() const;
 
-  const std::filesystem::path program_;
-  const uint64_t max_bytes_;
+  const WorkerCommand command_;
   Metrics& metrics_;
   absl::Time started_at_;
 

@@ -125,7 +125,7 @@ class WorkerPool final : public Executor {
 
   struct Slot {
     Slot(const WorkerPoolOptions& options, Metrics& metrics)
-        : worker(options.program, options.worker_bytes, metrics) {}
+        : worker({options.program, options.worker_bytes, options.ptxas}, metrics) {}
 
     SupervisedWorker worker;
     // An eventfd, which unlike a condition variable can be awaited along with the worker's death.

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <limits>
 #include <memory>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -21,6 +22,7 @@ struct WorkerPoolOptions {
   absl::Duration job_timeout = absl::Seconds(60);
   uint64_t worker_bytes = std::numeric_limits<uint64_t>::max();
   int queue_size = 4096;
+  std::string ptxas;
 };
 
 // Returns when every worker is ready. Jobs run in a FairQueue's order. A worker that dies

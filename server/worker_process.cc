@@ -16,8 +16,7 @@
 
 namespace opkiln {
 
-absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Spawn(
-    const std::filesystem::path& program, uint64_t max_bytes) {
+absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Spawn(const WorkerCommand& command) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     return absl::ErrnoToStatus(errno, "socketpair");
@@ -44,14 +43,16 @@ absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Spawn(
   posix_spawnattr_setsigmask(&attributes, &none);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
 
-  std::string path = program.string();
-  const std::array<char*, 2> arguments = {path.data(), nullptr};
+  std::string path = command.program.string();
+  std::string flag(kWorkerChildFlag);
+  std::string ptxas = command.ptxas;
+  const std::array<char*, 4> arguments = {path.data(), flag.data(), ptxas.data(), nullptr};
   pid_t pid = 0;
   const int error = posix_spawn(&pid, path.c_str(), &files, &attributes, arguments.data(), environ);
   if (error != 0) return absl::ErrnoToStatus(error, "posix_spawn");
   // It gets no job before this. If it has ended already, or has a lower limit, that is as good.
 #ifndef OPKILN_TSAN  // TSan's shadow memory would count.
-  const rlimit memory = {.rlim_cur = max_bytes, .rlim_max = max_bytes};
+  const rlimit memory = {.rlim_cur = command.max_bytes, .rlim_max = command.max_bytes};
   prlimit(pid, RLIMIT_DATA, &memory, nullptr);
 #endif
   return std::make_unique<WorkerProcess>(pid, Channel(std::move(ours)));
@@ -62,7 +63,7 @@ WorkerProcess::~WorkerProcess() {
 }
 
 void WorkerProcess::Kill() const {
-  kill(pid_, SIGKILL);
+  kill(-pid_, SIGKILL);                // Its group, so its assembler too.
   shutdown(channel_.fd(), SHUT_RDWR);  // A child of the worker might hold the other end open.
 }
 

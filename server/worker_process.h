@@ -13,12 +13,17 @@
 
 namespace opkiln {
 
+struct WorkerCommand {
+  std::filesystem::path program;
+  uint64_t max_bytes = 0;
+  std::string ptxas;  // Empty if there is none.
+};
+
 // Owns a child process and the channel to it. The destructor kills and reaps the child.
 class WorkerProcess {
  public:
   // The calling thread must outlive the worker, which the kernel kills when that thread ends.
-  static absl::StatusOr<std::unique_ptr<WorkerProcess>> Spawn(const std::filesystem::path& program,
-                                                              uint64_t max_bytes);
+  static absl::StatusOr<std::unique_ptr<WorkerProcess>> Spawn(const WorkerCommand& command);
 
   WorkerProcess(pid_t pid, Channel channel) : pid_(pid), channel_(std::move(channel)) {}
   WorkerProcess(const WorkerProcess&) = delete;

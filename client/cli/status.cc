@@ -15,6 +15,7 @@ absl::Status StatusCommand(const client::Client& client, const Flags& flags) {
   for (const v1::PinnedSet& set : status.cache().pins()) pinned_missing += set.missing();
   PrintReport(
       {{"fingerprint", status.fingerprint()},
+       {"assembler", status.assembler()},
        {"abi_version", uint64_t{status.abi_version()}},
        {"targets", std::vector<std::string>(status.targets().begin(), status.targets().end())},
        {"pid", static_cast<uint64_t>(status.pid())},

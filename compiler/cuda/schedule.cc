@@ -5,6 +5,7 @@
 #include <bit>
 #include <numeric>
 #include <optional>
+#include <span>
 #include <utility>
 
 #include "abi/artifact.h"
@@ -48,6 +49,8 @@ struct RowClass {
 };
 constexpr std::array kRowClasses = {RowClass{256, 8}, RowClass{8192, 64},
                                     RowClass{abi::kMaxFormulaValue, 512}};
+// Such a row is held in registers by the fewest of these threads that can.
+constexpr std::array kHoldingThreads = {8, 32, 64, 128, 256, 512};
 
 int ThreadsFor(int64_t positions, int64_t limit) {
   return static_cast<int>(std::min<uint64_t>(std::bit_ceil<uint64_t>(positions), limit));
@@ -231,11 +234,9 @@ class Scheduler {
   }
 
   std::vector<Schedule> DynamicRows() {
-    along_.copies = static_cast<int>(std::min(CopiesFor(kBytesInFlight), kFewCopies));
     std::vector<Schedule> schedules;
     Extent is_covered = 0;  // By the classes so far.
-    for (const auto [longest, threads] : kRowClasses) {
-      if (longest < along_.size.factor()) continue;
+    const auto add_class = [&](int64_t longest, int threads) {
       along_.threads = threads;
       FillAcross(kRowBlockThreads);
       const Extent fits = longest == abi::kMaxFormulaValue
@@ -243,6 +244,26 @@ class Scheduler {
                               : formulas_.Min(formulas_.Subtract(longest + 1, along_.size), 1);
       schedule_.is_launched = formulas_.Subtract(fits, std::exchange(is_covered, fits));
       schedules.push_back(Finished());
+    };
+    const int64_t held = std::min({kMaxHeldElements / schedule_.lanes, kMaxCopies,
+                                   kUnrollBudget / (WorkPerElement(kernel_) * schedule_.lanes)});
+    // An empty row has no element for idle copies to read, so it takes the last class's loop.
+    const Extent is_empty = formulas_.Subtract(1, along_.size);
+    const bool holds = held > 0 && PlanStages(program_, kernel_).stages.size() > 1;
+    if (holds) {
+      is_covered = is_empty;
+      along_.copies = static_cast<int>(held);
+      for (const int threads : kHoldingThreads) {
+        if (threads * held < along_.size.factor()) continue;
+        add_class(threads * held, threads);
+        schedules.back().along.trips = 1;
+      }
+      is_covered = formulas_.Subtract(is_covered, is_empty);
+    }
+    along_.copies = static_cast<int>(std::min(CopiesFor(kBytesInFlight), kFewCopies));
+    for (const auto [longest, threads] :
+         std::span(kRowClasses).subspan(holds ? kRowClasses.size() - 1 : 0)) {
+      if (longest >= along_.size.factor()) add_class(longest, threads);
     }
     return schedules;
   }

@@ -169,7 +169,8 @@ void ClusterExecutor::Place(const v1::QueuedJob& job, Priority priority) {
                                : absl::UnavailableError("the queue is away");
   if (!placed.ok()) return RunLocally(name, placed.status().message());
   if (!placed->has_workers)
-    return RunLocally(name, "no worker of the queue has this server's fingerprint");
+    return RunLocally(name,
+                      "no worker of the queue has this server's fingerprint and --ptxas version");
   if (placed->result.empty()) return;
   if (v1::QueuedResult result;
       Unseal(placed->result, secret_, result) && result.order().name() == name) {

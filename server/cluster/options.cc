@@ -26,7 +26,7 @@ absl::StatusOr<std::string> SecretIn(const std::string& path) {
 
 }  // namespace
 
-absl::StatusOr<QueueOptions> ResolveQueue(std::string_view url) {
+absl::StatusOr<QueueOptions> ResolveQueue(std::string_view url, std::string_view assembler) {
   static const std::regex kForm(
       R"((?:valkey|redis)(s?)://(?:([^:@/]*)(:.*)?@)?(?:\[([^\]]+)\]|([^:@/]+))(?::(\d{1,5}))?(?:/(\d*))?)",
       std::regex::icase);
@@ -45,7 +45,8 @@ absl::StatusOr<QueueOptions> ResolveQueue(std::string_view url) {
                           .uses_tls = parts[1].length() > 0,
                           .tls_ca = Variable("OPKILN_QUEUE_TLS_CA"),
                           .tls_cert = Variable("OPKILN_QUEUE_TLS_CERT"),
-                          .tls_key = Variable("OPKILN_QUEUE_TLS_KEY")};
+                          .tls_key = Variable("OPKILN_QUEUE_TLS_KEY"),
+                          .assembler = std::string(assembler)};
   if (parts[6].matched) options.port = std::stoi(parts[6]);
   OPKILN_ASSIGN_OR_RETURN(options.password, SecretIn(Variable("OPKILN_QUEUE_PASSWORD_FILE")));
   OPKILN_ASSIGN_OR_RETURN(options.secret, SecretIn(Variable("OPKILN_QUEUE_SECRET_FILE")));

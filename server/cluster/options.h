@@ -18,11 +18,12 @@ struct QueueOptions {
   std::string tls_ca;  // These three are paths.
   std::string tls_cert;
   std::string tls_key;
-  std::string secret;  // The cluster's own, which Valkey never sees.
+  std::string secret;     // The cluster's own, which Valkey never sees.
+  std::string assembler;  // Its version. Only those who agree on it share streams.
 };
 
 // From a URL, and the files that the OPKILN_QUEUE_* variables name.
-absl::StatusOr<QueueOptions> ResolveQueue(std::string_view url);
+absl::StatusOr<QueueOptions> ResolveQueue(std::string_view url, std::string_view assembler);
 
 }  // namespace opkiln::cluster
 

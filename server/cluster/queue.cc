@@ -140,7 +140,9 @@ int Number(const Reply& reply) {
 }  // namespace
 
 Queue::Queue(const QueueOptions& options, std::string_view fingerprint)
-    : valkey_(options), prefix_(absl::StrCat("opkiln:1:", fingerprint, ":")) {}
+    : valkey_(options),
+      prefix_(absl::StrCat("opkiln:1:", fingerprint, options.assembler.empty() ? "" : "+",
+                           options.assembler, ":")) {}
 
 absl::StatusOr<Queue::Placed> Queue::Place(std::string_view name, std::string_view job,
                                            Priority priority) {

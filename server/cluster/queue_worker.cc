@@ -4,7 +4,6 @@
 
 #include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "base/periodic.h"
@@ -84,12 +83,8 @@ class QueueWorker {
   }
 
   bool IsWhatItClaims(const v1::QueuedJob& queued, const Queue::Delivery& delivery) const {
-    const v1::Target& target = queued.job().target();
     return queued.order().name() == delivery.name &&
-           queued.order().key() == CacheKey({.fingerprint = options_.fingerprint,
-                                             .target = target.name(),
-                                             .graph = queued.job().graph(),
-                                             .tile = absl::StrJoin(target.tile(), " ")});
+           queued.order().key() == KeyOf(queued.job(), options_.fingerprint);
   }
 
   absl::StatusOr<v1::JobResult> Compile(const v1::QueuedJob& queued, int deliveries) {
@@ -119,7 +114,7 @@ class QueueWorker {
       absl::StrCat(absl::Hex(std::random_device()()), absl::Hex(std::random_device()()));
   std::atomic<bool> can_compile_ = true;  // If not, it must not count as alive.
   Metrics metrics_;
-  SupervisedWorker compiler_{options_.program, options_.worker_bytes, metrics_};
+  SupervisedWorker compiler_{options_.command, metrics_};
   Queue queue_{options_.queue, options_.fingerprint};
 
   absl::Mutex mutex_;

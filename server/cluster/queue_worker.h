@@ -4,20 +4,19 @@
 #define OPKILN_SERVER_CLUSTER_QUEUE_WORKER_H_
 
 #include <atomic>
-#include <filesystem>
 #include <string>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "server/cluster/options.h"
+#include "server/worker_process.h"
 
 namespace opkiln::cluster {
 
 struct QueueWorkerOptions {
   QueueOptions queue;
   std::string fingerprint;
-  std::filesystem::path program;  // Compiles, in a child process.
-  uint64_t worker_bytes = 0;
+  WorkerCommand command;  // Compiles, in a child process.
   absl::Duration job_timeout;
 };
 

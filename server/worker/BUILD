@@ -18,6 +18,7 @@ cc_binary(
         "//compiler/graph:text",
         "//compiler/target",
         "//proto:worker",
+        "//server:assembler",
         "//server:channel",
         "//server:log",
         "//server:wire_error",
@@ -41,6 +42,7 @@ fingerprint(
         "//compiler/graph:canonical",
         "//compiler/graph:text",
         "//compiler/import",
+        "//server:assembler",
     ],
 )
 

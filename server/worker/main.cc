@@ -2,7 +2,6 @@
 // takes no more than this one. With --queue it is that other process, and pulls a cluster's jobs.
 
 #include <sys/prctl.h>
-#include <sys/stat.h>
 
 #include <CLI/CLI.hpp>
 #include <atomic>
@@ -15,7 +14,9 @@
 #include "absl/log/check.h"
 #include "absl/log/initialize.h"
 #include "absl/log/log.h"
+#include "base/status_macros.h"
 #include "compiler/target/target.h"
+#include "server/assembler.h"
 #include "server/channel.h"
 #include "server/cluster/queue_worker.h"
 #include "server/log.h"
@@ -31,41 +32,49 @@ void WarmUp() {
   job.set_graph("input x: f32[3, 67]\noutput y = reduce_sum(exp(x), axes=[1])\n");
   for (const Target& target : AllTargets()) {
     job.mutable_target()->set_name(target.name);
-    const v1::JobResult result = RunJob(job);
+    const v1::JobResult result = RunJob(job, /*ptxas=*/"");
     // The other targets may still work, and a client that asks for this one will be told.
     if (result.has_error()) LOG(ERROR) << target.name << ": " << result.error().message();
   }
 }
 
 // Returns when the server closes the channel.
-void Serve(Channel channel) {
+void Serve(Channel channel, const std::string& ptxas) {
   for (std::string reply; channel.Send(reply).ok();) {  // The first, empty one says "ready".
     const absl::StatusOr<std::string> message = channel.Receive();
     if (!message.ok()) return;
     v1::Job job;
     CHECK(job.ParseFromString(*message));
-    reply = RunJob(job).SerializeAsString();
+    reply = RunJob(job, ptxas).SerializeAsString();
   }
 }
 
 std::atomic<bool> is_ending = false;
+
+absl::Status ServeCluster(const std::string& url, cluster::QueueWorkerOptions options) {
+  OPKILN_ASSIGN_OR_RETURN(const std::string assembler, AssemblerVersion(options.command.ptxas));
+  OPKILN_ASSIGN_OR_RETURN(options.queue, cluster::ResolveQueue(url, assembler));
+  return cluster::ServeQueue(options, is_ending);
+}
 
 int JoinCluster(int argc, char** argv) {
   CLI::App app("Compiles the jobs of an opkiln cluster, one at a time.", "opkiln-worker");
   std::string url;
   double timeout_seconds = 60;
   cluster::QueueWorkerOptions options = {.fingerprint = std::string(CompilerFingerprint()),
-                                         .program = "/proc/self/exe",
-                                         .worker_bytes = uint64_t{4} << 30};
+                                         .command = {"/proc/self/exe", uint64_t{4} << 30}};
   app.add_option("--queue", url, "valkey[s]://HOST:PORT")->type_name("URL")->required();
   app.add_option("--compile-timeout", timeout_seconds, "Give up a job after this long")
       ->type_name("SECONDS")
       ->check(CLI::PositiveNumber)
       ->capture_default_str();
-  app.add_option("--worker-memory", options.worker_bytes,
+  app.add_option("--worker-memory", options.command.max_bytes,
                  "Or when it takes this much. Default: 4GiB")
       ->type_name("SIZE")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""));
+  app.add_option("--ptxas", options.command.ptxas, "NVIDIA's assembler, of the servers' version")
+      ->type_name("PATH")
+      ->envname("OPKILN_PTXAS");
   const CLI::Option* verbose = app.add_flag("--verbose", "Also log each compile");
   app.set_version_flag("--fingerprint", options.fingerprint,
                        "Print the compiler's fingerprint and exit");
@@ -76,9 +85,7 @@ int JoinCluster(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
   for (const int ending : {SIGTERM, SIGINT})
     std::signal(ending, [](int /*signal*/) { is_ending = true; });
-  const absl::StatusOr<cluster::QueueOptions> queue = cluster::ResolveQueue(url);
-  options.queue = queue.value_or(cluster::QueueOptions());
-  const absl::Status status = queue.ok() ? cluster::ServeQueue(options, is_ending) : queue.status();
+  const absl::Status status = ServeCluster(url, options);
   if (!status.ok()) std::cerr << "opkiln-worker: " << status.message() << '\n';
   return status.ok() ? 0 : 1;
 }
@@ -87,10 +94,7 @@ int JoinCluster(int argc, char** argv) {
 }  // namespace opkiln
 
 int main(int argc, char** argv) {
-  struct stat channel{};
-  if (argc > 1 || fstat(opkiln::kWorkerChannelFd, &channel) != 0 || !S_ISSOCK(channel.st_mode)) {
-    return opkiln::JoinCluster(argc, argv);
-  }
+  if (argc != 3 || argv[1] != opkiln::kWorkerChildFlag) return opkiln::JoinCluster(argc, argv);
   // For a worker that is stuck. If the server is gone already, the closed channel tells.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
 
@@ -98,6 +102,7 @@ int main(int argc, char** argv) {
   absl::InitializeSymbolizer(argv[0]);
   absl::InstallFailureSignalHandler({});
   opkiln::WarmUp();
-  opkiln::Serve(opkiln::Channel(opkiln::FileDescriptor(opkiln::kWorkerChannelFd)));
+  opkiln::Serve(opkiln::Channel(opkiln::FileDescriptor(opkiln::kWorkerChannelFd)),
+                /*ptxas=*/argv[2]);
   return 0;
 }

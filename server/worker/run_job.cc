@@ -3,28 +3,52 @@
 #include <utility>
 
 #include "abi/artifact_codec.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "compiler/compile.h"
 #include "compiler/graph/text.h"
+#include "server/assembler.h"
 #include "server/wire_error.h"
 #include "server/worker/fingerprint.h"
 
 namespace opkiln {
 namespace {
 
-absl::StatusOr<Compilation> CompileJob(const v1::Job& job) {
+// The version is asked for each time, since the toolkit may be upgraded under a running worker.
+absl::Status AddCubin(const v1::Job& job, const std::string& ptxas, Compilation& compilation) {
+  const absl::Time start = absl::Now();
+  OPKILN_ASSIGN_OR_RETURN(const std::string version, AssemblerVersion(ptxas));
+  if (version != job.target().assembler()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("the server started with ptxas ", job.target().assembler(),
+                     ", but the worker's is now ", version, "; restart both"));
+  }
+  abi::Artifact& artifact = compilation.artifact;
+  OPKILN_ASSIGN_OR_RETURN(Assembly assembly, Assemble(ptxas, artifact.code, artifact.target));
+  artifact.cubin = std::move(assembly.cubin);
+  compilation.stages.push_back(
+      {"assemble", absl::Now() - start, job.explain() ? std::move(assembly.report) : ""});
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Compilation> CompileJob(const v1::Job& job, const std::string& ptxas) {
   OPKILN_ASSIGN_OR_RETURN(Target target, FindTarget(job.target().name()));
   target.tile.assign(job.target().tile().begin(), job.target().tile().end());
   OPKILN_ASSIGN_OR_RETURN(const Graph graph, ParseExpandedGraph(job.graph()));
-  return Compile(graph, target, job.explain() ? Explain::kYes : Explain::kNo);
+  OPKILN_ASSIGN_OR_RETURN(Compilation compilation,
+                          Compile(graph, target, job.explain() ? Explain::kYes : Explain::kNo));
+  if (!job.target().assembler().empty() && !compilation.artifact.code.empty())
+    OPKILN_RETURN_IF_ERROR(AddCubin(job, ptxas, compilation));
+  return compilation;
 }
 
 }  // namespace
 
-v1::JobResult RunJob(const v1::Job& job) {
+v1::JobResult RunJob(const v1::Job& job, const std::string& ptxas) {
   v1::JobResult result;
   result.set_fingerprint(CompilerFingerprint());
-  absl::StatusOr<Compilation> compilation = CompileJob(job);
+  absl::StatusOr<Compilation> compilation = CompileJob(job, ptxas);
   if (!compilation.ok()) {
     *result.mutable_error() = ToWire(compilation.status());
     return result;

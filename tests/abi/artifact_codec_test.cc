@@ -56,6 +56,14 @@ TEST(ArtifactCodecTest, RoundTrips) {
   }
 }
 
+TEST(ArtifactCodecTest, ACubinIsASectionThatReadersMaySkip) {
+  Artifact artifact = Sample();
+  artifact.cubin = "elf";
+  const std::string bytes = EncodeArtifact(artifact);
+  EXPECT_EQ(bytes, Sealed(SampleBody() + Section("cubn", Little(3, 4) + "elf")));
+  EXPECT_EQ(std::get<Artifact>(DecodeArtifact(bytes)), artifact);
+}
+
 TEST(ArtifactCodecTest, WritesTheDocumentedLayout) {
   const Artifact artifact = {.target = "t",
                              .required_features = {"f"},

@@ -64,6 +64,23 @@ def artifacts(address, numbers):
     return [kernel.artifact for kernel in kernels]
 
 
+def test_jobs_reach_only_workers_with_the_servers_assembler(own, valkey, join, new_server):
+    plain = join()
+    assembling = new_server().start("--queue", valkey.url, "--workers", "0", "--ptxas", "ptxas")
+
+    def fetch(server):
+        return opkiln.Client(server.address).fetch([graph(0)], target="sm_90")[0]
+
+    own(Worker(valkey.url))
+    await_workers(1, plain)
+    assert "--ptxas version" in str(fetch(assembling))
+    own(Worker(valkey.url, "--ptxas", "ptxas"))
+    await_workers(1, assembling)
+    assert b"cubn" in fetch(assembling).artifact
+    assert b"cubn" not in fetch(plain).artifact
+    assert plain.run("status")["queue_workers"] == 1
+
+
 def test_256_clients_at_three_servers_cause_one_compile_of_each_kernel(
     own, valkey, join, new_server, tmp_path
 ):

@@ -49,7 +49,11 @@ Result<Kernel> Kernel::Load(std::string_view artifact, std::vector<std::string> 
 
   const std::string action = "load the " + parts->target + " kernel on this GPU";
   Handle module = nullptr;
-  Status status = driver->Check(driver->load_module(&module, parts->code.c_str()), action);
+  // A cubin is for one generation of GPUs, and for drivers as new as its assembler.
+  const bool is_loaded =
+      !parts->cubin.empty() && driver->load_module(&module, parts->cubin.data()) == 0;
+  Status status =
+      driver->Check(is_loaded ? 0 : driver->load_module(&module, parts->code.c_str()), action);
   if (!status.ok()) return status;
   kernel.module_.reset(module);
   for (abi::Step& plan : parts->steps) {

@@ -33,7 +33,8 @@ struct LaunchContext {
 // Movable. It belongs to the CUDA context that was current when it was loaded.
 class Kernel {
  public:
-  // The driver assembles the PTX now, or finds it in its own cache.
+  // Unless it can use a cubin in the artifact, the driver assembles the PTX now, or finds it in its
+  // own cache.
   static Result<Kernel> Load(std::string_view artifact,
                              std::vector<std::string> argument_names = {});
 

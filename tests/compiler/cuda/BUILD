@@ -27,21 +27,47 @@ cc_library(
     alwayslink = True,
 )
 
-cc_test(
-    name = "emulated_test",
-    size = "large",
-    srcs = ["emulated_test.cc"],
+cc_library(
+    name = "emulated_gpu",
+    testonly = True,
+    srcs = ["emulated_gpu.cc"],
+    hdrs = ["emulated_gpu.h"],
     deps = [
         ":emulator",
-        ":schedules_tests",
-        "//abi:gpu_features",
         "//base:status_macros",
         "//client/runtime",
         "//compiler:compile",
         "//compiler/cuda",
         "//compiler/fusion:fuse",
+        "//compiler/loop",
         "//compiler/passes",
         "//compiler/plan",
+        "//tests/compiler/harness:machine",
+    ],
+)
+
+cc_binary(
+    name = "emulate_files",
+    testonly = True,
+    srcs = ["emulate_files.cc"],
+    deps = [
+        ":emulated_gpu",
+        "//base:file",
+        "//compiler/graph",
+        "//compiler/import",
+        "@conda//:cli11",
+    ],
+)
+
+cc_test(
+    name = "emulated_test",
+    size = "large",
+    srcs = ["emulated_test.cc"],
+    deps = [
+        ":emulated_gpu",
+        ":schedules_tests",
+        "//abi:gpu_features",
+        "//compiler:compile",
         "//tests/compiler/kernels:machine_tests",
         "@conda//:absl",
         "@conda//:gtest_main",

@@ -1,73 +1,19 @@
 // The GPU back end without a GPU.
 
 #include <algorithm>
-#include <functional>
-#include <utility>
+#include <set>
 
 #include "abi/gpu_features.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/substitute.h"
-#include "base/status_macros.h"
-#include "client/runtime/signature.h"
 #include "compiler/compile.h"
-#include "compiler/cuda/backend.h"
-#include "compiler/fusion/fuse.h"
-#include "compiler/passes/pipeline.h"
-#include "compiler/plan/launch_plan.h"
-#include "tests/compiler/cuda/emulator.h"
+#include "tests/compiler/cuda/emulated_gpu.h"
 #include "tests/compiler/kernels/machine_test.h"
 
 namespace opkiln::testing {
 namespace {
-
-using Sabotage = std::function<void(loop::Function&)>;
-
-// Follows the artifact's own launch plan, so its order and its reuse of scratch are tested too.
-absl::Status RunPlan(const abi::Artifact& artifact, const Program& program,
-                     std::span<const LoweredStep> steps, std::span<Tensor> arguments) {
-  abi::Artifact plan;
-  const std::vector<NamedFunction> functions = PlanLaunch(program, steps, plan);
-  if (plan.steps.size() != artifact.steps.size())
-    return absl::InternalError("Compile planned other steps");
-  runtime::FormulaValues values;
-  const runtime::Status fits =
-      runtime::Signature(artifact).Check(TensorRefs(arguments).refs, values);
-  if (!fits.ok()) return absl::InternalError(fits.message());
-
-  std::vector scratch(abi::ValueOf(artifact.scratch_bytes, values) + abi::kIdleReadBytes,
-                      std::byte{0xff});
-  for (const abi::Step& step : artifact.steps) {
-    std::vector<EmulatedParameter> parameters;
-    for (const auto [kind, size] : step.bindings) {
-      const int64_t position = abi::ValueOf(size, values);
-      EmulatedParameter& parameter = parameters.emplace_back(scratch, position);
-      if (kind == abi::Binding::Kind::kScratch)
-        parameter.memory = parameter.memory.subspan(position);
-      if (kind == abi::Binding::Kind::kArgument && !arguments[position].bytes.empty())
-        parameter.memory = arguments[position].bytes;
-    }
-    const auto named = std::ranges::find(functions, step.symbol, &NamedFunction::symbol);
-    OPKILN_RETURN_IF_ERROR(
-        Emulate(*named->function, abi::ValueOf(step.task_count, values), parameters));
-  }
-  return absl::OkStatus();
-}
-
-Machine EmulatedGpu(const Sabotage& sabotage = nullptr) {
-  return {"Sm90", [=](const Graph& graph) -> absl::StatusOr<Runner> {
-            const Target target = FindTarget("sm_90").value();
-            OPKILN_ASSIGN_OR_RETURN(const Compilation compiled, Compile(graph, target));
-            Program program = Fuse(RunGraphPasses(graph), cuda::PolicyFor(target));
-            std::vector<LoweredStep> steps = cuda::LowerProgram(program, target).value();
-            if (sabotage) sabotage(steps.front().function);
-            return [=](std::span<const Tensor> inputs) -> absl::StatusOr<std::vector<Tensor>> {
-              std::vector<Tensor> arguments = ArgumentsFor(graph, inputs);
-              OPKILN_RETURN_IF_ERROR(RunPlan(compiled.artifact, program, steps, arguments));
-              return ResultsAmong(graph, inputs, std::move(arguments));
-            };
-          }};
-}
 
 INSTANTIATE_TEST_SUITE_P(Emulated, MachineTest, ::testing::Values(EmulatedGpu()),
                          ::testing::PrintToStringParamName());
@@ -99,6 +45,17 @@ TEST(EmulatorTest, FindsAnAccessPastTheEnd) {
   };
   const Graph graph = ParseGraph("input x: f32[33]\noutput y = -x").value();
   EXPECT_EQ(EmulatedGpu(shift_loads).Check(graph).message(), "an access out of bounds");
+}
+
+TEST(PtxTest, ADynamicRowIsLoadedOnceIfItFitsInRegisters) {
+  const Graph graph = ParseGraph("input x: f32[b, n]\noutput y = softmax(x)").value();
+  const abi::Artifact artifact = Compile(graph, FindTarget("sm_90").value()).value().artifact;
+  const std::vector<std::string> kernels = absl::StrSplit(artifact.code, ".entry");
+  // Eight copies in each kernel that holds its row, and four for each sweep in the one that loops.
+  std::multiset<size_t> loads;
+  for (const std::string& kernel : std::span(kernels).subspan(1))
+    loads.insert(std::vector<std::string>(absl::StrSplit(kernel, "ld.global")).size() - 1);
+  EXPECT_EQ(loads, (std::multiset<size_t>{8, 8, 8, 8, 8, 8, 12}));
 }
 
 TEST(PtxTest, APairOfHalvesIsRoundedBeforeItIsStored) {

@@ -35,11 +35,27 @@ TEST_P(MachineTest, ScansShareABlockWithReductionsAndEachOther) {
 TEST_P(MachineTest, ExactlyOneScheduleRunsForADynamicRow) {
   for (const char* result : {"assign x = x + reduce_sum(x, [1], true)",
                              "assign x = running_sum(x, 1)", "output y = reduce_sum(x, [1]) + 1"}) {
-    CheckAt(absl::StrCat("input x: i32[b, n]\n", result),
-            {{3, 0}, {3, 1}, {19, 256}, {19, 257}, {3, 8192}, {3, 8193}});
+    CheckAt(absl::StrCat("input x: i32[b, n]\n", result), {{3, 0},
+                                                           {3, 1},
+                                                           {19, 64},
+                                                           {19, 65},
+                                                           {19, 256},
+                                                           {19, 257},
+                                                           {3, 512},
+                                                           {3, 513},
+                                                           {3, 1025},
+                                                           {3, 2049},
+                                                           {3, 4096},
+                                                           {3, 4097},
+                                                           {3, 8192},
+                                                           {3, 8193}});
   }
   CheckAt("input x: i32[b, n, 4004]\nassign x = x + reduce_sum(x, [1, 2], true)",
-          {{2, 0}, {2, 1}, {2, 8}, {2, 9}});
+          {{2, 0}, {2, 1}, {2, 4}, {2, 5}, {2, 8}, {2, 9}});
+  CheckAt(
+      "input x: i32[b, n, 256]\noutput y = x + reduce_sum(x, [1, 2], true)\n"
+      "output total = reduce_sum(x, [1, 2])",
+      {{2, 0}, {2, 1}, {2, 3}});
 }
 
 TEST_P(MachineTest, DynamicRowCountsSetTheTripsOfABlock) {
