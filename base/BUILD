@@ -45,3 +45,8 @@ cc_library(
         "@conda//:absl",
     ],
 )
+
+cc_library(
+    name = "owned",
+    hdrs = ["owned.h"],
+)

@@ -272,9 +272,9 @@ cc_library(
     hdrs = ["worker_pool.h"],
     deps = [
         ":executor",
-        ":fair_queue",
         ":metrics",
         ":supervised_worker",
+        ":task_queue",
         "//base:file_descriptor",
         "//base:periodic",
         "//base:status_macros",
@@ -449,9 +449,21 @@ cc_library(
     deps = [
         ":tls_files",
         "//base:file",
+        "//base:owned",
         "//base:status_macros",
         "@conda//:absl",
         "@conda//:crypto",
         "@conda//:grpc",
+    ],
+)
+
+cc_library(
+    name = "task_queue",
+    hdrs = ["task_queue.h"],
+    deps = [
+        ":executor",
+        ":fair_queue",
+        ":metrics",
+        "@conda//:absl",
     ],
 )

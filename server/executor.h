@@ -35,6 +35,10 @@ inline absl::Status QueueIsFull(int size) {
       absl::StrCat("the server's queue of ", size, " jobs is full; try again later"));
 }
 
+inline absl::Status Stopping() { return absl::UnavailableError("the server is shutting down"); }
+
+inline absl::Status Abandoned() { return absl::CancelledError("nobody waits any more"); }
+
 // Something that gets jobs to workers. Thread-safe.
 class Executor {
  public:

@@ -21,8 +21,6 @@ constexpr absl::Duration kStartTimeout = absl::Seconds(60);
 // Keeps a program that dies right after starting from being restarted in a tight loop.
 constexpr absl::Duration kIdleRestartInterval = absl::Seconds(1);
 
-absl::Status Stopping() { return absl::UnavailableError("the server is shutting down"); }
-
 }  // namespace
 
 absl::Status SupervisedWorker::EnsureStarted() {

@@ -9,15 +9,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/file.h"
+#include "base/owned.h"
 #include "base/status_macros.h"
 
 namespace opkiln {
 namespace {
 
 constexpr unsigned kCertificateRefreshSeconds = 60;
-
-template <typename T, auto Free>
-using Owned = std::unique_ptr<T, decltype([](T* object) { Free(object); })>;
 
 // gRPC would start all the same, and fail every handshake.
 bool KeyFitsCertificate(const TlsFiles& tls) {

@@ -12,19 +12,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
-#include "absl/time/clock.h"
 #include "base/file_descriptor.h"
 #include "base/periodic.h"
 #include "base/status_macros.h"
-#include "server/fair_queue.h"
 #include "server/supervised_worker.h"
+#include "server/task_queue.h"
 
 namespace opkiln {
 namespace {
-
-constexpr absl::Duration kSweepPause = absl::Milliseconds(100);
-
-absl::Status Abandoned() { return absl::CancelledError("nobody waits any more"); }
 
 class WorkerPool final : public Executor {
  public:
@@ -61,34 +56,21 @@ class WorkerPool final : public Executor {
     absl::ReleasableMutexLock lock(mutex_);
     if (stopped_) {
       lock.Release();
-      return Refuse(task);
+      return task.done(Stopping());
     }
-    std::optional<Queued> loser;
-    if (std::ssize(queue_) >= options_.queue_size + options_.size - busy_) {
-      loser = queue_.DisplaceFor(task.origin);
-      if (!loser) {
-        lock.Release();
-        return RefuseAsFull(task);
-      }
-    }
-    const Origin origin = task.origin;
-    queue_.Push(origin, {std::move(task)});
+    std::optional<Task> loser =
+        queue_.Push(std::move(task), options_.queue_size + options_.size - busy_);
     if (!idle_.empty()) {
       eventfd_write(idle_.back()->wake.get(), 1);
       idle_.pop_back();
     }
     lock.Release();
-    if (loser) RefuseAsFull(loser->task);
+    if (loser) loser->done(QueueIsFull(options_.queue_size));
   }
 
   void Expedite(const std::string& key, const Origin& origin) override {
     const absl::MutexLock lock(mutex_);
-    for (Queued& queued : queue_.ExtractIf([&](const Queued& other) {
-           return other.task.origin.priority > origin.priority && other.task.key == key;
-         })) {
-      queued.task.origin = origin;
-      queue_.Push(origin, std::move(queued));
-    }
+    queue_.Expedite(key, origin);
   }
 
   ExecutorLoad Load() const override {
@@ -98,31 +80,26 @@ class WorkerPool final : public Executor {
     }
     const absl::MutexLock lock(mutex_);
     load.busy = busy_;
-    load.queued = static_cast<int>(queue_.size());
-    load.queued_warm_up = static_cast<int>(queue_.SizeAt(Priority::kWarmUp));
+    load.queued = queue_.size();
+    load.queued_warm_up = queue_.SizeAt(Priority::kWarmUp);
     return load;
   }
 
   void Stop() override {
-    std::vector<Queued> unstarted;
+    std::vector<Task> unstarted;
     {
       const absl::MutexLock lock(mutex_);
       stopped_ = true;
-      unstarted = queue_.ExtractIf([](const Queued& /*queued*/) { return true; });
+      unstarted = queue_.TakeAll();
     }
     for (Slot& slot : slots_) {
       slot.worker.Stop();
       eventfd_write(slot.wake.get(), 1);
     }
-    for (Queued& queued : unstarted) Refuse(queued.task);
+    for (Task& task : unstarted) task.done(Stopping());
   }
 
  private:
-  struct Queued {
-    Task task;
-    absl::Time since = absl::Now();
-  };
-
   struct Slot {
     Slot(const WorkerPoolOptions& options, Metrics& metrics)
         : worker({options.program, options.worker_bytes, options.ptxas}, metrics) {}
@@ -133,18 +110,11 @@ class WorkerPool final : public Executor {
     std::thread thread;
   };
 
-  static void Refuse(Task& task) {
-    task.done(absl::UnavailableError("the server is shutting down"));
-  }
-
-  void RefuseAsFull(Task& task) const { task.done(QueueIsFull(options_.queue_size)); }
-
   void DropAbandoned() {
     absl::ReleasableMutexLock lock(mutex_);
-    std::vector<Queued> abandoned =
-        queue_.ExtractIf([](const Queued& queued) { return !queued.task.still_wanted(); });
+    std::vector<Task> abandoned = queue_.TakeAbandoned();
     lock.Release();
-    for (Queued& queued : abandoned) queued.task.done(Abandoned());
+    for (Task& task : abandoned) task.done(Abandoned());
   }
 
   void Serve(Slot& slot) {
@@ -167,10 +137,9 @@ class WorkerPool final : public Executor {
         const absl::MutexLock lock(mutex_);
         std::erase(idle_, &slot);
         if (stopped_) return std::nullopt;
-        if (std::optional<Queued> next = queue_.Pop()) {
+        if (std::optional<Task> next = queue_.Pop()) {
           ++busy_;
-          metrics_.CountQueueWait(next->task.origin.priority, absl::Now() - next->since);
-          return std::move(next->task);
+          return next;
         }
         idle_.insert(has_process ? idle_.end() : idle_.begin(), &slot);
       }
@@ -185,13 +154,13 @@ class WorkerPool final : public Executor {
   std::deque<Slot> slots_;  // Fixed once the threads run.
 
   mutable absl::Mutex mutex_;
-  FairQueue<Queued> queue_ ABSL_GUARDED_BY(mutex_);
+  TaskQueue queue_ ABSL_GUARDED_BY(mutex_){metrics_};
   // The last one gets the next job: the worker that ran most recently has the warmest memory.
   std::vector<const Slot*> idle_ ABSL_GUARDED_BY(mutex_);
   int busy_ ABSL_GUARDED_BY(mutex_) = 0;
   bool stopped_ ABSL_GUARDED_BY(mutex_) = false;
 
-  Periodic sweeper_{kSweepPause, [this] { DropAbandoned(); }};
+  Periodic sweeper_{TaskQueue::kSweepPause, [this] { DropAbandoned(); }};
 };
 
 }  // namespace

@@ -33,6 +33,7 @@ cc_library(
     hdrs = ["valkey.h"],
     deps = [
         ":options",
+        "//base:owned",
         "//base:status_macros",
         "@conda//:absl",
         "@conda//:hiredis",
@@ -94,8 +95,8 @@ cc_library(
         ":follower",
         ":seal",
         "//server:executor",
-        "//server:fair_queue",
         "//server:metrics",
+        "//server:task_queue",
         "//server:wire_error",
         "@conda//:absl",
     ],

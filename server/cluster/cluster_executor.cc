@@ -12,19 +12,16 @@ namespace opkiln::cluster {
 namespace {
 
 constexpr absl::Duration kPlacePause = absl::Seconds(1);
-constexpr absl::Duration kSweepPause = absl::Milliseconds(100);
 constexpr std::string_view kOtherSecret =
     "the queue's workers have another OPKILN_QUEUE_SECRET_FILE";
-
-absl::Status Stopping() { return absl::UnavailableError("the server is shutting down"); }
 
 }  // namespace
 
 ClusterExecutor::ClusterExecutor(const QueueOptions& options, const std::string& fingerprint,
                                  std::unique_ptr<Executor> local, Store& store, Metrics& metrics)
     : secret_(options.secret),
-      metrics_(metrics),
       queue_(options, fingerprint),
+      waiting_(metrics),
       local_(std::move(local)),
       local_size_(local_->Load()),
       follower_(
@@ -38,30 +35,16 @@ void ClusterExecutor::Submit(Task task) {
     lock.Release();
     return task.done(Stopping());
   }
-  std::optional<Queued> loser;
-  if (std::ssize(waiting_) >= std::max(local_size_.queue_size, 1)) {
-    loser = waiting_.DisplaceFor(task.origin);
-    if (!loser) {
-      lock.Release();
-      return task.done(QueueIsFull(local_size_.queue_size));
-    }
-  }
-  const Origin origin = task.origin;
-  waiting_.Push(origin, {std::move(task)});
+  std::optional<Task> loser = waiting_.Push(std::move(task), std::max(local_size_.queue_size, 1));
   is_woken_ = true;
   lock.Release();
-  if (loser) loser->task.done(QueueIsFull(local_size_.queue_size));
+  if (loser) loser->done(QueueIsFull(local_size_.queue_size));
 }
 
 void ClusterExecutor::Expedite(const std::string& key, const Origin& origin) {
   local_->Expedite(key, origin);
   const absl::MutexLock lock(mutex_);
-  for (Queued& queued : waiting_.ExtractIf([&](const Queued& other) {
-         return other.task.origin.priority > origin.priority && other.task.key == key;
-       })) {
-    queued.task.origin = origin;
-    waiting_.Push(origin, std::move(queued));
-  }
+  waiting_.Expedite(key, origin);
   if (const auto placed = placed_.find(key); placed != placed_.end()) {
     placed->second.task.origin = origin;
     placed->second.due = absl::InfinitePast();
@@ -73,8 +56,8 @@ ExecutorLoad ClusterExecutor::Load() const {
   ExecutorLoad load = local_->Load();
   load.cluster = {follower_.is_connected(), follower_.workers(), follower_.forgeries()};
   const absl::MutexLock lock(mutex_);
-  load.queued += static_cast<int>(waiting_.size() + placed_.size());
-  load.queued_warm_up += static_cast<int>(waiting_.SizeAt(Priority::kWarmUp));
+  load.queued += waiting_.size() + static_cast<int>(placed_.size());
+  load.queued_warm_up += waiting_.SizeAt(Priority::kWarmUp);
   for (const auto& [name, placed] : placed_)
     load.queued_warm_up += placed.task.origin.priority == Priority::kWarmUp ? 1 : 0;
   return load;
@@ -83,11 +66,9 @@ ExecutorLoad ClusterExecutor::Load() const {
 void ClusterExecutor::Stop() {
   absl::ReleasableMutexLock lock(mutex_);
   is_stopped_ = is_woken_ = true;
-  std::vector<Task> unfinished;
+  std::vector<Task> unfinished = waiting_.TakeAll();
   for (auto& [name, placed] : std::exchange(placed_, {}))
     unfinished.push_back(std::move(placed.task));
-  while (std::optional<Queued> queued = waiting_.Pop())
-    unfinished.push_back(std::move(queued->task));
   lock.Release();
   for (Task& task : unfinished) task.done(Stopping());
   local_->Stop();
@@ -106,13 +87,13 @@ std::optional<v1::QueuedJob> ClusterExecutor::AwaitWork(Priority& priority) {
     Promote(abandoned);
     if (!abandoned.empty()) {
       lock.Release();
-      for (Task& task : abandoned) task.done(absl::CancelledError("nobody waits any more"));
+      for (Task& task : abandoned) task.done(Abandoned());
       continue;
     }
     const auto next =
         std::ranges::min_element(placed_, {}, [](const auto& entry) { return entry.second.due; });
     if (next == placed_.end() || next->second.due > absl::Now()) {
-      mutex_.AwaitWithTimeout(absl::Condition(&is_woken_), kSweepPause);
+      mutex_.AwaitWithTimeout(absl::Condition(&is_woken_), TaskQueue::kSweepPause);
       is_woken_ = false;
       continue;
     }
@@ -141,11 +122,9 @@ bool ClusterExecutor::MayPlaceMore() const {
 
 void ClusterExecutor::Promote(std::vector<Task>& abandoned) {
   const absl::Time now = absl::Now();
-  if (now > swept_at_ + kSweepPause) {
+  if (now > swept_at_ + TaskQueue::kSweepPause) {
     swept_at_ = now;
-    for (Queued& queued :
-         waiting_.ExtractIf([](const Queued& other) { return !other.task.still_wanted(); }))
-      abandoned.push_back(std::move(queued.task));
+    abandoned = waiting_.TakeAbandoned();
     absl::erase_if(placed_, [&](auto& entry) {
       if (entry.second.task.still_wanted()) return false;
       abandoned.push_back(std::move(entry.second.task));
@@ -153,12 +132,11 @@ void ClusterExecutor::Promote(std::vector<Task>& abandoned) {
     });
   }
   while (MayPlaceMore()) {
-    Queued next = waiting_.Pop().value();
-    metrics_.CountQueueWait(next.task.origin.priority, now - next.since);
+    Task next = waiting_.Pop().value();
     const uint64_t number = numbers_();
-    const bool is_shared = next.task.is_shared && !placed_.contains(next.task.key);
-    std::string name = is_shared ? next.task.key : absl::StrCat(next.task.key, ".", number);
-    placed_.emplace(std::move(name), Placed{std::move(next.task), number, now});
+    const bool is_shared = next.is_shared && !placed_.contains(next.key);
+    std::string name = is_shared ? next.key : absl::StrCat(next.key, ".", number);
+    placed_.emplace(std::move(name), Placed{std::move(next), number, now});
   }
 }
 

@@ -12,14 +12,14 @@
 #include "absl/synchronization/mutex.h"
 #include "server/cluster/follower.h"
 #include "server/executor.h"
-#include "server/fair_queue.h"
 #include "server/metrics.h"
+#include "server/task_queue.h"
 
 namespace opkiln::cluster {
 
 // Gets jobs to the cluster's workers, or to local ones while there are none or the queue is away.
 //
-// Jobs wait here in a FairQueue, and only enough to keep the workers busy are in the streams, which
+// Jobs wait here in a TaskQueue, and only enough to keep the workers busy are in the streams, which
 // know no clients. Each of those is placed again every second, which is what notices a lost job.
 class ClusterExecutor final : public Executor {
  public:
@@ -37,11 +37,6 @@ class ClusterExecutor final : public Executor {
   void FollowFrom(absl::Time start) { follower_.FollowFrom(start); }
 
  private:
-  struct Queued {
-    Task task;
-    absl::Time since = absl::Now();
-  };
-
   struct Placed {
     Task task;
     uint64_t number = 0;
@@ -58,11 +53,10 @@ class ClusterExecutor final : public Executor {
   void RunLocally(const std::string& name, std::string_view reason);
 
   const std::string secret_;
-  Metrics& metrics_;
   Queue queue_;  // For `thread_` alone.
 
   mutable absl::Mutex mutex_;
-  FairQueue<Queued> waiting_ ABSL_GUARDED_BY(mutex_);
+  TaskQueue waiting_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<std::string, Placed> placed_ ABSL_GUARDED_BY(mutex_);  // By name.
   std::mt19937_64 numbers_ ABSL_GUARDED_BY(mutex_){std::random_device()()};
   absl::Time swept_at_ ABSL_GUARDED_BY(mutex_);

@@ -9,19 +9,13 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/strings/str_cat.h"
+#include "base/owned.h"
 #include "base/status_macros.h"
 
 namespace opkiln::cluster {
 namespace {
 
 constexpr timeval kPatience = {.tv_sec = 3};
-
-template <typename T, auto Free>
-struct Deleter {
-  void operator()(T* object) const { Free(object); }
-};
-template <typename T, auto Free>
-using Owned = std::unique_ptr<T, Deleter<T, Free>>;
 
 Reply Convert(const redisReply& raw) {
   Reply reply;
