@@ -200,16 +200,19 @@ class Scheduler {
   }
 
   void Rows() {
-    const int64_t copies = CopiesFor(kBytesInFlight);
+    int64_t copies = CopiesFor(kBytesInFlight);
     int64_t held = kMaxHeldElements / schedule_.lanes;
+    if (kernel_.scans()) held /= 2;  // Floats take two registers.
     int64_t per_trip = copies;
     int64_t limit = kMaxThreads;
     // A row that is swept once gains nothing from being held, and smaller blocks pack better.
     if (PlanStages(program_, kernel_).stages.size() == 1) {
-      if (kernel_.scans()) held /= 2;  // Floats take two registers.
       per_trip = std::min(held, kMaxCopies);
       limit = std::clamp<int64_t>(std::bit_floor<uint64_t>(ResidentThreads() / across_size_),
                                   kBlockThreads, kMaxThreads);
+    } else {
+      // Halves are held widened, and the assembler spills if they fill all that it may hold.
+      per_trip = copies = std::min(copies, kMaxHeldElements / 2 / schedule_.lanes);
     }
     along_.threads = RowThreads(copies, limit);
     const int64_t needed = CeilDiv(along_size_, along_.threads);

@@ -7,7 +7,8 @@ dev=$(dirname "$(realpath "${BASH_SOURCE[0]}")")/../../../dev
 mapfile -d '' files < <(realpath -z -- "${@:2}")
 
 if [[ $1 == emulate ]]; then
-  exec "$dev" bazel run --noshow_progress //tests/compiler/cuda:emulate_files -- "${files[@]}"
+  "$dev" bazel build --noshow_progress --show_result=0 //tests/compiler/cuda:emulate_files
+  exec "${dev%dev}bazel-bin/tests/compiler/cuda/emulate_files" "${files[@]}"
 fi
 
 unset OPKILN_SERVER
