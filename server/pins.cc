@@ -198,7 +198,10 @@ void Pins::Restock() {
     if (error.ok() || is_ending_) continue;
     Log(absl::LogSeverity::kError, "cannot rebuild all of a pinned set",
         {{"label", label}, {"error", error.message()}});
-    if (absl::IsResourceExhausted(error) || absl::IsUnavailable(error)) is_check_due_ = true;
+    // The last is what a cluster answers until its first worker has joined.
+    if (absl::IsResourceExhausted(error) || absl::IsUnavailable(error) ||
+        absl::IsFailedPrecondition(error))
+      is_check_due_ = true;
   }
   checked_at_ = absl::Now();
 }

@@ -233,6 +233,7 @@ def test_releases_never_mix(own, valkey, join, graphs, next_release):
     own(Worker(valkey.url))
     await_workers(1, old)
     old.run("cache", "pin", "model", graphs)
+    eventually(lambda: "cannot rebuild" in new.log.read_text())
     assert new.run("status")["queue_workers"] == 0
     own(Worker(valkey.url, program=(next_release[0].with_name("opkiln-worker"),)))
     await_stored(new, graphs)
