@@ -7,7 +7,8 @@ find_package(nanobind CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
 cmake_path(SET root NORMALIZE "${CMAKE_CURRENT_SOURCE_DIR}/../..")
-file(GLOB sources CONFIGURE_DEPENDS native/*.cc "${root}/client/runtime/*.cc")
+file(GLOB sources CONFIGURE_DEPENDS native/*.cc "${root}/client/runtime/*.cc"
+     "${root}/client/runtime/cuda/*.cc")
 nanobind_add_module(_native NOMINSIZE ${sources} "${root}/abi/artifact_codec.cc")
 target_compile_features(_native PRIVATE cxx_std_20)
 target_include_directories(_native PRIVATE "${root}")

@@ -37,7 +37,7 @@ bool Convert(nb::handle number, uint64_t& bits) {
 }  // namespace
 
 runtime::TensorRef Argument::Bind(nb::handle object, const runtime::Signature& signature,
-                                  size_t slot) {
+                                  size_t slot, std::optional<int> gpu) {
   const abi::Argument& wanted = signature.arguments()[slot];
   const bool is_written = wanted.access != abi::Access::kRead;
   const auto refuse = [&](const std::string& reason) {
@@ -57,7 +57,14 @@ runtime::TensorRef Argument::Bind(nb::handle object, const runtime::Signature& s
            "array of numbers in native byte order, but this " + nb::inst_name(object).c_str() +
            " is not");
   }
-  if (array_.device_type() != nb::device::cpu::value) refuse(" is not in the CPU's memory");
+  if (gpu) {
+    const bool is_there =
+        array_.device_type() == nb::device::cuda::value && array_.device_id() == *gpu;
+    const bool is_number = is_on_host() && !is_written && array_.ndim() == 0;
+    if (!is_there && !is_number) refuse(" is not in the memory of cuda:" + std::to_string(*gpu));
+  } else if (!is_on_host()) {
+    refuse(" is not in the CPU's memory");
+  }
   const std::optional<DType> dtype = DTypeOf(array_.dtype());
   if (!dtype) refuse(" has a dtype that no kernel takes");
   return {.data = const_cast<void*>(array_.data()),

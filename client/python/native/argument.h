@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "client/runtime/signature.h"
 
@@ -18,8 +19,13 @@ class Argument {
  public:
   // Views a DLPack tensor or a buffer, without a copy. A scalar input may be a Python number too.
   // The result is valid while this object lives and stays in place. Raises ArgumentError.
-  runtime::TensorRef Bind(nanobind::handle object, const runtime::Signature& signature,
-                          size_t slot);
+  // With a `gpu`, all but scalar inputs must be in its memory.
+  runtime::TensorRef Bind(nanobind::handle object, const runtime::Signature& signature, size_t slot,
+                          std::optional<int> gpu);
+
+  bool is_on_host() const {
+    return !array_.is_valid() || array_.device_type() == nanobind::device::cpu::value;
+  }
 
  private:
   bool HoldNumber(nanobind::handle number, DType dtype);

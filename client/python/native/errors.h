@@ -5,6 +5,8 @@
 
 #include <nanobind/nanobind.h>
 
+#include <utility>
+
 #include "client/runtime/status.h"
 
 namespace opkiln::python {
@@ -23,6 +25,12 @@ inline void RaiseIfFailed(const runtime::Status& status) {
     PyErr_SetString(type.ptr(), status.message().c_str());
   }
   throw nanobind::python_error();
+}
+
+template <typename T>
+T ValueOrRaise(runtime::Result<T> result) {
+  RaiseIfFailed(result.status());
+  return *std::move(result);
 }
 
 }  // namespace opkiln::python

@@ -7,16 +7,19 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <algorithm>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "client/python/native/argument.h"
+#include "client/python/native/binder.h"
 #include "client/python/native/errors.h"
+#include "client/python/native/gpu_context.h"
+#include "client/python/native/gpu_kernel.h"
 #include "client/python/native/philox.h"
 #include "client/python/native/torch_runner.h"
+#include "client/runtime/artifact.h"
 #include "client/runtime/cpu_features.h"
 #include "client/runtime/kernel.h"
 #include "client/runtime/thread_pool.h"
@@ -26,65 +29,34 @@ namespace {
 
 namespace nb = nanobind;
 
-template <typename T>
-T ValueOrRaise(runtime::Result<T> result) {
-  RaiseIfFailed(result.status());
-  return *std::move(result);
-}
-
-// A kernel that takes its tensors in the order of the request.
+// A kernel for the CPU.
 class Kernel {
  public:
   Kernel(const nb::bytes& artifact, std::vector<std::string> names, std::vector<size_t> slots)
       : kernel_(ValueOrRaise(
             runtime::Kernel::Load({artifact.c_str(), artifact.size()}, std::move(names)))),
-        slots_(std::move(slots)) {
-    const std::vector<abi::Argument>& arguments = kernel_.arguments();
-    if (slots_.size() != arguments.size() ||
-        std::ranges::any_of(slots_, [&](size_t slot) { return slot >= arguments.size(); })) {
-      RaiseIfFailed({runtime::StatusCode::kBadArtifact, "the slots do not fit the artifact"});
-    }
-    input_count_ = arguments.size() -
-                   std::ranges::count(arguments, abi::Access::kWrite, &abi::Argument::access);
-  }
+        binder_(kernel_.signature(), std::move(slots)) {}
 
   void Launch(const nb::list& inputs, const nb::callable& allocate,
               runtime::TaskRunner* runner) const {
-    const runtime::Signature& signature = kernel_.signature();
-    std::vector<Argument> held(slots_.size());
-    std::vector<runtime::TensorRef> tensors(slots_.size());
-    const auto bind = [&](const nb::list& objects, std::span<const size_t> slots,
-                          const char* kind) {
-      if (objects.size() != slots.size()) {
-        RaiseIfFailed({runtime::StatusCode::kBadArgument,
-                       "the kernel has " + std::to_string(slots.size()) + kind + ", but got " +
-                           std::to_string(objects.size())});
-      }
-      for (size_t i = 0; i < slots.size(); ++i)
-        tensors[slots[i]] = held[slots[i]].Bind(objects[i], signature, slots[i]);
-    };
-    bind(inputs, std::span(slots_).first(input_count_), " inputs");
-
-    const std::span<const size_t> output_slots = std::span(slots_).subspan(input_count_);
-    runtime::FormulaValues values;
-    RaiseIfFailed(signature.Evaluate(tensors, values));
-    nb::list shapes;
-    for (const size_t slot : output_slots) shapes.append(signature.ShapeOf(slot, values));
-    bind(nb::cast<nb::list>(allocate(shapes)), output_slots, " outputs");
-
+    const BoundArguments bound = binder_.Bind(inputs, allocate, /*gpu=*/std::nullopt);
     runtime::Status status;
     {
       const nb::gil_scoped_release release;
-      status = kernel_.Launch(tensors, runner);
+      status = kernel_.Launch(bound.tensors, runner);
     }
     RaiseIfFailed(status);
   }
 
  private:
   runtime::Kernel kernel_;
-  std::vector<size_t> slots_;  // Of the request's inputs, then its outputs.
-  size_t input_count_ = 0;
+  Binder binder_;
 };
+
+bool IsForGpu(const nb::bytes& artifact) {
+  return runtime::cuda::IsGpuTarget(
+      ValueOrRaise(runtime::ReadArtifact({artifact.c_str(), artifact.size()})).target);
+}
 
 void FillKeepMask(const nb::ndarray<bool, nb::c_contig, nb::device::cpu>& mask, uint64_t seed,
                   uint32_t threshold) {
@@ -118,6 +90,16 @@ void Define(nb::module_& module) {
   nb::class_<Kernel>(module, "Kernel")
       .def(nb::init<const nb::bytes&, std::vector<std::string>, std::vector<size_t>>())
       .def("launch", &Kernel::Launch);
+
+  module.attr("GPU_ALIGNMENT") = abi::kGpuAlignment;
+  module.def("is_for_gpu", IsForGpu);
+  module.def("gpu_target", [](int gpu) { return ValueOrRaise(GpuTarget(gpu)); });
+  module.def("check_gpus", [] { RaiseIfFailed(TakeGpuFailure()); });
+  nb::class_<GpuKernel>(module, "GpuKernel")
+      .def(nb::init<const nb::bytes&, std::vector<std::string>, std::vector<size_t>>())
+      .def("load", &GpuKernel::Load)
+      .def("launch", &GpuKernel::Launch, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+           nb::arg().none());
   // Frameworks keep compiled graphs, and so kernels, until the process ends.
   nb::set_leak_warnings(false);
 }

@@ -16,6 +16,7 @@ from opkiln.errors import (
     KernelError,
     ServerError,
 )
+from opkiln.gpu import check_gpus
 from opkiln.graph import Graph, assign, trace
 from opkiln.kernel import Kernel
 from opkiln.origins import Credentials
@@ -38,6 +39,7 @@ __all__ = [
     "Value",
     "__version__",
     "assign",
+    "check_gpus",
     "operator",
     "ops",
     "trace",

@@ -1,8 +1,12 @@
 from collections.abc import Callable, Sequence
 
 ABI_VERSION: int
+GPU_ALIGNMENT: int
 
 def host_target() -> str: ...
+def gpu_target(gpu: int, /) -> str: ...
+def is_for_gpu(artifact: bytes, /) -> bool: ...
+def check_gpus() -> None: ...
 def advise_huge_pages(address: int, size: int, /) -> None: ...
 def fill_keep_mask(mask: object, seed: int, threshold: int, /) -> None:
     """Sets a dense bool array to `random_bits(seed, its shape) >= threshold`."""
@@ -26,3 +30,23 @@ class Kernel:
         /,
     ) -> None:
         """Asks `allocate` for outputs of the right shapes, and runs with the GIL released."""
+
+class GpuKernel:
+    def __init__(self, artifact: bytes, names: Sequence[str], slots: Sequence[int], /) -> None: ...
+    def load(self, gpu: int, /) -> None:
+        """Does now what the first launch in this context would do."""
+
+    def launch(
+        self,
+        inputs: list[object],
+        allocate: Callable[[list[list[int]]], list[object]],
+        gpu: int,
+        stream: int,
+        allocate_scratch: Callable[[int], object] | None,
+        /,
+    ) -> None:
+        """Queues the kernel, unless an earlier one has failed. Scalar inputs may be on the host.
+
+        `allocate_scratch` gives so many bytes, which are dropped once the kernel is queued. Without
+        it they come from the driver's stream-ordered pool.
+        """

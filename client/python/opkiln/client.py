@@ -12,6 +12,7 @@ from opkiln import _native, relay
 from opkiln.compiled import CompiledKernel
 from opkiln.errors import Error, ServerError
 from opkiln.files import home_path
+from opkiln.gpu import resolve_target
 from opkiln.kernel import Kernel
 from opkiln.local_cache import LocalCache
 from opkiln.origins import (
@@ -72,14 +73,17 @@ class Client:
             except OSError as error:
                 _warn_of_cache(error)
 
-    def compile(self, source: Source) -> Kernel:
-        """Returns the kernel for a Graph, a graph file's path, or such a file's contents."""
-        return self.compile_all([source])[0]
+    def compile(self, source: Source, *, target: str = "host") -> Kernel:
+        """Returns the kernel for a Graph, a graph file's path, or such a file's contents.
 
-    def compile_all(self, sources: Iterable[Source]) -> list[Kernel]:
+        A target is a name such as "sm_90", or "host" for this CPU, or "cuda:N" for that GPU.
+        """
+        return self.compile_all([source], target=target)[0]
+
+    def compile_all(self, sources: Iterable[Source], *, target: str = "host") -> list[Kernel]:
         """Compiles in parallel, in one call. Raises the error of the first source that failed."""
         kernels = []
-        for result in self.fetch(sources):
+        for result in self.fetch(sources, target=target):
             if isinstance(result, Error):
                 raise result
             kernels.append(Kernel(result))
@@ -92,7 +96,7 @@ class Client:
 
         With `offline`, no server is asked.
         """
-        target = _native.host_target() if target == "host" else target
+        target = _native.host_target() if target == "host" else resolve_target(target)
         requests = [Request.of(source, target) for source in sources]
         results: dict[Request, CompiledKernel | Error] = {}
         wanted = []

@@ -4,12 +4,14 @@ import functools
 import math
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from opkiln import _native
+from opkiln import _native, gpu
 from opkiln.compiled import CompiledKernel
 from opkiln.errors import ArgumentError
+
+_Empty = Callable[[list[int], str], object]
 
 _CACHE_LINE = 64
 _LONG_NAMES = {
@@ -21,14 +23,23 @@ _LONG_NAMES = {
 }
 
 
-def load(compiled: CompiledKernel) -> _native.Kernel:
+def load(compiled: CompiledKernel) -> _native.Kernel | _native.GpuKernel:
     parameters = (*compiled.inputs, *compiled.outputs)
-    names = [parameter.name for parameter in sorted(parameters, key=lambda p: p.slot)]
-    return _native.Kernel(compiled.artifact, names, [parameter.slot for parameter in parameters])
+    names = tuple(parameter.name for parameter in sorted(parameters, key=lambda p: p.slot))
+    make = _gpu_kernel if _native.is_for_gpu(compiled.artifact) else _native.Kernel
+    return make(compiled.artifact, names, tuple(parameter.slot for parameter in parameters))
+
+
+@functools.cache
+def _gpu_kernel(
+    artifact: bytes, names: tuple[str, ...], slots: tuple[int, ...]
+) -> _native.GpuKernel:
+    """Code is never unloaded from a GPU, so equal kernels share theirs."""
+    return _native.GpuKernel(artifact, names, slots)
 
 
 class Kernel:
-    """Machine code for this CPU. It needs no client or server, and threads may share it."""
+    """Code for this CPU or for GPUs. It needs no client or server, and threads may share it."""
 
     def __init__(self, compiled: CompiledKernel) -> None:
         self.key = compiled.key
@@ -42,24 +53,36 @@ class Kernel:
     def __reduce__(self) -> tuple[type["Kernel"], tuple[CompiledKernel]]:
         return Kernel, (self._compiled,)
 
-    def __call__(self, /, *inputs: object, out: object = None, **named: object) -> Any:
+    def __call__(
+        self, /, *inputs: object, out: object = None, stream: object = None, **named: object
+    ) -> Any:
         """Runs on all cores, with the GIL released and without copying any array.
 
         Inputs come in the graph's order or by name, and a scalar may be a Python number. The result
         is the graph's one output, a tuple of several, or None. They are PyTorch tensors if an input
         is one and otherwise NumPy arrays, unless `out` gives the arrays to write.
-        """
-        arrays = self._in_order(inputs, named)
-        outputs: list[object] = []
 
-        def allocate(shapes: list[list[int]]) -> list[object]:
+        A GPU's kernel is only queued: on `stream`, or else on PyTorch's current stream.
+        """
+        if stream is not None and any(p.name == "stream" for p in self.inputs[len(inputs) :]):
+            named["stream"], stream = stream, None
+        arrays = self._in_order(inputs, named)
+        outputs = [] if out is None else list(out) if isinstance(out, tuple | list) else [out]
+
+        def allocate(empty: _Empty, shapes: list[list[int]]) -> list[object]:
             if out is None:
-                outputs.extend(self._allocate(shapes, arrays))
-            else:
-                outputs.extend(out if isinstance(out, tuple | list) else [out])
+                dtypes = (_LONG_NAMES[output.dtype] for output in self.outputs)
+                outputs.extend(map(empty, shapes, dtypes))
             return outputs
 
-        self._native.launch(arrays, allocate, _thread_pool(os.getpid()))
+        if isinstance(self._native, _native.GpuKernel):
+            with gpu.placed(arrays + outputs, stream) as place:
+                place.launch(self._native, arrays, functools.partial(allocate, place.empty))
+        elif stream is not None:
+            raise ArgumentError("a kernel for the CPU takes no stream")
+        else:
+            on_cpu = functools.partial(allocate, _cpu_allocator(arrays))
+            self._native.launch(arrays, on_cpu, _thread_pool(os.getpid()))
         return outputs[0] if len(outputs) == 1 else tuple(outputs) or None
 
     def _in_order(self, inputs: Sequence[object], named: dict[str, object]) -> list[object]:
@@ -70,12 +93,12 @@ class Kernel:
             raise ArgumentError(f"the input {missing[0]!r} is missing")
         return [*inputs, *(named[name] for name in rest)]
 
-    def _allocate(self, shapes: list[list[int]], inputs: list[object]) -> list[object]:
-        types = zip(shapes, (_LONG_NAMES[output.dtype] for output in self.outputs), strict=True)
-        torch = sys.modules.get("torch")
-        if torch and any(isinstance(array, torch.Tensor) for array in inputs):
-            return [torch.empty(s, dtype=getattr(torch, name), device="cpu") for s, name in types]
-        return [_aligned_array(shape, name) for shape, name in types]
+
+def _cpu_allocator(inputs: list[object]) -> _Empty:
+    torch = sys.modules.get("torch")
+    if torch and any(isinstance(array, torch.Tensor) for array in inputs):
+        return lambda shape, dtype: torch.empty(shape, dtype=getattr(torch, dtype), device="cpu")
+    return _aligned_array
 
 
 def _aligned_array(shape: list[int], dtype: str) -> object:

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <string_view>
 
 #include "client/runtime/status.h"
@@ -44,6 +45,13 @@ struct Driver {
   int (*get_error_string)(int result, const char** text);
   int (*retain_primary_context)(Handle* context, int device);
   int (*set_current_context)(Handle context);
+  int (*get_device_attribute)(int* value, int attribute, int device);
+  int (*get_current_context)(Handle* context);
+  int (*get_current_device)(int* device);
+  int (*get_context_id)(Handle context, uint64_t* id);
+  int (*push_context)(Handle context);
+  int (*pop_context)(Handle* context);
+  int (*exchange_capture_mode)(int* mode);
   int (*load_module)(Handle* module, const void* image);
   int (*unload_module)(Handle module);
   int (*get_function)(Handle* function, Handle module, const char* name);
@@ -51,6 +59,9 @@ struct Driver {
                        void** extra);
   int (*allocate)(void** memory, size_t bytes);
   int (*free)(void* memory);
+  int (*allocate_on_stream)(void** memory, size_t bytes, Handle stream);
+  int (*free_on_stream)(void* memory, Handle stream);
+  int (*allocate_on_host)(void** memory, size_t bytes, unsigned flags);
   int (*copy_to_device)(void* to, const void* from, size_t bytes);
   int (*copy_to_host)(void* to, const void* from, size_t bytes);
   int (*create_event)(Handle* event, unsigned flags);

@@ -1,0 +1,46 @@
+// opkiln._native.GpuKernel.
+
+#ifndef OPKILN_CLIENT_PYTHON_NATIVE_GPU_KERNEL_H_
+#define OPKILN_CLIENT_PYTHON_NATIVE_GPU_KERNEL_H_
+
+#include <nanobind/nanobind.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "client/python/native/binder.h"
+#include "client/python/native/gpu_context.h"
+#include "client/runtime/cuda/kernel.h"
+
+namespace opkiln::python {
+
+// An artifact, which is loaded into each context that launches it and then stays there. Making one
+// needs no driver. Thread-safe; the public members require the GIL, and _native.pyi describes them.
+class GpuKernel {
+ public:
+  GpuKernel(const nanobind::bytes& artifact, std::vector<std::string> names,
+            std::vector<size_t> slots);
+
+  void Load(int gpu);
+  void Launch(const nanobind::list& inputs, const nanobind::callable& allocate, int gpu,
+              uintptr_t stream, nanobind::handle allocate_scratch);
+
+ private:
+  // Raises if the context is not ok, or the driver refuses the code.
+  const runtime::cuda::Kernel& LoadedIn(const GpuContext& context);
+
+  std::string artifact_;
+  std::vector<std::string> names_;
+  runtime::Signature signature_;
+  Binder binder_;
+  std::mutex mutex_;
+  std::map<uint64_t, const runtime::cuda::Kernel*> loaded_;  // By context. Guarded by mutex_.
+};
+
+}  // namespace opkiln::python
+
+#endif  // OPKILN_CLIENT_PYTHON_NATIVE_GPU_KERNEL_H_
