@@ -9,6 +9,7 @@ from torch.nn.functional import dropout
 from torch.utils.checkpoint import checkpoint
 
 import opkiln.torch
+from opkiln.torch.dropout import draw_with_aten, keep_mask
 
 
 def test_masks_are_fair_and_independent():
@@ -77,3 +78,10 @@ def test_eager_random_draws_pytorchs_own_masks():
         torch.manual_seed(3)
         results.append(candidate(x))
     torch.testing.assert_close(*results)
+
+
+@pytest.mark.parametrize("seed", [0, 2**63 - 2, 0x1234_5678_9ABC_DEF0])
+@pytest.mark.parametrize("shape", [(), (0, 3), (7, 13), (2**21 + 5,)])
+def test_a_gpu_without_a_kernel_draws_the_same_mask(seed, shape):
+    arguments = torch.tensor(seed), shape, int(0.3 * 2**32)
+    assert draw_with_aten(*arguments).equal(keep_mask(*arguments))

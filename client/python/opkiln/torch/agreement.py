@@ -19,9 +19,10 @@ def has_replicas() -> bool:
     return dist.is_available() and dist.is_initialized() and dist.get_world_size() > 1
 
 
-def agree(request: Graph, ours: CompiledKernel | Error) -> CompiledKernel | Error:
+def agree(request: Graph, device_type: str, ours: CompiledKernel | Error) -> CompiledKernel | Error:
     store = dist.distributed_c10d._get_default_store()
-    key = "opkiln/1/" + hashlib.sha256(request.text.encode()).hexdigest()
+    # Without a GPU's number, which differs between ranks.
+    key = f"opkiln/1/{device_type}/" + hashlib.sha256(request.text.encode()).hexdigest()
     if isinstance(ours, Error):
         proposal = _NO_KERNEL + f"on rank {dist.get_rank()}, {ours}".encode()
     else:

@@ -11,6 +11,7 @@ import torch
 from torch._decomp import get_decompositions
 from torch.utils._pytree import tree_leaves
 
+from opkiln.torch.devices import device_refusal
 from opkiln.torch.dropout import native_dropout
 from opkiln.torch.lowering.call import aten
 from opkiln.torch.lowering.losses import MEAN, NO_REDUCTION
@@ -83,10 +84,10 @@ def _for_each(operator: Callable[..., torch.Tensor], *args: Any, **kwargs: Any) 
     return [operator(*row, **kwargs) for row in zip(*columns, strict=True)]
 
 
-def _if_on_cpu(decomposition: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """Elsewhere the parts would not be fused again."""
+def _if_fusible(decomposition: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """On a device without kernels, the parts would not be fused again."""
     tensors = (x for x in tree_leaves(args) if isinstance(x, torch.Tensor))
-    if any(tensor.device.type != "cpu" for tensor in tensors):
+    if any(device_refusal(tensor.device) for tensor in tensors):
         return NotImplemented
     return decomposition(*args, **kwargs)
 
@@ -104,4 +105,4 @@ def decompositions(eager_random: bool) -> Table:
                 table[getattr(packet, overload)] = functools.partial(_for_each, operator)
     if not eager_random:
         table[aten.native_dropout.default] = native_dropout
-    return {op: functools.partial(_if_on_cpu, function) for op, function in table.items()}
+    return {op: functools.partial(_if_fusible, function) for op, function in table.items()}

@@ -15,6 +15,10 @@ _library = torch.library.Library("opkiln", "DEF")
 _library.define("keep_mask(Tensor seed, SymInt[] shape, int threshold) -> Tensor")
 keep_mask = torch.ops.opkiln.keep_mask.default
 
+_LOW = 2**32 - 1
+# Bounds the temporaries of draw_with_aten, which take some 80 bytes an element.
+_PART = 1 << 21
+
 
 def _draw(seed: torch.Tensor, shape: Sequence[int], threshold: int) -> torch.Tensor:
     mask = seed.new_empty(shape, dtype=torch.bool)
@@ -22,11 +26,35 @@ def _draw(seed: torch.Tensor, shape: Sequence[int], threshold: int) -> torch.Ten
     return mask
 
 
+def draw_with_aten(seed: torch.Tensor, shape: Sequence[int], threshold: int) -> torch.Tensor:
+    """The same mask on the seed's own device, since reading a GPU's seed would wait for it."""
+    mask = seed.new_empty(shape, dtype=torch.bool)
+    flat = mask.view(-1)
+    for first in range(0, len(flat), _PART):
+        positions = torch.arange(first, min(first + _PART, len(flat)), device=seed.device)
+        flat[first : first + _PART] = _philox(seed, positions) >= threshold
+    return mask
+
+
+def _philox(seed: torch.Tensor, positions: torch.Tensor) -> torch.Tensor:
+    """The first word of Philox4x32-10. A product wraps in i64, which keeps all of its 64 bits."""
+    key0, key1 = seed & _LOW, (seed >> 32) & _LOW
+    a, b = positions & _LOW, positions >> 32
+    c = d = torch.zeros_like(seed)
+    for _ in range(10):
+        first, second = a * 0xD2511F53, c * 0xCD9E8D57
+        a, c = ((second >> 32) ^ b ^ key0) & _LOW, ((first >> 32) ^ d ^ key1) & _LOW
+        b, d = second, first
+        key0, key1 = key0 + 0x9E3779B9, key1 + 0xBB67AE85
+    return a
+
+
 def _describe(seed: torch.Tensor, shape: Sequence[int], _threshold: int) -> torch.Tensor:
     return seed.new_empty(shape, dtype=torch.bool)
 
 
 _library.impl("keep_mask", _draw, "CPU")
+_library.impl("keep_mask", draw_with_aten, "CUDA")
 _library.impl("keep_mask", _describe, "Meta")
 
 

@@ -11,12 +11,14 @@ from torch.fx import Graph, GraphModule, Node
 
 from opkiln import _native
 from opkiln.errors import ArgumentError, KernelError
+from opkiln.torch.alignment import aligned_copy, is_aligned
 from opkiln.torch.layout import dense_order, inverse, is_identity
 from opkiln.torch.region import DimensionInput, Region, TensorInput
 from opkiln.torch.reporting import RegionStatus
 
+Kernel = _native.Kernel | _native.GpuKernel
+
 _RUNNER = _native.TorchRunner(str(Path(torch.__file__).parent / "lib/libtorch_cpu.so"))
-_CPU = torch.device("cpu")
 # A large tensor is often fresh memory, whose faults on small pages cost more than the kernel.
 _MIN_HUGE_BYTES = 4 << 20
 
@@ -27,9 +29,11 @@ class Launcher:
     def __init__(self, region: Region, status: RegionStatus, is_strict: bool) -> None:
         self.request = region.request
         self.status = status
-        self.kernel: _native.Kernel | None = None
+        self.device = region.device
+        self.kernel: Kernel | None = None
         self.on_absent_kernel: Callable[[], None] = lambda: None
         self._region = region
+        self._is_on_cpu = region.device.type == "cpu"
         self._is_strict = is_strict
         operands = region.operands()
         self._operand_count = len(operands)
@@ -39,22 +43,29 @@ class Launcher:
         self._constants: list[object] = []
         self._passed: list[tuple[int, int, Callable[[Any], object]]] = []
         self._dense_orders: dict[int, list[int]] = {}
-        self._assigns = False
+        self._assigned: set[int] = set()
         next_dimension = len(operands)
         for slot, given in enumerate(region.inputs):
             self._constants.append(given if isinstance(given, int | float) else None)
             if isinstance(given, TensorInput):
                 order = given.order if given.is_assigned else None
                 self._passed.append((slot, position[given.node], _exporter(order)))
-                self._assigns |= given.is_assigned
-                if given.order is not None and not given.is_assigned:
+                if given.is_assigned:
+                    self._assigned.add(position[given.node])
+                elif given.order is not None:
                     self._dense_orders[position[given.node]] = given.order
             elif isinstance(given, DimensionInput):
-                self._passed.append((slot, next_dimension, _export_dimension))
+                export = functools.partial(_export_dimension, region.device)
+                self._passed.append((slot, next_dimension, export))
                 next_dimension += 1
             elif isinstance(given, Node):
                 self._passed.append((slot, position[given], lambda number: number))
         self._allocators = [_allocator(node.meta["val"]) for node in region.outputs]
+
+    def install(self, kernel: Kernel) -> None:
+        if isinstance(kernel, _native.GpuKernel):
+            kernel.load(self.device.index)  # Now, so that no launch waits for the driver.
+        self.kernel, self.status.missing_kernel = kernel, None
 
     def run(self, *arguments: Any) -> Sequence[torch.Tensor]:
         if self.kernel is None:
@@ -65,11 +76,12 @@ class Launcher:
         except ArgumentError:
             return self._run_on_unexpected(self.kernel, arguments)
         except KernelError:
-            if not self._assigns:
+            # On a GPU it is an earlier kernel that failed.
+            if self._is_on_cpu and not self._assigned:
                 self._run_eagerly(arguments)  # For the exception that PyTorch's users expect.
             raise
 
-    def _launch(self, kernel: _native.Kernel, arguments: Sequence[Any]) -> list[torch.Tensor]:
+    def _launch(self, kernel: Kernel, arguments: Sequence[Any]) -> list[torch.Tensor]:
         inputs = self._constants.copy()
         for slot, position, export in self._passed:
             inputs[slot] = export(arguments[position])
@@ -79,29 +91,47 @@ class Launcher:
             exported = []
             for shape, (make, export) in zip(shapes, self._allocators, strict=True):
                 output = make(shape)
-                if output.nbytes >= _MIN_HUGE_BYTES:
+                if output.nbytes >= _MIN_HUGE_BYTES and self._is_on_cpu:
                     _native.advise_huge_pages(output.data_ptr(), output.nbytes)
                 outputs.append(output)
                 exported.append(export(output))
             return exported
 
-        kernel.launch(inputs, allocate, _RUNNER)
+        if isinstance(kernel, _native.Kernel):
+            kernel.launch(inputs, allocate, _RUNNER)
+        else:
+            gpu = self.device.index
+            stream = torch._C._cuda_getCurrentRawStream(gpu)
+            kernel.launch(inputs, allocate, gpu, stream, self._allocate_scratch)
         return outputs
 
+    def _allocate_scratch(self, size: int) -> object:
+        return _to_dlpack(torch.empty(size, dtype=torch.uint8, device=self.device))
+
     def _run_on_unexpected(
-        self, kernel: _native.Kernel, arguments: Sequence[Any]
+        self, kernel: Kernel, arguments: Sequence[Any]
     ) -> Sequence[torch.Tensor]:
-        """An ATen operator may give other strides than tracing foretold, and inputs may overlap."""
+        """An ATen operator may give other strides than tracing foretold, and inputs may overlap.
+
+        On a GPU, a view may also start where a kernel's wide accesses cannot.
+        """
         copied = list(arguments)
         for position, order in self._dense_orders.items():
             copied[position] = copied[position].permute(order).contiguous().permute(inverse(order))
+        for position, argument in enumerate([] if self._is_on_cpu else copied):
+            if isinstance(argument, torch.Tensor) and not is_aligned(argument):
+                copied[position] = aligned_copy(argument)
         try:
-            return self._launch(kernel, copied)
+            outputs = self._launch(kernel, copied)
         except ArgumentError as error:
             if self._is_strict:
                 raise
             self.status.refused_launch = str(error)
             return self._run_eagerly(arguments)
+        for position in self._assigned:
+            if copied[position] is not arguments[position]:
+                arguments[position].copy_(copied[position])
+        return outputs
 
     def _run_eagerly(self, arguments: Sequence[Any]) -> Sequence[torch.Tensor]:
         return self._eager(*arguments[: self._operand_count])
@@ -123,21 +153,21 @@ def _exporter(order: list[int] | None) -> Callable[[torch.Tensor], object]:
     return lambda tensor: _to_dlpack(tensor.permute(order))
 
 
-def _export_dimension(size: int) -> object:
-    return _to_dlpack(torch.empty_strided([size], [0], dtype=torch.bool, device=_CPU))
+def _export_dimension(device: torch.device, size: int) -> object:
+    return _to_dlpack(torch.empty_strided([size], [0], dtype=torch.bool, device=device))
 
 
 def _allocator(
     like: torch.Tensor,
 ) -> tuple[Callable[[list[int]], torch.Tensor], Callable[[torch.Tensor], object]]:
     """How to make an output from its stored shape, and how to pass it. It must not be a view."""
-    order, dtype = dense_order(like), like.dtype
+    order, dtype, device = dense_order(like), like.dtype, like.device
     assert order is not None
     if is_identity(order):
-        return functools.partial(torch.empty, dtype=dtype, device=_CPU), _to_dlpack
+        return functools.partial(torch.empty, dtype=dtype, device=device), _to_dlpack
     places = inverse(order)
 
     def make(stored: list[int]) -> torch.Tensor:
-        return torch.empty_permuted([stored[i] for i in places], order, dtype=dtype, device=_CPU)
+        return torch.empty_permuted([stored[i] for i in places], order, dtype=dtype, device=device)
 
     return make, _exporter(order)

@@ -11,9 +11,11 @@ from collections.abc import Sequence
 from opkiln import _native
 from opkiln.compiled import CompiledKernel
 from opkiln.errors import Error, GraphError, ServerError
+from opkiln.graph import Graph
 from opkiln.kernel import load
 from opkiln.origins import Server
 from opkiln.torch import agreement
+from opkiln.torch.devices import target_for
 from opkiln.torch.launcher import Launcher
 from opkiln.torch.options import Options
 
@@ -40,7 +42,7 @@ class Loader:
     def load(self) -> None:
         """Waits for one deadline at most. What is missing is fetched later, off this thread."""
         is_down = self._client.server in _outages and not self._options.strict
-        results = self._client.fetch((item.request for item in self._pending), offline=is_down)
+        results = self._fetch(offline=is_down)
         failure = self._install(results)
         if failure and not is_down:
             self._note_outage()
@@ -51,24 +53,39 @@ class Loader:
 
     def load_like_other_ranks(self) -> None:
         """The choice is for good, since ranks could not all change it at the same step."""
-        requests = [launcher.request for launcher in self._pending]
-        ours = dict(zip(requests, self._client.fetch(requests), strict=True))
+        requests = [(launcher.request, launcher.device.type) for launcher in self._pending]
+        ours = dict(zip(requests, self._fetch(), strict=True))
         self._raise_if_strict(list(ours.values()))
-        agreed = {request: agreement.agree(request, result) for request, result in ours.items()}
+        agreed = {request: agreement.agree(*request, result) for request, result in ours.items()}
         if failure := self._install([agreed[request] for request in requests]):
             _warn(failure, "on every rank for the rest of the job, so that replicas stay equal")
+
+    def _fetch(self, offline: bool = False) -> Results:
+        """One call for each target. A server that fails one is not waited for again."""
+        wanted = [(target_for(launcher.device), launcher.request) for launcher in self._pending]
+        results: dict[tuple[str, Graph], CompiledKernel | Error] = {}
+        outage = None
+        for target in dict.fromkeys(target for target, _ in wanted):
+            batch = [item for item in wanted if item[0] == target]
+            requests = (request for _, request in batch)
+            answers = self._client.fetch(requests, target=target, offline=offline or bool(outage))
+            for item, answer in zip(batch, answers, strict=True):
+                if isinstance(answer, ServerError):
+                    outage = outage or answer
+                results[item] = outage if outage and isinstance(answer, ServerError) else answer
+        return [results[item] for item in wanted]
 
     def _install(self, results: Results) -> ServerError | None:
         """Returns a failure that may pass, if there is one."""
         self._raise_if_strict(results)
-        kernels: dict[tuple[object, ...], _native.Kernel] = {}
+        kernels: dict[tuple[object, ...], _native.Kernel | _native.GpuKernel] = {}
         waiting, self._pending, failure = self._pending, [], None
         for launcher, result in zip(waiting, results, strict=True):
             if isinstance(result, CompiledKernel):
                 identity = result.digest, result.inputs, result.outputs
                 if identity not in kernels:
                     kernels[identity] = load(result)
-                launcher.kernel, launcher.status.missing_kernel = kernels[identity], None
+                launcher.install(kernels[identity])
                 continue
             launcher.status.missing_kernel = str(result)
             if isinstance(result, ServerError):
@@ -95,7 +112,7 @@ class Loader:
 
     def _retry(self) -> None:
         try:
-            if self._install(self._client.fetch(item.request for item in self._pending)):
+            if self._install(self._fetch()):
                 self._note_outage()
             else:
                 _outages.pop(self._client.server, None)

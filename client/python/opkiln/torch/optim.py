@@ -43,8 +43,8 @@ def _as_run_time_settings(
         settings["lr"] = _as_tensor(group["lr"])
     if isinstance(optimizer, torch.optim.Adam):
         settings["betas"] = tuple(map(_as_tensor, group["betas"]))
-    # The foreach forms refuse tensors, and would give the same kernels.
-    if group.get("foreach"):
+    # The foreach forms refuse tensors, and would give the same kernels. A GPU defaults to them.
+    if "foreach" in group and not group.get("fused"):
         settings["foreach"] = False
     return settings
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from torch.fx import Node
 
 from opkiln.torch.dependencies import Dependencies, Role
-from opkiln.torch.translate import is_item, is_tensor, source_of
+from opkiln.torch.translate import device_of, is_item, is_tensor, source_of
 
 # Keeps a request well inside the server's limit, and a batch's compiles short enough to balance.
 _MAX_NODES = 256
@@ -65,6 +65,7 @@ class _Partitioner:
             ours, theirs = self._groups[node], self._groups[partner]
             if (
                 ours is not theirs
+                and device_of(node) == device_of(partner)
                 and len(ours.nodes) + len(theirs.nodes) <= _MAX_NODES
                 and not theirs.reaches_through_another(ours)
                 and not ours.reaches_through_another(theirs)

@@ -17,7 +17,7 @@ from opkiln.torch.layout import (
     strides_in_order,
 )
 from opkiln.torch.lowering.call import Scalar
-from opkiln.torch.translate import is_item, is_tensor, source_of, translate
+from opkiln.torch.translate import device_of, is_item, is_tensor, source_of, translate
 from opkiln.value import Extent, Scope, Value
 
 
@@ -42,6 +42,7 @@ Input = TensorInput | DimensionInput | Scalar
 class Region:
     nodes: list[Node]  # With the views and generated tensors that it repeats, in the graph's order.
     outputs: list[Node]
+    device: torch.device
     inputs: list[Input] = field(default_factory=list)
     request: graph.Graph = field(default_factory=lambda: graph.Graph(""))
 
@@ -54,7 +55,7 @@ class Region:
 
 def build_region(members: list[Node], outputs: list[Node], dependencies: Dependencies) -> Region:
     assigned = {target for node in members for target in written_by(node)}
-    region = Region(_with_repeated(members, assigned, dependencies), outputs)
+    region = Region(_with_repeated(members, assigned, dependencies), outputs, device_of(members[0]))
     with Scope().entered() as scope:
         _RequestWriter(region, assigned).write()
     region.request = graph.finish(scope)

@@ -8,6 +8,7 @@ import torch
 from torch.fx import Node
 from torch.fx.node import map_arg
 
+from opkiln.torch.devices import placement_refusal
 from opkiln.torch.layout import DTYPES, MAX_RANK, Dimensions, dense_order
 from opkiln.torch.lowering.call import (
     LOWERINGS,
@@ -44,6 +45,13 @@ def results_of(node: Node) -> list[Any]:
     """None stands for a result that was not asked for."""
     value = node.meta.get("val")
     return list(value) if isinstance(value, tuple | list) else [value]
+
+
+def device_of(node: Node) -> torch.device:
+    """Of a node that a kernel can compute."""
+    results = results_of(source_of(node) if is_item(node) else node)
+    device: torch.device = next(result for result in results if result is not None).device
+    return device
 
 
 def translate(
@@ -83,7 +91,10 @@ def refusal(node: Node) -> str | None:
     operands = [argument.meta.get("val") for argument in node.all_input_nodes]
     if not results or any(operand is None for operand in operands):
         return "the types of its operands or results are unknown"
-    for tensor in results + [operand for operand in operands if isinstance(operand, torch.Tensor)]:
+    tensors = [operand for operand in operands if isinstance(operand, torch.Tensor)]
+    if reason := placement_refusal(results, tensors):
+        return reason
+    for tensor in results + tensors:
         if reason := _tensor_refusal(tensor):
             return reason
     if node.target not in VIEWS and any(dense_order(result) is None for result in results):
@@ -98,8 +109,6 @@ def refusal(node: Node) -> str | None:
 
 
 def _tensor_refusal(tensor: torch.Tensor) -> str | None:
-    if tensor.device.type != "cpu":
-        return f"it runs on {tensor.device.type}"
     if tensor.dtype not in DTYPES:
         return f"it has the dtype {tensor.dtype}"
     if tensor.layout != torch.strided or tensor.is_nested or tensor.is_neg():
