@@ -7,6 +7,7 @@ cc_library(
         "scalar_ops.h",
     ],
     hdrs = ["emulator.h"],
+    visibility = ["//tests/support/gpu:__pkg__"],
     deps = [
         "//abi:artifact",
         "//client/runtime",

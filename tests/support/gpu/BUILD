@@ -1,0 +1,30 @@
+# The native parts of tests/python/stand_in_driver.py.
+
+cc_binary(
+    name = "libcuda.so.1",
+    testonly = True,
+    srcs = ["entry_points.cc"],
+    linkopts = ["-Wl,-soname,libcuda.so.1"],
+    linkshared = True,
+)
+
+cc_binary(
+    name = "emulate",
+    testonly = True,
+    srcs = ["emulate.cc"],
+    deps = [
+        "//abi:artifact",
+        "//base:status_macros",
+        "//client/runtime",
+        "//compiler/cuda",
+        "//compiler/fusion:fuse",
+        "//compiler/graph:canonical",
+        "//compiler/graph:text",
+        "//compiler/import",
+        "//compiler/passes",
+        "//compiler/plan",
+        "//compiler/target",
+        "//tests/compiler/cuda:emulator",
+        "@conda//:absl",
+    ],
+)
