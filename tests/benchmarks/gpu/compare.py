@@ -4,13 +4,12 @@
   compare.py check FOLDER           runs each kernel and compares it with NumPy
   compare.py time FOLDER            checks, then times
 
-The last two need only FOLDER, with liblauncher.so copied into it, and PyTorch. All three read
-requests with the corpus's `graph_kernel` module, which must be on PYTHONPATH. docs/gpu.md gives the
-method.
+`pack` needs the opkiln package, and the corpus's `graph_kernel` module on PYTHONPATH. It copies
+both into FOLDER, with this script. So FOLDER/compare.py needs only PyTorch and NumPy, under the same
+minor version of Python. docs/gpu.md gives the method.
 """
 
 import argparse
-import ctypes
 import json
 import multiprocessing
 import os
@@ -21,9 +20,12 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from importlib import metadata
 from pathlib import Path
 
 import graph_kernel as gk
+
+import opkiln
 
 LAUNCHES_PER_GRAPH = 20
 REPLAYS = 15
@@ -36,29 +38,41 @@ def milliseconds(call, *arguments):
     return (time.perf_counter() - start) * 1e3, result
 
 
+def copy_programs(folder):
+    for file in (__file__, gk.__file__):
+        shutil.copy(file, folder)
+    shutil.copytree(Path(opkiln.__file__).parent, folder / "opkiln", dirs_exist_ok=True)
+    # The package reads its version from this.
+    record = folder / f"opkiln-{opkiln.__version__}.dist-info"
+    record.mkdir(exist_ok=True)
+    (record / "METADATA").write_text(metadata.distribution("opkiln").read_text("METADATA"))
+
+
 def pack(args):
     args.folder.mkdir(parents=True, exist_ok=True)
-    cases = {}
+    copy_programs(args.folder)
+    client, cases = opkiln.Client(local_cache_mib=0), {}
     for file in args.files:
         request = gk.load(file)
         if not gk.covered(request) or gk.io_bytes(request) > args.max_mb * 1e6:
             continue
         shutil.copyfile(file, args.folder / file.name)
-        artifact = args.folder / f"{file.stem}.kernel"
-        command = ["opkiln", "compile", file, "--target", args.target, "--json", "--slots"]
-        wall, reply = milliseconds(subprocess.check_output, [*command, "-o", artifact])
-        report = json.loads(reply)
-        cases[file.stem] = {"slots": report["slots"], "ms": None if report["cache_hit"] else wall}
+        command = ["opkiln", "compile", file, "--target", args.target, "--json"]
+        wall, reply = milliseconds(subprocess.check_output, command)
+        cases[file.stem] = {"ms": None if json.loads(reply)["cache_hit"] else wall}
+        [kernel] = client.fetch([file], target=args.target)
+        if isinstance(kernel, opkiln.Error):
+            raise kernel
+        (args.folder / f"{file.stem}.kernel").write_bytes(kernel.encode())
     (args.folder / "cases.list").write_text(json.dumps(cases))
 
 
 class Case:
     """One request, with its kernel loaded and its tensors on the GPU."""
 
-    def __init__(self, folder, name, slots):
+    def __init__(self, folder, name):
         import torch
 
-        self.torch = torch
         self.request = gk.load(folder / f"{name}.json")
         self.inputs = gk.make_inputs(self.request)
         self.tensors = {k: torch.from_numpy(v).cuda() for k, v in self.inputs.items()}
@@ -67,54 +81,34 @@ class Case:
             poison = float("nan") if dtype.is_floating_point else 1
             blank = torch.full(result["shape"], poison, dtype=dtype, device="cuda")
             self.tensors.setdefault(result["tensor_name"], blank)
-        self.status = torch.zeros(1, dtype=torch.int32, device="cuda")
-
-        self.library = ctypes.CDLL(str((folder / "liblauncher.so").resolve()))
-        self.library.LoadKernel.restype = ctypes.c_void_p
-        self.library.ScratchBytes.restype = ctypes.c_size_t
-        self.library.Launch.restype = ctypes.c_bool
-        artifact = (folder / f"{name}.kernel").read_bytes()
-        size = ctypes.c_size_t(len(artifact))
-        self.load_ms, kernel = milliseconds(self.library.LoadKernel, artifact, size)
-        if not kernel:
-            raise RuntimeError(f"{name} does not load")
-        self.kernel = ctypes.c_void_p(kernel)
-        scratch_bytes = self.library.ScratchBytes(self.kernel)
-        self.scratch = torch.empty(scratch_bytes, dtype=torch.uint8, device="cuda")
-        pointers = [self.tensors[slot].data_ptr() for slot in slots]
-        self.buffers = (ctypes.c_void_p * len(pointers))(*pointers)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.library.UnloadKernel(self.kernel)
+        compiled = opkiln.CompiledKernel.decode((folder / f"{name}.kernel").read_bytes())
+        self.load_ms, _ = milliseconds(lambda: opkiln.kernel.load(compiled).load(0))
+        self.kernel = opkiln.Kernel(compiled)
 
     def launch(self):
-        stream = self.torch.cuda.current_stream().cuda_stream
-        context = map(ctypes.c_void_p, (stream, self.scratch.data_ptr(), self.status.data_ptr()))
-        if not self.library.Launch(self.kernel, self.buffers, *context):
-            raise RuntimeError("the launch was refused")
+        inputs = [self.tensors[parameter.name] for parameter in self.kernel.inputs]
+        self.kernel(*inputs, out=[self.tensors[output.name] for output in self.kernel.outputs])
 
     def problems(self):
         self.launch()
-        if self.status.item():
-            return ["the kernel reported a failure"]
         names = [result["tensor_name"] for result in gk.results_of(self.request)]
         got = {name: self.tensors[name].cpu().numpy() for name in names}
+        try:
+            opkiln.check_gpus()  # The copies have waited for the kernel.
+        except opkiln.KernelError as error:
+            return [str(error)]
         return gk.mismatches(self.request, self.inputs, got)
 
 
-def problems_of(folder, name, slots):
-    with Case(folder, name, slots) as case:
-        return case.problems()
+def problems_of(folder, name):
+    return Case(folder, name).problems()
 
 
 def check(args):
     cases = json.loads((args.folder / "cases.list").read_text())
     # NumPy's answers are what takes the time.
     with ProcessPoolExecutor(args.jobs, multiprocessing.get_context("spawn")) as pool:
-        found = {k: pool.submit(problems_of, args.folder, k, v["slots"]) for k, v in cases.items()}
+        found = {k: pool.submit(problems_of, args.folder, k) for k in cases}
         failed = {name: future.result() for name, future in found.items() if future.result()}
     for name, problems in failed.items():
         print(f"{name}: {problems[0]}")
@@ -223,8 +217,7 @@ def time_cases(args):
         print(torch.cuda.get_device_name(), "with PyTorch", torch.__version__)
         rows = []
         for name, packed in json.loads((args.folder / "cases.list").read_text()).items():
-            with Case(args.folder, name, packed["slots"]) as case:
-                rows.append(measure(case, args) | {"pack ms": packed["ms"] or 0})
+            rows.append(measure(Case(args.folder, name), args) | {"pack ms": packed["ms"] or 0})
             if len(rows) == 1:
                 print(f"{'':24}" + "".join(f"{column:>12}" for column in rows[0]))
             print(f"{name[-24:]:24}" + "".join(f"{x:12.1f}" for x in rows[-1].values()), flush=True)
