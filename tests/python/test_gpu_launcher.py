@@ -4,11 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
+import torch.distributed as dist
 from stand_in_driver import with_stand_in
 from stand_in_torch import play_cuda, stream_of
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from torch.testing._internal.distributed.fake_pg import FakeStore  # noqa: F401 (adds the backend)
 
 import opkiln.torch
 from opkiln.torch.compiler import compile_graph
@@ -17,12 +19,12 @@ from opkiln.torch.dropout import keep_mask
 from opkiln.torch.options import Options
 
 
-def compile_for(function, *types, mode=None):
+def compile_for(function, *types, mode=None, **options):
     """A type is a shape, a device and maybe a dtype."""
     with mode or FakeTensorMode():
         fakes = [torch.empty(t[0], device=t[1], dtype=t[2] if t[2:] else None) for t in types]
         module = make_fx(function, decompositions(eager_random=False))(*fakes)
-    run = compile_graph(module, fakes, Options.of({}), is_replicated=False)
+    run = compile_graph(module, fakes, Options.of(options), is_replicated=True)
     return lambda *arguments: run(list(arguments))
 
 
@@ -132,3 +134,33 @@ def test_a_plain_kernel_uses_pytorchs_stream_and_memory(driver):
     torch.testing.assert_close(y, x.float() * 3)
     assert driver.gpu_at(y.data_ptr()) == 1
     assert {launch.stream for launch in driver.launches} == {stream_of(1)}
+
+
+def both_squared(a, b):
+    return a * a, b * b
+
+
+@pytest.mark.usefixtures("idle_server")
+@with_stand_in
+def test_without_a_server_all_devices_fall_back_with_one_warning(driver):
+    cuda, x = play_cuda(driver), torch.randn(8)
+    with pytest.warns(opkiln.torch.FallbackWarning) as warnings:
+        run = compile_for(both_squared, ((8,), "cpu"), ((8,), "cuda"), strict=False, timeout=1)
+    assert sum(warning.category is opkiln.torch.FallbackWarning for warning in warnings) == 1
+    with cuda:
+        torch.testing.assert_close(run(x, x.cuda()), both_squared(x, x))
+    assert opkiln.torch.report().fused_share == 0
+    assert not driver.launches
+
+
+@with_stand_in
+def test_ranks_share_a_kernel_across_gpus_but_not_with_the_cpu(driver):
+    cuda, x, store = play_cuda(driver), torch.randn(8), dist.HashStore()
+    for rank, gpu in enumerate([1, 0]):
+        dist.init_process_group("fake", rank=rank, world_size=2, store=store)
+        run = compile_for(both_squared, ((8,), "cpu"), ((8,), f"cuda:{gpu}"))
+        dist.destroy_process_group()
+        with cuda:
+            torch.testing.assert_close(run(x, x.cuda(gpu)), both_squared(x, x))
+    ran = [(x.function.context, ".target sm_80" in x.function.ptx) for x in driver.launches]
+    assert ran == [(2, True), (1, True)]

@@ -75,9 +75,10 @@ const runtime::cuda::Kernel& GpuKernel::LoadedIn(const GpuContext& context) {
     if (known == nullptr) {
       status = context.OutsideCapture([&] {
         auto fresh = runtime::cuda::Kernel::Load(artifact_, names_);
+        if (!fresh.ok()) return fresh.status();
         // Never freed, since a CUDA graph may outlive this object.
-        if (fresh.ok()) known = new runtime::cuda::Kernel(*std::move(fresh));
-        return fresh.status();
+        known = new runtime::cuda::Kernel(*std::move(fresh));
+        return Status();
       });
     }
     kernel = known;

@@ -5,8 +5,8 @@
   compare.py time FOLDER            checks, then times
 
 `pack` needs the opkiln package, and the corpus's `graph_kernel` module on PYTHONPATH. It copies
-both into FOLDER, with this script. So FOLDER/compare.py needs only PyTorch and NumPy, under the same
-minor version of Python. docs/gpu.md gives the method.
+both into FOLDER, with this script. So FOLDER/compare.py needs only PyTorch and NumPy, under the
+same minor version of Python. docs/gpu.md gives the method.
 """
 
 import argparse

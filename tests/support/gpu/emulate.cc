@@ -71,7 +71,7 @@ absl::StatusOr<abi::StepStatus> Run(std::span<const std::string> arguments) {
 
   OPKILN_ASSIGN_OR_RETURN(const std::vector<EmulatedParameter> parameters,
                           MapParameters(arguments[4], arguments.subspan(kFixedArguments)));
-  const absl::Status status = Emulate(*named->function, std::stoll(arguments[3]), parameters);
+  absl::Status status = Emulate(*named->function, std::stoll(arguments[3]), parameters);
   if (status.ok()) return abi::StepStatus::kOk;
   for (const auto failure : {abi::StepStatus::kDivisionByZero, abi::StepStatus::kIndexOutOfRange}) {
     if (status.message() == runtime::StepFailure(failure).message()) return failure;
