@@ -2,6 +2,7 @@
 channels:
   - conda-forge
 dependencies:
+  - cuda-nvcc-tools=13.0
   - docker-compose>=2
   - etcd>=3.4
   - kubernetes-client=1.34
