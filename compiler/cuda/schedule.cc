@@ -212,7 +212,8 @@ class Scheduler {
                                   kBlockThreads, kMaxThreads);
     } else {
       // Halves are held widened, and the assembler spills if they fill all that it may hold.
-      per_trip = copies = std::min(copies, kMaxHeldElements / 2 / schedule_.lanes);
+      copies = std::min(copies, kMaxHeldElements / 2 / schedule_.lanes);
+      per_trip = kernel_.scans() ? CeilDiv(copies, 2) : copies;
     }
     along_.threads = RowThreads(copies, limit);
     const int64_t needed = CeilDiv(along_size_, along_.threads);
