@@ -9,7 +9,10 @@ cc_library(
 
 cc_library(
     name = "artifact",
-    hdrs = ["artifact.h"],
+    hdrs = [
+        "artifact.h",
+        "tile_program.h",
+    ],
     deps = [":dtype"],
 )
 

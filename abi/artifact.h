@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "abi/dtype.h"
+#include "abi/tile_program.h"
 
 namespace opkiln::abi {
 
@@ -128,10 +129,11 @@ struct Artifact {
   Size scratch_bytes = 0;         // One block, shared by all steps of a launch.
   Size thread_scratch_bytes = 0;  // One block for each thread that runs tasks.
   // For a CPU, an ELF shared object without relocations or outside symbols; for a GPU, PTX. Empty
-  // if there are no steps.
+  // if there are no steps. For an Ascend chip, C++.
   std::string code;
   // The PTX as NVIDIA's assembler left it, if the server has one. A driver may refuse it.
   std::string cubin;
+  std::vector<tile::Function> tile_program;  // For an Ascend chip: what the C++ was printed from.
 
   bool operator==(const Artifact&) const = default;
 };

@@ -35,6 +35,15 @@ void Fields(auto& io, Record& record) {
     io(record.op, record.a, record.b);
   } else if constexpr (std::same_as<Plain, Binding>) {
     io(record.kind, record.position);
+  } else if constexpr (std::same_as<Plain, tile::Function>) {
+    io(record.symbol, record.registers, record.tables, record.tiles, record.instructions);
+  } else if constexpr (std::same_as<Plain, tile::Tile>) {
+    io(record.dtype, record.rows, record.columns, record.valid_rows, record.valid_columns,
+       record.owner, record.address, record.slot_bytes, record.slot);
+  } else if constexpr (std::same_as<Plain, tile::Instruction>) {
+    io(record.opcode, record.tiles, record.numbers);
+  } else if constexpr (std::same_as<Plain, tile::Number>) {
+    io(record.is_register, record.value);
   } else {
     static_assert(std::same_as<Plain, Step>);
     io(record.symbol, record.wave, record.task_count, record.task_cost, record.block_threads,
@@ -50,9 +59,10 @@ void Sections(auto& artifact, auto section) {
   section("PLAN", artifact.scratch_bytes, artifact.thread_scratch_bytes, artifact.steps);
   section("CODE", artifact.code);
   section("cubn", artifact.cubin);
+  section("tile", artifact.tile_program);
 }
 
-// Such a section is one string, and is left out if that is empty.
+// Such a section is one string or list, and is left out if that is empty.
 bool IsOptional(std::string_view tag) { return tag[0] >= 'a' && tag[0] <= 'z'; }
 
 class Writer {

@@ -9,6 +9,7 @@ cc_library(
     deps = [
         "//abi:artifact",
         "//base:status_macros",
+        "//compiler/ascend",
         "//compiler/cpu",
         "//compiler/cuda",
         "//compiler/fusion:fuse",

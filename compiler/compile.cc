@@ -6,6 +6,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
+#include "compiler/ascend/backend.h"
+#include "compiler/ascend/source.h"
 #include "compiler/cpu/backend.h"
 #include "compiler/cuda/backend.h"
 #include "compiler/fusion/fuse.h"
@@ -56,9 +58,15 @@ std::vector<abi::Argument> ArgumentsOf(const Graph& graph, Formulas& formulas) {
   return arguments;
 }
 
-std::string PrintSchedules(std::span<const LoweredStep> steps) {
+abi::Artifact NewArtifact(const Graph& graph, const Target& target, Formulas& formulas) {
+  return {.target = target.name,
+          .required_features = target.features,
+          .arguments = ArgumentsOf(graph, formulas)};
+}
+
+std::string PrintSchedules(const auto& steps) {
   std::string out;
-  for (const LoweredStep& step : steps) out += step.schedule;
+  for (const StepPlan& step : steps) out += step.schedule;
   return out;
 }
 
@@ -69,27 +77,16 @@ std::string PrintFunctions(std::span<const NamedFunction> functions) {
   return out;
 }
 
-}  // namespace
-
-absl::StatusOr<Compilation> Compile(const Graph& graph, const Target& target, Explain explain) {
-  Reporter reporter(explain);
-  Graph lowered = graph;
-  for (const auto& [name, run, is_tiling] : GraphPasses()) {
-    if (is_tiling && !target.tile.empty()) continue;
-    lowered = run(lowered);
-    reporter.Ended(std::string(name), [&] { return PrintGraph(lowered); });
-  }
-
+absl::StatusOr<abi::Artifact> CompileWithLlvm(const Graph& request, const Graph& graph,
+                                              const Target& target, Reporter& reporter) {
   const bool is_gpu = target.device == Device::kCuda;
-  Program program = Fuse(lowered, is_gpu ? cuda::PolicyFor(target) : cpu::PolicyFor(target));
+  Program program = Fuse(graph, is_gpu ? cuda::PolicyFor(target) : cpu::PolicyFor(target));
   reporter.Ended("fuse", [&] { return PrintProgram(program); });
   OPKILN_ASSIGN_OR_RETURN(
       const std::vector<LoweredStep> steps,
       is_gpu ? cuda::LowerProgram(program, target) : cpu::LowerProgram(program, target));
   reporter.Ended("tile", [&] { return PrintSchedules(steps); });
-  abi::Artifact artifact = {.target = target.name,
-                            .required_features = target.features,
-                            .arguments = ArgumentsOf(graph, program.formulas)};
+  abi::Artifact artifact = NewArtifact(request, target, program.formulas);
   const std::vector<NamedFunction> functions = PlanLaunch(program, steps, artifact);
   reporter.Ended("plan", [&] { return PrintLaunchPlan(artifact) + PrintFunctions(functions); });
 
@@ -105,6 +102,34 @@ absl::StatusOr<Compilation> Compile(const Graph& graph, const Target& target, Ex
     OPKILN_ASSIGN_OR_RETURN(artifact.code, LinkSharedObject(object));
     reporter.Ended("link", [&] { return absl::StrCat(artifact.code.size(), " bytes\n"); });
   }
+  return artifact;
+}
+
+absl::StatusOr<abi::Artifact> CompileForAscend(const Graph& request, const Graph& graph,
+                                               const Target& target, Reporter& reporter) {
+  OPKILN_ASSIGN_OR_RETURN(const ascend::Lowered lowered, ascend::LowerGraph(graph, target));
+  reporter.Ended("tile", [&] { return PrintProgram(lowered.program) + "\n" + PrintSchedules(lowered.steps); });
+  abi::Artifact artifact = NewArtifact(request, target, lowered.program.formulas);
+  ascend::PlanLaunch(lowered, artifact);
+  reporter.Ended("plan", [&] { return PrintLaunchPlan(artifact); });
+  artifact.code = ascend::PrintSource(artifact);
+  reporter.Ended("codegen", [&] { return artifact.code; });
+  return artifact;
+}
+
+}  // namespace
+
+absl::StatusOr<Compilation> Compile(const Graph& graph, const Target& target, Explain explain) {
+  const bool is_ascend = target.device == Device::kAscend;
+  if (is_ascend) OPKILN_RETURN_IF_ERROR(ascend::CheckDTypes(graph, target));
+  Reporter reporter(explain);
+  Graph lowered = graph;
+  for (const auto& [name, run] : GraphPasses({.has_f64 = !is_ascend, .has_tile = !target.tile.empty()})) {
+    lowered = run(lowered);
+    reporter.Ended(std::string(name), [&] { return PrintGraph(lowered); });
+  }
+  OPKILN_ASSIGN_OR_RETURN(abi::Artifact artifact,
+      (is_ascend ? CompileForAscend : CompileWithLlvm)(graph, lowered, target, reporter));
   return Compilation{std::move(artifact), std::move(reporter).Take()};
 }
 

@@ -128,6 +128,10 @@ double BytesMoved(std::span<const HostTensor> tensors) {
 }  // namespace
 
 absl::Status BenchCommand(const client::Client& client, const Flags& flags) {
+  if (abi::tile::IsAscendTarget(flags.target)) {
+    return absl::InvalidArgumentError(
+        flags.target + " is only simulated, so it has no times; `opkiln run` counts its bytes");
+  }
   OPKILN_ASSIGN_OR_RETURN(const auto source, client::GraphSource::FromFile(flags.file));
   client::CompiledKernel kernel;
   const auto compile = [&]() -> absl::StatusOr<absl::Duration> {

@@ -26,6 +26,7 @@ struct Flags {
   std::vector<int64_t> tile;
   bool json = false;
   std::string artifact_path;
+  std::string code_path;
   bool slots = false;
   std::string inputs_folder;
   std::string outputs_folder;

@@ -2,6 +2,8 @@
 #include "base/status_macros.h"
 #include "client/cli/commands.h"
 #include "client/cli/report.h"
+#include "client/kernel.h"
+#include "client/runtime/artifact.h"
 
 namespace opkiln::cli {
 
@@ -11,8 +13,13 @@ absl::Status CompileCommand(const client::Client& client, const Flags& flags) {
   OPKILN_ASSIGN_OR_RETURN(
       const client::CompiledKernel kernel,
       client.Compile(source,
-                     {.target = flags.target, .omit_artifact = !saves, .tile = flags.tile}));
+                     {.target = flags.target, .omit_artifact = !saves && flags.code_path.empty(), .tile = flags.tile}));
   if (saves) OPKILN_RETURN_IF_ERROR(WriteFile(flags.artifact_path, {kernel.artifact}));
+  if (!flags.code_path.empty()) {
+    const auto artifact = runtime::ReadArtifact(kernel.artifact);
+    if (!artifact.ok()) return client::ToAbslStatus(artifact.status());
+    OPKILN_RETURN_IF_ERROR(WriteFile(flags.code_path, {artifact->code}));
+  }
   std::vector<Field> fields = {{"key", kernel.key},
                                {"digest", kernel.digest},
                                {"cache_hit", kernel.cache_hit},

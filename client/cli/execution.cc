@@ -4,7 +4,10 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_format.h"
 #include "base/status_macros.h"
+#include "client/runtime/artifact.h"
+#include "client/runtime/ascend/simulator.h"
 #include "client/runtime/cuda/host_session.h"
 #include "client/runtime/thread_pool.h"
 
@@ -50,12 +53,53 @@ class GpuExecution final : public Execution {
   runtime::cuda::HostSession session_;
 };
 
-absl::StatusOr<std::unique_ptr<Execution>> PrepareOnGpu(const client::CompiledKernel& kernel,
-                                                        std::span<const HostTensor> tensors) {
+class SimulatedExecution final : public Execution {
+ public:
+  SimulatedExecution(abi::Artifact artifact, std::vector<runtime::TensorRef> tensors)
+      : artifact_(std::move(artifact)), tensors_(std::move(tensors)) {}
+
+  absl::Status Upload() override { return absl::OkStatus(); }
+  absl::Status Download() override { return absl::OkStatus(); }
+
+  // The simulator has no model of time.
+  absl::StatusOr<absl::Duration> Launch() override {
+    const auto usage = runtime::ascend::Simulate(artifact_, tensors_);
+    if (!usage.ok()) return client::ToAbslStatus(usage.status());
+    usage_ = *usage;
+    return absl::ZeroDuration();
+  }
+
+  std::string Report() const override {
+    return absl::StrFormat(
+        "simulated: %d bytes loaded, %d stored, %d of %d bytes of buffer, %d of workspace, %d cores\n",
+        usage_.bytes_loaded, usage_.bytes_stored, usage_.buffer_bytes, abi::tile::kBufferBytes,
+        usage_.workspace_bytes, usage_.cores);
+  }
+
+ private:
+  abi::Artifact artifact_;
+  std::vector<runtime::TensorRef> tensors_;
+  runtime::ascend::Usage usage_;
+};
+
+std::vector<runtime::TensorRef> BySlot(const client::CompiledKernel& kernel,
+                                       std::span<const HostTensor> tensors) {
   std::vector<runtime::TensorRef> by_slot(tensors.size());
   for (size_t i = 0; i < tensors.size(); ++i)
     by_slot.at(kernel.parameters[i].slot) = tensors[i].ref();
-  auto session = runtime::cuda::HostSession::Create(kernel.artifact, by_slot);
+  return by_slot;
+}
+
+absl::StatusOr<std::unique_ptr<Execution>> PrepareSimulation(const client::CompiledKernel& kernel,
+                                                             std::span<const HostTensor> tensors) {
+  auto artifact = runtime::ReadArtifact(kernel.artifact);
+  if (!artifact.ok()) return client::ToAbslStatus(artifact.status());
+  return std::make_unique<SimulatedExecution>(*std::move(artifact), BySlot(kernel, tensors));
+}
+
+absl::StatusOr<std::unique_ptr<Execution>> PrepareOnGpu(const client::CompiledKernel& kernel,
+                                                        std::span<const HostTensor> tensors) {
+  auto session = runtime::cuda::HostSession::Create(kernel.artifact, BySlot(kernel, tensors));
   if (!session.ok()) return client::ToAbslStatus(session.status());
   return std::make_unique<GpuExecution>(*std::move(session));
 }
@@ -66,6 +110,7 @@ absl::StatusOr<std::unique_ptr<Execution>> PrepareExecution(const client::Compil
                                                             std::span<const HostTensor> tensors,
                                                             int threads) {
   if (runtime::cuda::IsGpuTarget(kernel.target)) return PrepareOnGpu(kernel, tensors);
+  if (abi::tile::IsAscendTarget(kernel.target)) return PrepareSimulation(kernel, tensors);
   OPKILN_ASSIGN_OR_RETURN(client::Kernel loaded, client::Kernel::Load(kernel));
   return std::make_unique<CpuExecution>(std::move(loaded), tensors, threads);
 }

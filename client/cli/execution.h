@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <span>
+#include <string>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -26,6 +27,8 @@ class Execution {
   virtual absl::StatusOr<absl::Duration> Launch() = 0;
   // Brings outputs and assigned inputs back.
   virtual absl::Status Download() = 0;
+  // What the device has to say of the last launch, in whole lines.
+  virtual std::string Report() const { return ""; }
 };
 
 // `tensors` are those of `AllocateTensors(kernel)` and must outlive the result. Zero `threads`

@@ -115,6 +115,7 @@ absl::Status RunCommand(const client::Client& client, const Flags& flags) {
   OPKILN_RETURN_IF_ERROR(execution->Upload());
   OPKILN_RETURN_IF_ERROR(execution->Launch().status());
   OPKILN_RETURN_IF_ERROR(execution->Download());
+  absl::PrintF("%s", execution->Report());
 
   // Before the check, so that wrong results can be looked at.
   if (!flags.outputs_folder.empty()) {

@@ -1,13 +1,11 @@
 #include "compiler/cpu/backend.h"
 
-#include <algorithm>
-
 #include "base/status_macros.h"
 #include "compiler/cpu/axis_order.h"
 #include "compiler/cpu/lower.h"
 #include "compiler/cpu/schedule.h"
 #include "compiler/fusion/stages.h"
-#include "compiler/graph/spelling.h"
+#include "compiler/plan/imposed_tile.h"
 
 namespace opkiln::cpu {
 namespace {
@@ -36,19 +34,11 @@ FusionPolicy PolicyFor(const Target& target) {
           .allows_dynamic_columns = true,
           .min_domain_to_precompute = 1 << 14,
           .tiled_rank = target.tile.empty() ? std::nullopt : std::optional(target.tile.size()),
-          .has_scale = target.has_scale};
+          .math = {.has_scale = target.has_scale}};
 }
 
 absl::StatusOr<std::vector<LoweredStep>> LowerProgram(Program& program, const Target& target) {
-  if (std::ranges::any_of(target.tile, [](int64_t extent) { return extent < 1; })) {
-    return Invalid("each extent of the tile ", FormatShape(ShapeOf(target.tile)),
-                   " must be at least 1");
-  }
-  if (!target.tile.empty() &&
-      std::ranges::none_of(program.kernels, [](const Kernel& k) { return k.shape.has_value(); })) {
-    return Invalid("the tile ", FormatShape(ShapeOf(target.tile)), " has rank ", target.tile.size(),
-                   ", but no kernel of this graph runs over the axes of a tensor of that rank");
-  }
+  OPKILN_RETURN_IF_ERROR(CheckTile(program, target.tile));
   for (Kernel& kernel : program.kernels) FollowLargestOperand(program, kernel);
   return LowerEachKernel(
       program, [&](const Kernel& kernel, SplitInto split_into) -> absl::StatusOr<LoweredStep> {

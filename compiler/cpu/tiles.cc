@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <ranges>
 
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
 #include "compiler/fusion/stages.h"
-#include "compiler/graph/spelling.h"
+#include "compiler/plan/imposed_tile.h"
 
 namespace opkiln::cpu {
 namespace {
@@ -117,34 +119,18 @@ Shape ChooseTile(const Program& program, const Kernel& kernel, const Target& tar
 }
 
 absl::Status ImposeTile(const Kernel& kernel, const Target& target, Schedule& schedule) {
-  const Shape& shape = kernel.shape.value();
-  const auto refuse = [&](size_t axis, const auto&... reason) {
-    return Invalid("the tile ", FormatShape(ShapeOf(target.tile)), " does not fit axis ", axis,
-                   " of ", FormatShape(shape), ": ", target.tile[axis], reason...);
-  };
-  const AxisSet whole = kernel.UnsplitAxes();
+  OPKILN_ASSIGN_OR_RETURN(const std::vector<AxisTile> tiles, TileByAxis(kernel, target.tile));
   schedule.tile = kernel.extents;
-  // A view may have divided one of the tensor's axes into several of the kernel's.
-  int axis = kernel.rank();
-  for (size_t outer = shape.size(); outer-- > 0;) {
-    int64_t left = target.tile[outer];
-    for (Extent rest = shape[outer]; rest != 1;) {
-      const Extent& extent = kernel.extents[--axis];
-      rest = rest / extent;
-      if (left >= extent && rest != 1 && !extent.Divides(left)) {
-        return refuse(outer, " is not a multiple of ", extent,
-                      ", at which the graph divides that axis");
-      }
-      if (left < extent && !Contains(whole, axis)) {
-        if (axis == schedule.vector_axis && left % schedule.lanes != 0) {
-          return refuse(outer, " is neither the whole axis nor a multiple of the ", schedule.lanes,
-                        " lanes of a vector on ", target.name);
-        }
-        schedule.tile[axis] = left;
-        while (left % schedule.StepOf(axis) != 0) --schedule.unroll;
-      }
-      left = left < extent ? 1 : left / extent.value();
+  for (int axis = kernel.rank(); axis-- > 0;) {
+    const auto [extent, origin] = tiles[axis];
+    if (extent == kernel.extents[axis] || Contains(kernel.UnsplitAxes(), axis)) continue;
+    if (axis == schedule.vector_axis && extent % schedule.lanes != 0) {
+      return RefuseTile(kernel, target.tile, origin,
+                        absl::StrCat("is neither the whole axis nor a multiple of the ",
+                                     schedule.lanes, " lanes of a vector on ", target.name));
     }
+    schedule.tile[axis] = extent;
+    while (extent % schedule.StepOf(axis) != 0) --schedule.unroll;
   }
   return absl::OkStatus();
 }

@@ -20,7 +20,7 @@ FusionPolicy PolicyFor(const Target& target) {
 }
 
 absl::StatusOr<std::vector<LoweredStep>> LowerProgram(Program& program, const Target& target) {
-  if (!target.tile.empty()) return absl::InvalidArgumentError("a tile can be set only for a CPU");
+  if (!target.tile.empty()) return absl::InvalidArgumentError("a tile cannot be set for a GPU");
   std::vector<std::vector<LoweredStep>> alternatives;  // By step: those for other row lengths.
   const auto lower = [&](const Kernel& kernel, SplitInto split_into) {
     const std::vector<Schedule> schedules = ChooseSchedules(program, kernel, target);

@@ -19,7 +19,7 @@ class KernelBuilder {
         whole_(IndexMap::Identity(group.elements)) {}
 
   Kernel Build(const FusionPolicy& policy) && {
-    kernel_.exprs = ExprPool(policy.has_scale);
+    kernel_.exprs = ExprPool(policy.math);
     for (const Member& member : group_.members) Add(member);
 
     Seams seams = row_map_ ? row_map_->seams() : Seams{};
@@ -72,8 +72,9 @@ class KernelBuilder {
   void AddAlongRow(const Member& member, Term operand, Combiner combiner) {
     const bool scans = member.role == Member::Role::kScan;
     const DType dtype = operand.dtype();
-    // No blocking can help a scan, whose every partial result is wanted.
-    if (scans && IsFloat(dtype)) operand = Convert(operand, DType::kF64);
+    // No blocking can help a scan, whose every partial result is wanted. A back end without f64
+    // must find the precision itself.
+    if (scans && IsFloat(dtype) && kernel_.exprs.features().has_f64) operand = Convert(operand, DType::kF64);
     const Term result = Convert(Make({.kind = scans ? Expr::Kind::kScan : Expr::Kind::kReduce,
                                       .dtype = operand.dtype(),
                                       .operands = {operand.id()},

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "compiler/scalar/expr.h"
+
 namespace opkiln {
 
 // What a back end can fuse with profit. Sizes are in elements.
@@ -24,7 +26,7 @@ struct FusionPolicy {
   // A kernel over a tensor of this rank keeps that tensor's axes apart, for a tile to be laid on
   // them.
   std::optional<size_t> tiled_rank;
-  bool has_scale = false;  // Whether the back end implements ScalarOp::kScale.
+  MathFeatures math;
 };
 
 }  // namespace opkiln

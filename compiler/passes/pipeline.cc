@@ -1,7 +1,5 @@
 #include "compiler/passes/pipeline.h"
 
-#include <array>
-
 #include "compiler/passes/contract.h"
 #include "compiler/passes/decompose.h"
 #include "compiler/passes/defer_crops.h"
@@ -13,21 +11,23 @@
 
 namespace opkiln {
 
-std::span<const GraphPass> GraphPasses() {
-  static constexpr auto kPasses = std::to_array<GraphPass>({
+std::vector<GraphPass> GraphPasses(const PassOptions& options) {
+  std::vector<GraphPass> passes = {
       {"decompose", Decompose},
       // Before folding, which must see every rounding to a half type as a cast that it may not
       // drop.
       {"widen", Widen},
-      {"split", SplitScans, /*is_tiling=*/true},
+      // It does a part of the tiler's work, and sums its blocks in f64.
+      {"split", options.has_f64 && !options.has_tile ? SplitScans : nullptr},
       {"fold", FoldTables},
-      {"simplify", Simplify},
+      {"simplify", options.has_f64 ? Simplify : SimplifyWithoutF64},
       // Before indexing, which copies nodes.
       {"contract", Contract},
       {"crop", DeferCrops},
       {"index", LowerIndexing},
-  });
-  return kPasses;
+  };
+  std::erase_if(passes, [](const GraphPass& pass) { return pass.run == nullptr; });
+  return passes;
 }
 
 Graph RunGraphPasses(Graph graph) {

@@ -1,8 +1,8 @@
 #ifndef OPKILN_COMPILER_PASSES_PIPELINE_H_
 #define OPKILN_COMPILER_PASSES_PIPELINE_H_
 
-#include <span>
 #include <string_view>
+#include <vector>
 
 #include "compiler/graph/graph.h"
 
@@ -11,11 +11,15 @@ namespace opkiln {
 struct GraphPass {
   std::string_view name;
   Graph (*run)(const Graph&);
-  bool is_tiling = false;  // It does a part of the tiler's work, so a caller's tile replaces it.
+};
+
+struct PassOptions {
+  bool has_f64 = true;
+  bool has_tile = false;  // Whether the caller has set one.
 };
 
 // What takes a verified graph to the form that `Fuse` reads, in order.
-std::span<const GraphPass> GraphPasses();
+std::vector<GraphPass> GraphPasses(const PassOptions& options = {});
 Graph RunGraphPasses(Graph graph);
 
 }  // namespace opkiln

@@ -14,13 +14,15 @@ namespace {
 
 class Simplifier final : public RuleContext {
  public:
-  explicit Simplifier(std::span<const SimplifyRule> rules) : rules_(rules) {}
+  Simplifier(std::span<const SimplifyRule> rules, bool has_f64) : rules_(rules), has_f64_(has_f64) {}
 
   Graph Run(const Graph& graph) {
     return Rewrite(graph, builder_, [this](Node node) { return Emit(std::move(node)); });
   }
 
   const Node& node(NodeId id) const override { return builder_.node(id); }
+
+  bool has_f64() const override { return has_f64_; }
 
   NodeId Emit(Node node) override {
     node.type = InferType(node, builder_.graph().nodes).value();
@@ -37,6 +39,7 @@ class Simplifier final : public RuleContext {
 
  private:
   std::span<const SimplifyRule> rules_;
+  bool has_f64_;
   GraphBuilder builder_;
   absl::flat_hash_map<NodeKey, NodeId> emitted_;
 };
@@ -44,9 +47,13 @@ class Simplifier final : public RuleContext {
 }  // namespace
 
 Graph SimplifyWith(const Graph& graph, std::span<const SimplifyRule> rules) {
-  return Simplifier(rules).Run(graph);
+  return Simplifier(rules, /*has_f64=*/true).Run(graph);
 }
 
 Graph Simplify(const Graph& graph) { return SimplifyWith(graph, SimplifyRules()); }
+
+Graph SimplifyWithoutF64(const Graph& graph) {
+  return Simplifier(SimplifyRules(), /*has_f64=*/false).Run(graph);
+}
 
 }  // namespace opkiln

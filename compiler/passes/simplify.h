@@ -15,6 +15,9 @@ namespace opkiln {
 // elements. Arguments and assignments keep their order.
 Graph Simplify(const Graph& graph);
 
+// The same, but it brings no f64 into a graph.
+Graph SimplifyWithoutF64(const Graph& graph);
+
 }  // namespace opkiln
 
 #endif  // OPKILN_COMPILER_PASSES_SIMPLIFY_H_

@@ -227,7 +227,7 @@ Match Power(RuleContext& c, NodeId x, DType dtype, double exponent) {
   if (exponent == -0.5) return Apply(c, Op::kDiv, {Literal(c, dtype, 1), PowHalf(c, x, dtype)});
   if (exponent == 1.5) return Apply(c, Op::kMul, {Apply(c, Op::kAbs, {x}), PowHalf(c, x, dtype)});
   constexpr double kMaxWholeExponent = 64;
-  if (dtype == DType::kF32 && exponent == std::trunc(exponent) &&
+  if (dtype == DType::kF32 && c.has_f64() && exponent == std::trunc(exponent) &&
       std::abs(exponent) <= kMaxWholeExponent)
     return WholePowerOfF32(c, x, static_cast<int>(exponent));
   return std::nullopt;

@@ -20,6 +20,8 @@ class RuleContext {
   virtual const Node& node(NodeId id) const = 0;
   // Infers the type of `node`, simplifies it, and returns what stands for it.
   virtual NodeId Emit(Node node) = 0;
+  // Whether a rule may compute in f64 what the graph does not.
+  virtual bool has_f64() const = 0;
 };
 
 struct SimplifyRule {

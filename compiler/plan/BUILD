@@ -3,11 +3,13 @@
 cc_library(
     name = "plan",
     srcs = [
+        "imposed_tile.cc",
         "launch_plan.cc",
         "step.cc",
         "step_builder.cc",
     ],
     hdrs = [
+        "imposed_tile.h",
         "launch_plan.h",
         "step.h",
         "step_builder.h",
@@ -20,6 +22,7 @@ cc_library(
         "//abi:artifact",
         "//base:status_macros",
         "//compiler/fusion:kernel",
+        "//compiler/graph",
         "//compiler/loop",
         "@conda//:absl",
     ],

@@ -17,7 +17,7 @@ struct Lifetime {
   int last = -1;
 };
 
-std::vector<BufferId> BuffersOf(const LoweredStep& step) {
+std::vector<BufferId> BuffersOf(const StepPlan& step) {
   std::vector<BufferId> buffers;
   for (const Parameter& parameter : step.parameters) {
     if (const BufferId* id = std::get_if<BufferId>(&parameter)) buffers.push_back(*id);
@@ -26,12 +26,13 @@ std::vector<BufferId> BuffersOf(const LoweredStep& step) {
 }
 
 // Also gives each buffer's lifetime.
-std::vector<int> AssignWaves(const Program& program, std::span<const LoweredStep> steps,
+std::vector<int> AssignWaves(const Program& program, std::span<const NamedStep> steps,
                              std::vector<Lifetime>& lifetimes) {
   std::vector<int> written_in(program.buffers.size(), -1);
   absl::flat_hash_map<int, int> slot_free_from;
   std::vector<int> waves;
-  for (const LoweredStep& step : steps) {
+  for (const NamedStep& named : steps) {
+    const StepPlan& step = *named.plan;
     int wave = 0;
     for (const BufferId id : BuffersOf(step)) wave = std::max(wave, written_in[id] + 1);
     for (const BufferId id : step.written) {
@@ -106,8 +107,7 @@ struct ByFunction {
 
 }  // namespace
 
-std::vector<NamedFunction> PlanLaunch(const Program& program, std::span<const LoweredStep> steps,
-                                      abi::Artifact& artifact) {
+void PlanSteps(const Program& program, std::span<const NamedStep> steps, abi::Artifact& artifact) {
   std::vector<Lifetime> lifetimes(program.buffers.size());
   const std::vector<int> waves = AssignWaves(program, steps, lifetimes);
   Formulas& formulas = program.formulas;
@@ -115,19 +115,13 @@ std::vector<NamedFunction> PlanLaunch(const Program& program, std::span<const Lo
   Extent thread_scratch_bytes;
   const Shape offsets = PlaceScratch(program, lifetimes, scratch_bytes);
 
-  std::vector<NamedFunction> functions;
-  absl::flat_hash_map<const loop::Function*, std::string, ByFunction, ByFunction> symbols;
   for (size_t i = 0; i < steps.size(); ++i) {
-    const LoweredStep& step = steps[i];
-    const auto [entry, is_new] =
-        symbols.try_emplace(&step.function, absl::StrCat("step", functions.size()));
-    if (is_new) functions.push_back({entry->second, &step.function});
-
-    abi::Step planned = {.symbol = entry->second,
+    const StepPlan& step = *steps[i].plan;
+    abi::Step planned = {.symbol = steps[i].symbol,
                          .task_count = formulas.Encode(step.task_count),
                          .task_cost = formulas.Encode(step.task_cost),
                          .wave = static_cast<uint32_t>(waves[i]),
-                         .block_threads = static_cast<uint32_t>(step.function.block_threads)};
+                         .block_threads = steps[i].block_threads};
     for (const Parameter& parameter : step.parameters)
       planned.bindings.push_back(BindingOf(parameter, program, offsets));
     artifact.steps.push_back(std::move(planned));
@@ -138,6 +132,20 @@ std::vector<NamedFunction> PlanLaunch(const Program& program, std::span<const Lo
   artifact.scratch_bytes = formulas.Encode(scratch_bytes);
   artifact.thread_scratch_bytes = formulas.Encode(thread_scratch_bytes);
   artifact.formulas = formulas.list();
+}
+
+std::vector<NamedFunction> PlanLaunch(const Program& program, std::span<const LoweredStep> steps,
+                                      abi::Artifact& artifact) {
+  std::vector<NamedFunction> functions;
+  std::vector<NamedStep> named;
+  absl::flat_hash_map<const loop::Function*, std::string, ByFunction, ByFunction> symbols;
+  for (const LoweredStep& step : steps) {
+    const auto [entry, is_new] =
+        symbols.try_emplace(&step.function, absl::StrCat("step", functions.size()));
+    if (is_new) functions.push_back({entry->second, &step.function});
+    named.push_back({entry->second, &step, static_cast<uint32_t>(step.function.block_threads)});
+  }
+  PlanSteps(program, named, artifact);
   return functions;
 }
 

@@ -16,9 +16,17 @@ struct NamedFunction {
   const loop::Function* function;
 };
 
+struct NamedStep {
+  std::string symbol;
+  const StepPlan* plan;
+  uint32_t block_threads = 0;
+};
+
 // Fills in the artifact's steps, scratch sizes and formulas: each step goes in the earliest wave
-// that its buffers allow, and scratch buffers that are never live together share memory. Returns
-// the distinct functions, which point into `steps`.
+// that its buffers allow, and scratch buffers that are never live together share memory.
+void PlanSteps(const Program& program, std::span<const NamedStep> steps, abi::Artifact& artifact);
+
+// The same for steps in the loop IR. Returns the distinct functions, which point into `steps`.
 std::vector<NamedFunction> PlanLaunch(const Program& program, std::span<const LoweredStep> steps,
                                       abi::Artifact& artifact);
 

@@ -19,8 +19,8 @@ namespace opkiln {
 // A buffer's address, or a size that only the launch knows.
 using Parameter = std::variant<BufferId, Extent>;
 
-struct LoweredStep {
-  loop::Function function;
+// All of a step but its code.
+struct StepPlan {
   // The function numbers these by first use, so equal kernels over other buffers share code.
   std::vector<Parameter> parameters;
   std::vector<BufferId> written;
@@ -29,6 +29,14 @@ struct LoweredStep {
   Extent thread_scratch_bytes;
   std::string schedule;  // For people.
 };
+
+struct LoweredStep : StepPlan {
+  loop::Function function;
+};
+
+// Turns the kernel's combining stores to scratch buffers that hold `parts` of them, `pitch` elements
+// apart. Returns the kernel that joins those.
+Kernel SplitCombinations(Program& program, Kernel& kernel, const Extent& parts, const Extent& pitch);
 
 // Says that this many tasks each reduce a share of the combined axes. Unless that is 1, the
 // kernel's combining stores change to scratch buffers, with part p's results at p times their

@@ -169,7 +169,8 @@ void StepBuilder::ScatterInto(const opkiln::Store& store, const Position& positi
 }
 
 LoweredStep StepBuilder::FinishStep() && {
-  LoweredStep step = {.parameters = std::move(parameters_)};
+  LoweredStep step;
+  step.parameters = std::move(parameters_);
   std::vector<std::string> tables;
   for (const BufferId id : tables_) tables.push_back(program_.buffers[id].table.value());
   step.function = std::move(*this).Finish();

@@ -40,7 +40,7 @@ Term PowerOfTwo(Term biased_exponent, Term like) {
 // `reduced` has an offset of twice the bias, for two factors: 2^n alone is out of range near
 // overflow and for subnormal results.
 Term TimesPowerOfTwo(Term x, const Reduced& reduced) {
-  if (x.pool().has_scale()) return Apply(ScalarOp::kScale, x, reduced.n);
+  if (x.pool().features().has_scale) return Apply(ScalarOp::kScale, x, reduced.n);
   const Term half = reduced.exponent >> 1;
   return x * PowerOfTwo(half, x) * PowerOfTwo(reduced.exponent - half, x);
 }

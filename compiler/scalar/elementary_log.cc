@@ -60,8 +60,8 @@ Term PowOfMagnitude(Term x, Term y) {
   const auto [exponent, f, s] = SplitLog(x);
   const Term two = x.Number(2);
   const Pair divisor = OrderedSum(two, f);
-  const Term s_error = Fma(-s, divisor.low, Fma(-s, divisor.high, f)) / divisor.high;
-  const Pair two_thirds = {x.Number(2.0 / 3), x.Number(0x1.5555555555555p-55)};
+  const Term s_error = Fma(-s, divisor.low, Residual(-s, divisor.high, f)) / divisor.high;
+  const Pair two_thirds = {x.Number(2.0 / 3), x.Number(x.dtype() == DType::kF64 ? 0x1.5555555555555p-55 : 2.0 / 3 - 2.0F / 3)};
   const Pair square = Product({s, x.Number(0)}, s);
   const Pair cube = Product(square, s);
   const Pair cubic = Product(two_thirds, cube.high);
@@ -75,7 +75,7 @@ Term PowOfMagnitude(Term x, Term y) {
   const Pair log = OrderedSum(leading.high, rest);
 
   const Term product = y * WithLogSpecialCases(x, log.high);
-  const Term error = Fma(y, log.low, Fma(y, log.high, -product));
+  const Term error = Fma(y, log.low, Residual(y, log.high, -product));
   const Term in_range = Less(Abs(product), x.Number(-format.exp_is_zero_below));
   return Exp(product, Select(in_range, error, x.Number(0)));
 }
@@ -94,10 +94,11 @@ Term Log1p(Term x) {
 }
 
 Term Pow(Term x, Term y) {
-  const Term wide_x = Convert(Abs(x), DType::kF64);
-  const Term wide_y = Convert(y, DType::kF64);
+  const DType wide = x.pool().features().has_f64 ? DType::kF64 : x.dtype();
+  const Term wide_x = Convert(Abs(x), wide);
+  const Term wide_y = Convert(y, wide);
   const Term magnitude =
-      x.dtype() == DType::kF64 ? PowOfMagnitude(wide_x, wide_y) : Exp(wide_y * Log(wide_x));
+      x.dtype() == wide ? PowOfMagnitude(wide_x, wide_y) : Exp(wide_y * Log(wide_x));
   const Term one = x.Number(1);
   const Term zero = x.Number(0);
   const Term infinity = x.Number(kInfinity);

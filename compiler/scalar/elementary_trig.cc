@@ -1,7 +1,10 @@
 // The trigonometric functions.
 
+#include <array>
+#include <bit>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 #include <span>
 #include <vector>
 
@@ -38,37 +41,56 @@ Angle ReduceF32(Term magnitude) {
           Convert(Bitcast(shifted, DType::kU64), DType::kU32)};
 }
 
-// Terms of falling size whose sum is x 2/pi, less whole turns, within 2^-150. An f64 can be within
-// 2^-62 of a whole number of quadrants.
-std::vector<Term> QuadrantTerms(Term x) {
-  constexpr int kDigitBits = coefficients::kTwoOverPiDigitBits;
-  constexpr size_t kDigitsUsed = 5;
+// The digits of 2/pi that matter for some x: x 2/pi is the sum of x times digit i times
+// 2^(-bits i), less whole turns. Scales x to match.
+std::vector<Term> DigitsFor(Term& x, std::span<const double> all, int bits, size_t used) {
   std::vector<Term> digits;
-  for (const double digit : coefficients::kTwoOverPiDigits) digits.push_back(x.Number(digit));
-  // A binary search drops the digits that give whole turns: from 2^54 on, an f64 is a multiple
-  // of 4.
-  for (int count = 16; count > 0; count /= 2) {
-    const Term drops = LessEqual(x.Number(std::ldexp(1, 54 + count * kDigitBits)), x);
-    x = Select(drops, x * x.Number(std::ldexp(1, -count * kDigitBits)), x);
-    for (size_t i = 0; i < kDigitsUsed + count - 1 && i + count < digits.size(); ++i) {
+  for (const double digit : all) digits.push_back(x.Number(digit));
+  // A binary search drops the digits that give whole turns: from here on, x is a multiple of 4.
+  const int is_whole_from = FormatOf(x).fraction_bits + 2;
+  for (auto count = static_cast<int>(std::bit_floor(all.size() - used)); count > 0; count /= 2) {
+    const Term drops = LessEqual(x.Number(std::ldexp(1, is_whole_from + count * bits)), x);
+    x = Select(drops, x * x.Number(std::ldexp(1, -count * bits)), x);
+    for (size_t i = 0; i < used + count - 1 && i + count < digits.size(); ++i) {
       digits[i] = Select(drops, digits[i + count], digits[i]);
     }
   }
-  std::vector<Term> terms;
-  for (size_t i = 0; i < kDigitsUsed; ++i) {
-    if (i > 0) x = x * x.Number(std::ldexp(1, -kDigitBits));
-    terms.push_back(x * digits[i]);
-    if (i + 1 < kDigitsUsed) terms.push_back(Fma(x, digits[i], -terms.back()));
-  }
-  // Only the first three can reach a turn.
-  for (Term& term : std::span(terms).first(3)) {
-    term = Fma(Apply(ScalarOp::kRoundEven, term * x.Number(0.25)), x.Number(-4), term);
-  }
-  return terms;
+  digits.erase(digits.begin() + used, digits.end());
+  return digits;
 }
 
-Angle ReduceF64(Term x) {
-  const std::vector<Term> terms = QuadrantTerms(x);
+void DropWholeTurns(std::span<Term> terms) {
+  for (Term& term : terms)
+    term = Fma(Apply(ScalarOp::kRoundEven, term * term.Number(0.25)), term.Number(-4), term);
+}
+
+// From x and its quadrants less n, which is in the low bits of `shifted`.
+Angle AngleOf(Term x, Pair fraction, Term shifted) {
+  constexpr double kHalfPi = std::numbers::pi / 2;
+  const double half_pi_low =
+      x.dtype() == DType::kF64 ? coefficients::kHalfPiLow : kHalfPi - static_cast<float>(kHalfPi);
+  const Pair product = Product(fraction, x.Number(kHalfPi));
+  const Pair radians =
+      OrderedSum(product.high, Fma(fraction.high, x.Number(half_pi_low), product.low));
+  // The products of a tiny x underflow, and it needs no reduction.
+  const Term is_small = Less(x, x.Number(0.5));
+  return {{Select(is_small, x, radians.high), Select(is_small, x.Number(0), radians.low)},
+          Bitcast(shifted, FormatOf(x).unsigned_bits)};
+}
+
+// Sums terms of falling size to within 2^-150, since an f64 can be within 2^-62 of a whole number of
+// quadrants.
+Angle ReduceF64(Term magnitude) {
+  constexpr int kBits = coefficients::kTwoOverPiDigitBits;
+  Term x = magnitude;
+  const std::vector<Term> digits = DigitsFor(x, coefficients::kTwoOverPiDigits, kBits, 5);
+  std::vector<Term> terms;
+  for (size_t i = 0; i < digits.size(); ++i) {
+    if (i > 0) x = x * x.Number(std::ldexp(1, -kBits));
+    terms.push_back(x * digits[i]);
+    if (i + 1 < digits.size()) terms.push_back(Fma(x, digits[i], -terms.back()));
+  }
+  DropWholeTurns(std::span(terms).first(3));  // The others cannot reach one.
   const Term shifter = RoundingShifter(x, 0);
   const Term shifted = terms[0] + terms[1] + terms[2] + terms[3] + terms[4] + shifter;
   // With n taken off first, a partial sum is either exact or about as small as the final one.
@@ -77,16 +99,40 @@ Angle ReduceF64(Term x) {
     const Pair sum = OrderedSum(fraction.high, term);
     fraction = {sum.high, fraction.low + sum.low};
   }
-  const Pair product = Product(fraction, x.Number(std::numbers::pi / 2));
-  const Pair radians =
-      OrderedSum(product.high, Fma(fraction.high, x.Number(coefficients::kHalfPiLow), product.low));
-  // The products of a tiny x underflow, and it needs no reduction.
-  const Term is_small = Less(x, x.Number(0.5));
-  return {{Select(is_small, x, radians.high), Select(is_small, x.Number(0), radians.low)},
-          Bitcast(shifted, DType::kU64)};
+  return AngleOf(magnitude, fraction, shifted);
 }
 
-Angle Reduce(Term x) { return x.dtype() == DType::kF64 ? ReduceF64(Abs(x)) : ReduceF32(Abs(x)); }
+// Likewise to within 2^-59, from products of 12-bit numbers, which need no FMA to be exact.
+Angle ReduceF32WithoutF64(Term magnitude) {
+  constexpr int kBits = 12;
+  constexpr std::array kTwoOverPi = {0x0.a2fp0, 0x0.983p0, 0x0.6e4p0, 0x0.e44p0, 0x0.152p0, 0x0.9fcp0,
+                                     0x0.275p0, 0x0.7d1p0, 0x0.f53p0, 0x0.4ddp0, 0x0.c0dp0, 0x0.b62p0,
+                                     0x0.959p0, 0x0.93cp0, 0x0.439p0, 0x0.041p0};
+  constexpr size_t kLargeTerms = 9;  // The others come to less than 2^-22.
+  Term x = magnitude;
+  std::vector<Term> terms;
+  for (int position = 0; const Term digit : DigitsFor(x, kTwoOverPi, kBits, 8)) {
+    const Term factor = digit * x.Number(std::ldexp(1, -kBits * position++));
+    terms.insert(terms.end(), {Halves(x).high * factor, Halves(x).low * factor});
+  }
+  DropWholeTurns(std::span(terms).first(5));
+  const Term shifter = RoundingShifter(x, 0);
+  const Term shifted =
+      std::accumulate(terms.begin() + 1, terms.begin() + kLargeTerms, terms[0]) + shifter;
+  Pair fraction = {shifter - shifted, x.Number(0)};
+  for (size_t i = 0; i < terms.size(); ++i) {
+    const Pair sum = Sum(fraction.high, terms[i]);
+    fraction = {sum.high, fraction.low + sum.low};
+    // The large terms may have left two parts that cancel.
+    if (i + 1 == kLargeTerms) fraction = Sum(fraction.high, fraction.low);
+  }
+  return AngleOf(magnitude, fraction, shifted);
+}
+
+Angle Reduce(Term x) {
+  if (x.dtype() == DType::kF64) return ReduceF64(Abs(x));
+  return x.pool().features().has_f64 ? ReduceF32(Abs(x)) : ReduceF32WithoutF64(Abs(x));
+}
 
 Term SinNearZero(Pair radians) {
   const auto [r, low] = radians;

@@ -47,14 +47,21 @@ struct Expr {
   }
 };
 
+// What a back end's arithmetic offers. Formulas are written around what it lacks.
+struct MathFeatures {
+  bool has_scale = false;  // ScalarOp::kScale. Results are the same either way.
+  bool has_fma = true;
+  bool has_f64 = true;
+  bool has_exp_and_log = false;  // ScalarOp::kExp and kLog.
+};
+
 // Holds each distinct expression once. Operands have lower ids than their users.
 class ExprPool {
  public:
   ExprPool() = default;
-  explicit ExprPool(bool has_scale) : has_scale_(has_scale) {}
+  explicit ExprPool(MathFeatures features) : features_(features) {}
 
-  // Whether formulas may use ScalarOp::kScale. Their results are the same either way.
-  bool has_scale() const { return has_scale_; }
+  const MathFeatures& features() const { return features_; }
 
   ExprId Add(const Expr& expr) {
     const auto [entry, is_new] = ids_.try_emplace(expr, size());
@@ -66,7 +73,7 @@ class ExprPool {
   ExprId size() const { return static_cast<ExprId>(exprs_.size()); }
 
  private:
-  bool has_scale_ = false;
+  MathFeatures features_;
   std::vector<Expr> exprs_;
   absl::flat_hash_map<Expr, ExprId> ids_;
 };

@@ -58,6 +58,27 @@ Term RoundingShifter(Term like, int offset) {
 
 Pair OrderedSum(Term a, Term b) { return {a + b, (a - (a + b)) + b}; }
 
-Pair Product(Pair a, Term b) { return {a.high * b, Fma(a.low, b, Fma(a.high, b, -(a.high * b)))}; }
+Pair Sum(Term a, Term b) {
+  const Term b_share = (a + b) - a;
+  return {a + b, (a - ((a + b) - b_share)) + (b - b_share)};
+}
+
+Pair Product(Pair a, Term b) {
+  return {a.high * b, Fma(a.low, b, Residual(a.high, b, -(a.high * b)))};
+}
+
+Pair Halves(Term x) {
+  const Term bits = Bitcast(x, DType::kU32);
+  const Term high = Bitcast(bits & bits.Bits(0xfffff000), DType::kF32);
+  return {high, x - high};
+}
+
+Term Residual(Term a, Term b, Term c) {
+  if (a.pool().features().has_fma) return Fma(a, b, c);
+  const Pair x = Halves(a);
+  const Pair y = Halves(b);
+  const Term lost = x.high * y.high - a * b + x.high * y.low + x.low * y.high + x.low * y.low;
+  return a * b + c + lost;
+}
 
 }  // namespace opkiln

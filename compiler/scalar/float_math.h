@@ -53,7 +53,14 @@ struct Pair {
 
 // Exact if a is a multiple of b's last place, as when it is zero or at least as large as b.
 Pair OrderedSum(Term a, Term b);
+// Exact in either order.
+Pair Sum(Term a, Term b);
 Pair Product(Pair a, Term b);
+
+// An f32 as two of 12 bits each, whose products with such others are exact.
+Pair Halves(Term x);
+// a * b + c, rounded once even without an FMA, for a c that all but cancels the product.
+Term Residual(Term a, Term b, Term c);
 
 }  // namespace opkiln
 

@@ -30,6 +30,18 @@ Term RoundToOdd(Term x) {
   return Bitcast(truncated | Convert(NotEqual(back, x), DType::kU32), DType::kF32);
 }
 
+// The same for an integer, without f64. Its low bits shrink to one, which leaves 10 to 24.
+Term IntegerRoundedToOdd(Term x) {
+  const Term size = Abs(Convert(x, DType::kF32));
+  Term shortened = x;
+  for (int dropped = 14; dropped + 10 < 8 * ByteWidth(x.dtype()); dropped += 14) {
+    const Term low = x & x.Bits((uint64_t{1} << dropped) - 1);
+    const Term odd = Select(Equal(low, x.Number(0)), x, (x - low) | x.Bits(uint64_t{1} << dropped));
+    shortened = Select(Less(size, size.Number(std::ldexp(1, dropped + 10))), shortened, odd);
+  }
+  return Convert(shortened, DType::kF32);
+}
+
 Term SaturateToInteger(Term x, DType to) {
   const int value_bits = 8 * ByteWidth(to) - (IsSigned(to) ? 1 : 0);
   const double limit = std::ldexp(1, value_bits);
@@ -43,15 +55,16 @@ Term SaturateToInteger(Term x, DType to) {
 
 Term LowerUnary(const Node& node, Term x) {
   const bool is_float = IsFloat(x.dtype());
+  const bool is_native = x.pool().features().has_exp_and_log;
   switch (node.op) {
     case Op::kNeg:
       return -x;
     case Op::kAbs:
       return IsUnsigned(x.dtype()) ? x : Abs(x);
     case Op::kExp:
-      return Exp(x);
+      return is_native ? Apply(ScalarOp::kExp, x) : Exp(x);
     case Op::kLog:
-      return Log(x);
+      return is_native ? Apply(ScalarOp::kLog, x) : Log(x);
     case Op::kTanh:
       return Tanh(x);
     case Op::kAcos:
@@ -155,7 +168,9 @@ Term Cast(Term x, DType to) {
   if (to == DType::kBool) return NotEqual(x, x.Number(0));
   if (IsHalf(to)) {
     const bool fits_f32 = from == DType::kF32 || ByteWidth(from) < 4;
-    return Convert(fits_f32 ? Cast(x, DType::kF32) : RoundToOdd(Cast(x, DType::kF64)), to);
+    if (fits_f32) return Convert(Cast(x, DType::kF32), to);
+    const bool has_f64 = x.pool().features().has_f64;
+    return Convert(has_f64 ? RoundToOdd(Cast(x, DType::kF64)) : IntegerRoundedToOdd(x), to);
   }
   if (from == DType::kBool && IsFloat(to)) {
     const Term one = Constant(x.pool(), to, FloatBits(to, 1));

@@ -27,6 +27,8 @@ enum class ScalarOp : uint8_t {
   kNeg,
   kAbs,
   kSqrt,
+  kExp,  // These two only where the ExprPool allows them, with whatever error the machine has.
+  kLog,
   kRoundEven,
   kFloor,
   kCeil,

@@ -55,7 +55,10 @@ inline Term Less(Term a, Term b) { return Apply(ScalarOp::kLess, a, b); }
 inline Term LessEqual(Term a, Term b) { return Apply(ScalarOp::kLessEqual, a, b); }
 inline Term IsNan(Term a) { return NotEqual(a, a); }
 inline Term Not(Term a) { return Apply(ScalarOp::kXor, a, a.Bits(1)); }
-inline Term Fma(Term a, Term b, Term c) { return Apply(ScalarOp::kFma, a.dtype(), {a, b, c}); }
+// Rounds twice on a machine that has no such instruction.
+inline Term Fma(Term a, Term b, Term c) {
+  return a.pool().features().has_fma ? Apply(ScalarOp::kFma, a.dtype(), {a, b, c}) : a * b + c;
+}
 inline Term Select(Term condition, Term a, Term b) {
   return Apply(ScalarOp::kSelect, a.dtype(), {condition, a, b});
 }

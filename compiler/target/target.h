@@ -12,7 +12,7 @@
 
 namespace opkiln {
 
-enum class Device : uint8_t { kCpu, kCuda };
+enum class Device : uint8_t { kCpu, kCuda, kAscend };
 
 // Every value is fixed by the name, never read from the machine that compiles, so the name alone
 // stands for a target in a cache key.
@@ -24,9 +24,10 @@ struct Target {
   std::vector<std::string> features;  // What a machine needs to run the code.
   int vector_bytes = 0;
 
-  // CPUs only.
-  // The shape of a task, if a request sets it. It is part of the key too.
+  // The shape of a tile, if a request sets it. It is part of the key too.
   std::vector<int64_t> tile;
+
+  // CPUs only.
   bool has_masked_loads = false;  // Of 32- and 64-bit lanes.
   bool has_mask_registers = false;
   bool has_scale = false;  // Multiplying by a power of two is one instruction.
@@ -38,7 +39,7 @@ struct Target {
   // A kernel that moves more than this is taken to run from memory, not from the last-level cache.
   int64_t last_level_bytes = 0;
 
-  // GPUs only: the multiprocessors of the largest common chip.
+  // The multiprocessors of the largest common GPU, or an Ascend chip's vector cores.
   int processors = 0;
 };
 

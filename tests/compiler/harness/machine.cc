@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "abi/artifact_codec.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
@@ -48,6 +49,10 @@ absl::StatusOr<std::vector<Tensor>> LaunchTwice(const runtime::Kernel& kernel, c
 }
 
 }  // namespace
+
+bool UsesF64(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [](const Node& n) { return n.type.dtype == DType::kF64; });
+}
 
 TensorRefs::TensorRefs(std::span<Tensor> tensors) {
   for (Tensor& tensor : tensors) {
@@ -100,6 +105,12 @@ absl::Status Machine::Check(const Graph& graph, uint64_t seed) const {
 
 absl::Status Machine::CheckAt(const Graph& graph, std::span<const DimensionValues> sizes,
                               uint64_t seed) const {
+  if (!has_f64 && UsesF64(graph)) {
+    const absl::Status refusal = compile(graph).status();
+    return absl::IsInvalidArgument(refusal) && absl::StrContains(refusal.message(), "has no f64")
+               ? absl::OkStatus()
+               : absl::InternalError("f64 is not refused by name: " + refusal.ToString());
+  }
   OPKILN_ASSIGN_OR_RETURN(const Runner runner, compile(graph));
   for (const DimensionValues& values : sizes) {
     OPKILN_ASSIGN_OR_RETURN(const Graph bound, BindDimensions(graph, values));

@@ -25,6 +25,7 @@ using Runner = std::function<absl::StatusOr<std::vector<Tensor>>(std::span<const
 struct Machine {
   std::string name;  // An identifier.
   std::function<absl::StatusOr<Runner>(const Graph&)> compile;
+  bool has_f64 = true;  // If not, a check of a graph with f64 is that it is refused by that name.
 
   absl::StatusOr<std::vector<Tensor>> Run(const Graph& graph, std::span<const Tensor> inputs) const;
   // On random inputs, against the reference interpreter.
@@ -42,6 +43,8 @@ Machine CpuMachine(std::string name, const Target& target);
 
 // AVX2, and AVX-512 if this CPU has it. If not, AVX-512's schedules in AVX2's instructions.
 std::vector<Machine> CpuMachines();
+
+bool UsesF64(const Graph& graph);
 
 // Views of tensors, at first of their own bytes. The tensors must outlive them.
 class TensorRefs {

@@ -14,10 +14,24 @@ namespace {
 
 constexpr double kMaxUlps = 4;
 
+double UlpsOff(const ElementaryFunction& function, float x, float y) {
+  return UlpError(y, function.for_f32(x));
+}
+
+double UlpsOff(const ElementaryFunction& function, double x, double y) {
+  return UlpError(y, function.for_f64(x));
+}
+
+template <typename T>
+std::string Applying(const ElementaryFunction& function, const std::vector<T>& x) {
+  return absl::Substitute("input x: f$0[$1]\noutput y = $2(x)", 8 * sizeof(T), x.size(), function.name);
+}
+
 TEST_P(MachineTest, ElementaryFunctionsAreWithinFourUlps) {
   for (const ElementaryFunction& function : ElementaryFunctions()) {
     const WorstError f32 = Sweep<float>(GetParam(), function, 4099);
     EXPECT_LE(f32.ulps, kMaxUlps) << function.name << " of " << f32.argument;
+    if (!GetParam().has_f64) continue;
     const WorstError f64 = Sweep<double>(GetParam(), function, 17592186044423);
     EXPECT_LE(f64.ulps, kMaxUlps) << function.name << " of " << f64.argument;
   }
@@ -55,21 +69,14 @@ std::vector<T> SpecialValues() {
 }
 
 TEST_P(MachineTest, ElementaryFunctionsAtSpecialValues) {
-  for (const ElementaryFunction& function : ElementaryFunctions()) {
-    constexpr std::string_view kText = "input x: $0[48]\noutput y = $1(x)";
-    const std::vector<float> f32 = SpecialValues<float>();
-    const std::vector<double> f64 = SpecialValues<double>();
-    const auto of_f32 =
-        Run<float, float>(absl::Substitute(kText, "f32", function.name), {f32}).value();
-    const auto of_f64 =
-        Run<double, double>(absl::Substitute(kText, "f64", function.name), {f64}).value();
-    for (size_t i = 0; i < f32.size(); ++i) {
-      EXPECT_LE(UlpError(of_f32[i], function.for_f32(f32[i])), kMaxUlps)
-          << function.name << " " << f32[i];
-      EXPECT_LE(UlpError(of_f64[i], function.for_f64(f64[i])), kMaxUlps)
-          << function.name << " " << f64[i];
+  ForEachFloat([]<typename T>(T, const char* dtype) {
+    const std::vector<T> x = SpecialValues<T>();
+    for (const ElementaryFunction& function : ElementaryFunctions()) {
+      const std::vector<T> y = Run<T, T>(Applying(function, x), {x}).value();
+      for (size_t i = 0; i < x.size(); ++i)
+        EXPECT_LE(UlpsOff(function, x[i], y[i]), kMaxUlps) << function.name << " " << dtype << " " << x[i];
     }
-  }
+  });
 }
 
 // For each power of two, the multiple of it that lies nearest to a multiple of pi/2. That is the
@@ -97,56 +104,39 @@ std::vector<T> NearestToQuadrants() {
 }
 
 TEST_P(MachineTest, TrigonometryKeepsItsPrecisionNearZerosAndPoles) {
-  constexpr std::string_view kText = "input x: $0[$1]\noutput y = $2(x)";
-  const std::vector<float> f32 = NearestToQuadrants<float>();
-  const std::vector<double> f64 = NearestToQuadrants<double>();
-  ASSERT_TRUE(std::ranges::any_of(f64, [](double x) { return std::abs(std::cos(x)) < 0x1p-60; }));
-  for (const ElementaryFunction& function : ElementaryFunctions()) {
-    const std::string_view name = function.name;
-    if (name != "sin" && name != "cos" && name != "tan") continue;
-    const auto of_f32 =
-        Run<float, float>(absl::Substitute(kText, "f32", f32.size(), name), {f32}).value();
-    const auto of_f64 =
-        Run<double, double>(absl::Substitute(kText, "f64", f64.size(), name), {f64}).value();
-    for (size_t i = 0; i < f32.size(); ++i) {
-      ASSERT_LE(UlpError(of_f32[i], function.for_f32(f32[i])), kMaxUlps) << name << " " << f32[i];
+  ASSERT_TRUE(std::ranges::any_of(NearestToQuadrants<double>(), [](double x) { return std::abs(std::cos(x)) < 0x1p-60; }));
+  ForEachFloat([]<typename T>(T, const char* dtype) {
+    const std::vector<T> x = NearestToQuadrants<T>();
+    for (const ElementaryFunction& function : ElementaryFunctions()) {
+      const std::string_view name = function.name;
+      if (name != "sin" && name != "cos" && name != "tan") continue;
+      const std::vector<T> y = Run<T, T>(Applying(function, x), {x}).value();
+      for (size_t i = 0; i < x.size(); ++i)
+        ASSERT_LE(UlpsOff(function, x[i], y[i]), kMaxUlps) << name << " " << dtype << " " << x[i];
     }
-    for (size_t i = 0; i < f64.size(); ++i) {
-      ASSERT_LE(UlpError(of_f64[i], function.for_f64(f64[i])), kMaxUlps) << name << " " << f64[i];
-    }
-  }
+  });
 }
 
 TEST_P(MachineTest, RoundingIsExactAndKeepsTheSignOfZero) {
-  constexpr std::string_view kText = "input x: $0[48]\noutput y = $1(x)";
-  const std::vector<float> f32 = SpecialValues<float>();
-  const std::vector<double> f64 = SpecialValues<double>();
-  for (const ElementaryFunction& function :
-       {ElementaryFunction{"floor", ::floor, ::floorl}, ElementaryFunction{"ceil", ::ceil, ::ceill},
-        ElementaryFunction{"trunc", ::trunc, ::truncl},
-        ElementaryFunction{"round_even", ::nearbyint, ::nearbyintl}}) {
-    const auto of_f32 =
-        Run<float, float>(absl::Substitute(kText, "f32", function.name), {f32}).value();
-    const auto of_f64 =
-        Run<double, double>(absl::Substitute(kText, "f64", function.name), {f64}).value();
-    for (size_t i = 0; i < f32.size(); ++i) {
-      EXPECT_EQ(UlpError(of_f32[i], function.for_f32(f32[i])), 0) << function.name << " " << f32[i];
-      EXPECT_EQ(UlpError(of_f64[i], function.for_f64(f64[i])), 0) << function.name << " " << f64[i];
+  ForEachFloat([]<typename T>(T, const char* dtype) {
+    const std::vector<T> x = SpecialValues<T>();
+    for (const ElementaryFunction& function :
+         {ElementaryFunction{"floor", ::floor, ::floorl}, ElementaryFunction{"ceil", ::ceil, ::ceill},
+          ElementaryFunction{"trunc", ::trunc, ::truncl},
+          ElementaryFunction{"round_even", ::nearbyint, ::nearbyintl}}) {
+      const std::vector<T> y = Run<T, T>(Applying(function, x), {x}).value();
+      for (size_t i = 0; i < x.size(); ++i)
+        EXPECT_EQ(UlpsOff(function, x[i], y[i]), 0) << function.name << " " << dtype << " " << x[i];
     }
-  }
+  });
 }
 
 TEST_P(MachineTest, SignBitTellsTheZerosApart) {
   constexpr std::string_view kText = "input x: $0[6]\noutput y = signbit(x)";
   const std::vector<uint8_t> expected = {0, 1, 0, 1, 0, 1};
-  EXPECT_EQ(
-      (Run<uint8_t, float>(absl::Substitute(kText, "f32"), {{0, -0.0, 2, -2, INFINITY, -INFINITY}})
-           .value()),
-      expected);
-  EXPECT_EQ(
-      (Run<uint8_t, double>(absl::Substitute(kText, "f64"), {{0, -0.0, 2, -2, INFINITY, -INFINITY}})
-           .value()),
-      expected);
+  ForEachFloat([&]<typename T>(T, const char* dtype) {
+    EXPECT_EQ((Run<uint8_t, T>(absl::Substitute(kText, dtype), {{0, -0.0, 2, -2, INFINITY, -INFINITY}}).value()), expected);
+  });
   EXPECT_EQ((Run<uint8_t, uint16_t>(absl::Substitute(kText, "f16"),
                                     {{0, 0x8000, 1, 0x8001, 0x7c00, 0xfc00}})
                  .value()),
@@ -175,17 +165,15 @@ std::vector<std::vector<T>> PowArguments() {
 }
 
 TEST_P(MachineTest, PowFollowsC) {
-  constexpr std::string_view kText = "input x, y: $0[20000]\noutput z = pow(x, y)";
-  const auto f32 = PowArguments<float>();
-  const auto f64 = PowArguments<double>();
-  const auto of_f32 = Run<float, float>(absl::Substitute(kText, "f32"), f32).value();
-  const auto of_f64 = Run<double, double>(absl::Substitute(kText, "f64"), f64).value();
-  for (size_t i = 0; i < of_f32.size(); ++i) {
-    ASSERT_LE(UlpError(of_f32[i], powl(f32[0][i], f32[1][i])), kMaxUlps)
-        << f32[0][i] << "^" << f32[1][i];
-    ASSERT_LE(UlpError(of_f64[i], powl(f64[0][i], f64[1][i])), kMaxUlps)
-        << f64[0][i] << "^" << f64[1][i];
-  }
+  ForEachFloat([]<typename T>(T, const char* dtype) {
+    const std::vector<std::vector<T>> arguments = PowArguments<T>();
+    const std::string text = absl::Substitute("input x, y: $0[20000]\noutput z = pow(x, y)", dtype);
+    const std::vector<T> z = Run<T, T>(text, arguments).value();
+    for (size_t i = 0; i < z.size(); ++i) {
+      ASSERT_LE(UlpError(z[i], powl(arguments[0][i], arguments[1][i])), kMaxUlps)
+          << dtype << " " << arguments[0][i] << "^" << arguments[1][i];
+    }
+  });
 }
 
 }  // namespace

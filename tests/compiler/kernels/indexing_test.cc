@@ -36,6 +36,13 @@ TEST_P(MachineTest, LongScansStayAccurate) {
   EXPECT_EQ(sums.back(), 0.1F * (1 << 15));
 }
 
+TEST_P(MachineTest, ARunningProductComesBackFromBeyondTheRangeOfF32) {
+  EXPECT_EQ((Run<float, float>("input x: f32[7]\noutput y = cumprod(x, 0)",
+                               {{0x3p100F, -0x1p100F, 0x1p-149F, 0x1p-149F, 0x1p-100F, 0x1p120F, 0}})
+                 .value()),
+            (std::vector<float>{0x3p100F, -INFINITY, -0x3p51F, -0x3p-98F, 0, -0x3p-78F, 0}));
+}
+
 TEST_P(MachineTest, ScansThatAreSplitIntoBlocks) {
   Check("input x: i32[131072]\noutput y = running_sum(x, 0)");
   Check("input x: f16[2, 150000, 3]\noutput y = running_sum(x, 1)");

@@ -36,6 +36,12 @@ class MachineTest : public ::testing::TestWithParam<Machine> {
     EXPECT_TRUE(status.ok()) << status << "\n" << text;
   }
 
+  // Calls `test(T(), name of its dtype)` for float, and for double if the machine has it.
+  static void ForEachFloat(auto test) {
+    test(float(), "f32");
+    if (GetParam().has_f64) test(double(), "f64");
+  }
+
   // The first result, for inputs that are all arrays of In.
   template <typename Out, typename In>
   static absl::StatusOr<std::vector<Out>> Run(std::string_view text,

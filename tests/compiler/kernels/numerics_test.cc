@@ -48,7 +48,20 @@ TEST_P(MachineTest, FloatsSaturateIntoIntegers) {
             (std::vector<uint8_t>{0, 255, 0, 255, 0, 127, 0, 0}));
 }
 
-TEST_P(MachineTest, HalvesRoundOnceToNearestEven) {
+TEST_P(MachineTest, IntegersRoundOnceToBf16) {
+  // A tie, and either side of it by less than f32 can hold.
+  for (const int shift : {20, 22, 23, 30, 31, 44, 45, 54}) {
+    const int64_t tie = int64_t{257} << shift;
+    const auto even = static_cast<uint16_t>((127 + 8 + shift) << 7);
+    EXPECT_EQ((Run<uint16_t, int64_t>("input x: i64[5]\noutput y = bf16(x)",
+                                      {{tie - 1, tie, tie + 1, -tie, -tie - 1}}).value()),
+              (std::vector<uint16_t>{even, even, uint16_t(even + 1), uint16_t(even + 0x8000), uint16_t(even + 0x8001)}))
+        << shift;
+  }
+}
+
+TEST_P(MachineTest, DoublesRoundOnceToHalves) {
+  if (!GetParam().has_f64) return Check("input x: f64[6]\noutput y = f16(x)");
   // The third of each is above a tie by less than f32 can hold.
   const std::vector<double> f16 = {1 + 0x1p-11, 1 + 0x3p-11, 1 + 0x1p-11 + 0x1p-40,
                                    65520,       0x1p-25,     1e300};
@@ -57,6 +70,9 @@ TEST_P(MachineTest, HalvesRoundOnceToNearestEven) {
   const std::vector<double> bf16 = {1 + 0x1p-8, 1 + 0x3p-8, 1 + 0x1p-8 + 0x1p-40};
   EXPECT_EQ((Run<uint16_t, double>("input x: f64[3]\noutput y = bf16(x)", {bf16}).value()),
             (std::vector<uint16_t>{0x3f80, 0x3f82, 0x3f81}));
+}
+
+TEST_P(MachineTest, CastsToHalvesRoundAndKeepNan) {
   EXPECT_EQ(
       (Run<float, float>("input x: f32[1]\noutput y = f32(f16(x))", {{1 + 0x1p-12F}}).value()),
       std::vector<float>{1});
