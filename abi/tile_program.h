@@ -19,8 +19,6 @@ inline constexpr int kBlockBytes = 32;
 // Of the unified buffer's 192 KiB, some instructions use the top 8 as scratch.
 inline constexpr int kBufferBytes = 184 * 1024;
 inline constexpr int kMaxRows = 4095;
-// The library takes a transfer's strides as 32-bit numbers.
-inline constexpr int64_t kMaxTransferSpan = (int64_t{1} << 31) - 1;
 inline constexpr int kEventIds = 8;
 // A comparison writes a bit for each of a whole number of these lanes.
 inline constexpr int kMaskLanes = 64;
@@ -57,6 +55,15 @@ struct Tile {
   int64_t bytes() const { return rows * row_bytes(); }
   bool operator==(const Tile&) const = default;
 };
+
+// Whether one instruction converts several rows of so many columns. The library does the ends of
+// all rows at once, with a stride of at most 255 blocks.
+inline bool CanConvertRows(const Tile& to, const Tile& from, int64_t columns) {
+  constexpr int kRepeatBytes = 256;
+  const Tile& wider = ByteWidth(to.dtype) > ByteWidth(from.dtype) ? to : from;
+  return wider.row_bytes() <= int64_t{255} * kBlockBytes ||
+         columns * ByteWidth(wider.dtype) % kRepeatBytes == 0;
+}
 
 // The scalar unit's arithmetic on integers, which wraps. Comparisons are the vector unit's too.
 enum class Operator : uint8_t {
@@ -191,7 +198,8 @@ constexpr Unit UnitOf(Opcode opcode) {
 }
 
 constexpr Pipe PipeOf(Opcode opcode) {
-  if (UnitOf(opcode) == Unit::kTransfer) return opcode == Opcode::kLoad ? Pipe::kLoad : Pipe::kStore;
+  if (UnitOf(opcode) == Unit::kTransfer)
+    return opcode == Opcode::kLoad ? Pipe::kLoad : Pipe::kStore;
   return UnitOf(opcode) == Unit::kVector ? Pipe::kVector : Pipe::kScalar;
 }
 

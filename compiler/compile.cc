@@ -108,7 +108,8 @@ absl::StatusOr<abi::Artifact> CompileWithLlvm(const Graph& request, const Graph&
 absl::StatusOr<abi::Artifact> CompileForAscend(const Graph& request, const Graph& graph,
                                                const Target& target, Reporter& reporter) {
   OPKILN_ASSIGN_OR_RETURN(const ascend::Lowered lowered, ascend::LowerGraph(graph, target));
-  reporter.Ended("tile", [&] { return PrintProgram(lowered.program) + "\n" + PrintSchedules(lowered.steps); });
+  reporter.Ended(
+      "tile", [&] { return PrintProgram(lowered.program) + "\n" + PrintSchedules(lowered.steps); });
   abi::Artifact artifact = NewArtifact(request, target, lowered.program.formulas);
   ascend::PlanLaunch(lowered, artifact);
   reporter.Ended("plan", [&] { return PrintLaunchPlan(artifact); });
@@ -124,12 +125,13 @@ absl::StatusOr<Compilation> Compile(const Graph& graph, const Target& target, Ex
   if (is_ascend) OPKILN_RETURN_IF_ERROR(ascend::CheckDTypes(graph, target));
   Reporter reporter(explain);
   Graph lowered = graph;
-  for (const auto& [name, run] : GraphPasses({.has_f64 = !is_ascend, .has_tile = !target.tile.empty()})) {
+  for (const auto& [name, run] :
+       GraphPasses({.has_f64 = !is_ascend, .has_tile = !target.tile.empty()})) {
     lowered = run(lowered);
     reporter.Ended(std::string(name), [&] { return PrintGraph(lowered); });
   }
-  OPKILN_ASSIGN_OR_RETURN(abi::Artifact artifact,
-      (is_ascend ? CompileForAscend : CompileWithLlvm)(graph, lowered, target, reporter));
+  OPKILN_ASSIGN_OR_RETURN(abi::Artifact artifact, (is_ascend ? CompileForAscend : CompileWithLlvm)(
+                                                      graph, lowered, target, reporter));
   return Compilation{std::move(artifact), std::move(reporter).Take()};
 }
 

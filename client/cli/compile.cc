@@ -12,8 +12,9 @@ absl::Status CompileCommand(const client::Client& client, const Flags& flags) {
   const bool saves = !flags.artifact_path.empty();
   OPKILN_ASSIGN_OR_RETURN(
       const client::CompiledKernel kernel,
-      client.Compile(source,
-                     {.target = flags.target, .omit_artifact = !saves && flags.code_path.empty(), .tile = flags.tile}));
+      client.Compile(source, {.target = flags.target,
+                              .omit_artifact = !saves && flags.code_path.empty(),
+                              .tile = flags.tile}));
   if (saves) OPKILN_RETURN_IF_ERROR(WriteFile(flags.artifact_path, {kernel.artifact}));
   if (!flags.code_path.empty()) {
     const auto artifact = runtime::ReadArtifact(kernel.artifact);

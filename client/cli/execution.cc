@@ -71,7 +71,8 @@ class SimulatedExecution final : public Execution {
 
   std::string Report() const override {
     return absl::StrFormat(
-        "simulated: %d bytes loaded, %d stored, %d of %d bytes of buffer, %d of workspace, %d cores\n",
+        "simulated: %d bytes loaded, %d stored, %d of %d bytes of buffer, %d of workspace, %d "
+        "cores\n",
         usage_.bytes_loaded, usage_.bytes_stored, usage_.buffer_bytes, abi::tile::kBufferBytes,
         usage_.workspace_bytes, usage_.cores);
   }

@@ -33,7 +33,8 @@ class CommandLine {
 
     CLI::App& compile = AddForFile("compile", "Compile a graph", CompileCommand);
     compile.add_option("-o,--output", flags_.artifact_path, "Save the artifact")->type_name("OUT");
-    compile.add_option("--code", flags_.code_path, "Save its code alone: ELF, PTX or C++")->type_name("OUT");
+    compile.add_option("--code", flags_.code_path, "Save its code alone: ELF, PTX or C++")
+        ->type_name("OUT");
     compile.add_flag("--slots", flags_.slots,
                      "Also list the tensors in the order of the artifact's arguments");
     AddJsonFlag(compile);
@@ -175,8 +176,7 @@ class CommandLine {
   }
 
   void AddTileFlag(CLI::App& app) {
-    app.add_option("--tile", flags_.tile,
-                   "The shape of a tile, in place of the compiler's choice")
+    app.add_option("--tile", flags_.tile, "The shape of a tile, in place of the compiler's choice")
         ->type_name("N,N")
         ->delimiter(',')
         ->allow_extra_args(false);

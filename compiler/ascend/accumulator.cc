@@ -34,7 +34,9 @@ struct Operand {
 
 // What rounding took from a * b. Halves of 12 bits multiply exactly.
 Operand ProductError(const Operand& a, const Operand& b, const Operand& product) {
-  const auto top = [](const Operand& x) { return (x.As(DType::kU32) & 0xfffff000).As(DType::kF32); };
+  const auto top = [](const Operand& x) {
+    return (x.As(DType::kU32) & 0xfffff000).As(DType::kF32);
+  };
   const Operand a_top = top(a);
   const Operand b_top = top(b);
   const Operand a_rest = a - a_top;
@@ -73,7 +75,8 @@ Accumulator::Parts Accumulator::Identity() const {
   const Value identity = {.dtype = dtype_, .bits = IdentityBits(combiner_, dtype_)};
   const Value zero = NumberLike(identity, 0);
   if (!is_precise_) return {identity};
-  return combiner_ == Combiner::kSum ? Parts{identity, zero} : Parts{identity, zero, zero, identity};
+  return combiner_ == Combiner::kSum ? Parts{identity, zero}
+                                     : Parts{identity, zero, zero, identity};
 }
 
 Accumulator::Parts Accumulator::Split(const Value& x) {
@@ -91,7 +94,8 @@ Accumulator::Parts Accumulator::Split(const Value& x) {
   const Operand is_zero = size.With(ScalarOp::kEqual, one.Number(0));
   parts[kHigh] = (bits & 0x7fffff).With(ScalarOp::kOr, one.As(DType::kI32)).As(DType::kF32).value;
   parts[kExponent] =
-      (field.To(DType::kF32) - is_subnormal.Select(one.Number(kBias + 24), one.Number(kBias))).value;
+      (field.To(DType::kF32) - is_subnormal.Select(one.Number(kBias + 24), one.Number(kBias)))
+          .value;
   parts[kUnit] = (size < kInfinity).Select(is_zero.Select(factor, sign), factor).value;
   return parts;
 }
@@ -153,7 +157,8 @@ Accumulator::Parts Accumulator::Current() {
   Parts current;
   for (Value& part : parts_) {
     if (part.is_constant()) part.tile = math_.TileOf(part, form_, depth_);
-    current.push_back({dtype_, builder_.View(*part.tile, HolderOf(dtype_), form_, builder_.depth())});
+    current.push_back(
+        {dtype_, builder_.View(*part.tile, HolderOf(dtype_), form_, builder_.depth())});
   }
   return current;
 }
@@ -220,8 +225,8 @@ Value Accumulator::Scan(const Value& x, const Form& form, Direction direction) {
   Parts carry = parts;
   for (Value& part : carry) {
     if (!has_several) break;
-    part = {dtype_, builder_.Make(Opcode::kLast, HolderOf(dtype_), form_, {math_.TileOf(part, form)},
-                                  {ModeOf(direction)})};
+    part = {dtype_, builder_.Make(Opcode::kLast, HolderOf(dtype_), form_,
+                                  {math_.TileOf(part, form)}, {ModeOf(direction)})};
   }
   Replace(carry);
   return Join(parts);

@@ -114,17 +114,19 @@ std::string Print(const BufferMap& map, const Draft& draft) {
   for (TileId id = 0; id < std::ssize(draft.function.tiles); ++id) {
     const Tile& tile = draft.function.tiles[id];
     const Storage storage = draft.storage[id];
-    for (int slot = 0; tile.owner == id && slot < (storage == Storage::kTemporary ? 1 : 2); ++slot) {
+    for (int slot = 0; tile.owner == id && slot < (storage == Storage::kTemporary ? 1 : 2);
+         ++slot) {
       Place& place = places[tile.address + slot * tile.slot_bytes];
       if (storage != Storage::kTemporary)
-        place.role = absl::StrCat(storage == Storage::kStreamedIn ? "load" : "store", " slot ", slot);
+        place.role =
+            absl::StrCat(storage == Storage::kStreamedIn ? "load" : "store", " slot ", slot);
       place.bytes = std::max(place.bytes, tile.bytes());
       if (place.tiles.size() <= kMaxNames)
         place.tiles.push_back(place.tiles.size() < kMaxNames ? absl::StrCat("t", id) : "...");
     }
   }
-  std::string out = absl::StrCat("  buffer: ", map.bytes(), " of ", abi::tile::kBufferBytes,
-                                 " bytes\n");
+  std::string out =
+      absl::StrCat("  buffer: ", map.bytes(), " of ", abi::tile::kBufferBytes, " bytes\n");
   for (const auto& [address, place] : places) {
     absl::StrAppendFormat(&out, "    0x%05x %7d  %-12s  %s\n", address, place.bytes, place.role,
                           absl::StrJoin(place.tiles, " "));

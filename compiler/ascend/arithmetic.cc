@@ -57,15 +57,12 @@ Operator OperatorFor(ScalarOp op) {
   // clang-format on
 }
 
-Value Deferred(Operator op, const Value& a, const Value& b) {
-  return {.dtype = DType::kBool, .comparison = std::make_shared<Comparison>(op, a, b)};
-}
-
 }  // namespace
 
 Value NumberLike(const Value& like, double number) {
-  return BitsLike(like, IsFloat(like.dtype) ? FloatBits(like.dtype, number)
-                                            : IntegerBits(like.dtype, static_cast<int64_t>(number)));
+  return BitsLike(like, IsFloat(like.dtype)
+                            ? FloatBits(like.dtype, number)
+                            : IntegerBits(like.dtype, static_cast<int64_t>(number)));
 }
 
 Value Arithmetic::Apply(ScalarOp op, DType result, std::span<const Value> operands) {
@@ -194,6 +191,11 @@ Value Arithmetic::Wrapped(const Value& x, DType dtype) {
                  dtype);
 }
 
+Value Arithmetic::Deferred(Operator op, const Value& a, const Value& b) const {
+  return {.dtype = DType::kBool,
+          .comparison = std::make_shared<Comparison>(op, a, b, SiteOf({a, b}))};
+}
+
 // The vector unit can only tell whether integers are equal.
 Value Arithmetic::Compare(ScalarOp op, const Value& a, const Value& b) {
   if (ByteWidth(a.dtype) == 8) return OnScalarUnit(OperatorFor(op), DType::kBool, {a, b});
@@ -232,8 +234,8 @@ Value Arithmetic::Round(ScalarOp op, const Value& x) {
                             : op == ScalarOp::kTrunc ? Rounding::kTrunc
                                                      : Rounding::kNearestEven;
   const TileId whole = ConvertTile(TileOf(x), DType::kI32, rounding);
-  const Value back = Bitcast({DType::kF32, ConvertTile(whole, DType::kF32, Rounding::kNearestEven)},
-                             DType::kU32);
+  const Value back =
+      Bitcast({DType::kF32, ConvertTile(whole, DType::kF32, Rounding::kNearestEven)}, DType::kU32);
   const Value sign = Apply(ScalarOp::kAnd, Bitcast(x, DType::kU32), BitsLike(back, kSignBit));
   return Select(Compare(ScalarOp::kLess, Apply(ScalarOp::kAbs, x), NumberLike(x, 0x1p23)),
                 Bitcast(Apply(ScalarOp::kOr, back, sign), DType::kF32), x);
@@ -262,7 +264,8 @@ TileId Arithmetic::TileOf(const Value& x, const Form& form, int least_depth) {
   const DType holder = HolderOf(x.dtype);
   if (x.is_constant()) {
     return ByteWidth(holder) == 8
-               ? builder_.Make(Opcode::kCount, holder, form, {}, {ScalarOf(x), {0}, {0}}, least_depth)
+               ? builder_.Make(Opcode::kCount, holder, form, {}, {ScalarOf(x), {0}, {0}},
+                               least_depth)
                : builder_.Make(Opcode::kFill, holder, form, {}, {ScalarOf(x)}, least_depth);
   }
   if (x.comparison && !x.comparison->as_bools)

@@ -32,11 +32,18 @@ struct Value {
   bool is_constant() const { return !tile && !comparison; }
 };
 
+// Where a value is computed.
+struct Site {
+  Form form;
+  int depth = 0;
+};
+
 // A select can use its bit mask, which is far cheaper than a tile of bools.
 struct Comparison {
   Operator op;
   Value a;
   Value b;
+  Site site;
   std::optional<TileId> as_bools;
 };
 
@@ -76,14 +83,10 @@ class Arithmetic {
   TileId TileOf(const Value& x) { return TileOf(x, FormOf(x)); }
 
  private:
-  struct Site {
-    Form form;
-    int depth = 0;
-  };
-
   Site SiteOf(std::initializer_list<Value> operands) const;
   TileId Expand(TileId id, const Form& form, int depth);
-  Value Vector(Opcode opcode, std::initializer_list<Value> operands, std::vector<Number> numbers = {});
+  Value Vector(Opcode opcode, std::initializer_list<Value> operands,
+               std::vector<Number> numbers = {});
   Value OnScalarUnit(Operator op, DType result, std::initializer_list<Value> operands);
   TileId ConvertTile(TileId id, DType to, abi::tile::Rounding rounding = {});
   TileId As(TileId id, DType dtype) { return builder_.View(id, dtype, builder_.FormOf(id)); }
@@ -92,6 +95,7 @@ class Arithmetic {
   Value ApplyToFloats(ScalarOp op, const Value& a, const Value& b);
   Value ApplyToIntegers(ScalarOp op, const Value& a, const Value& b);
   Value ExactExtreme(ScalarOp op, const Value& a, const Value& b);
+  Value Deferred(Operator op, const Value& a, const Value& b) const;
   Value Compare(ScalarOp op, const Value& a, const Value& b);
   Value Round(ScalarOp op, const Value& x);
   Value IntegerToFloat(const Value& x);

@@ -38,7 +38,8 @@ std::string Print(const Kernel& kernel, const Schedule& schedule) {
   std::string out = absl::StrCat(schedule.PiecesIn(kernel.all_axes()), " cores, each on ",
                                  FormatShape(schedule.share), " of ", FormatShape(kernel.extents),
                                  ", in tiles of ");
-  if (schedule.row_axis) absl::StrAppend(&out, schedule.rows, " along i", *schedule.row_axis, " x ");
+  if (schedule.row_axis)
+    absl::StrAppend(&out, schedule.rows, " along i", *schedule.row_axis, " x ");
   absl::StrAppend(&out, schedule.columns, " along i", schedule.column_axis(),
                   schedule.is_double_buffered ? "\n" : ", with single buffers\n");
   return out;
@@ -60,12 +61,12 @@ absl::StatusOr<Step> LowerKernel(const Program& program, const Kernel& kernel,
   Draft draft = Lower(program, kernel, schedule, part_pitch);
   const BufferMap map = AssignAddresses(draft);
   if (map.bytes() > abi::tile::kBufferBytes) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("a kernel needs ", map.bytes(), " bytes of buffer even for its smallest tile"));
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "a kernel needs ", map.bytes(), " bytes of buffer even for its smallest tile"));
   }
   Synchronize(draft.function);
   StepPlan plan = {.parameters = draft.parameters,
-                   .task_count = schedule.PiecesIn(kernel.all_axes()),
+                   .task_count = schedule.PiecesIn(kernel.all_axes()) * schedule.is_launched,
                    .schedule = Print(kernel, schedule) + Print(map, draft)};
   for (const Store& store : kernel.stores) plan.written.push_back(store.access.buffer);
   return Step{std::move(plan), std::move(draft.function)};
@@ -80,17 +81,19 @@ absl::StatusOr<std::optional<Lowered>> TryPolicy(const Graph& graph, const Targe
   for (const Kernel& fused : program.kernels) {
     for (std::optional<Kernel> next = fused; next;) {
       Kernel kernel = *std::exchange(next, std::nullopt);
-      OPKILN_ASSIGN_OR_RETURN(const std::optional<Schedule> schedule,
-                              ChooseSchedule(program, kernel, target));
-      if (!schedule) return std::nullopt;
+      OPKILN_ASSIGN_OR_RETURN(const std::vector<Schedule> schedules,
+                              ChooseSchedules(program, kernel, target));
+      if (schedules.empty()) return std::nullopt;
       Extent pitch = 0;
-      if (const Extent parts = schedule->PiecesIn(kernel.combined_axes()); parts != 1) {
+      if (const Extent parts = schedules[0].PiecesIn(kernel.combined_axes()); parts != 1) {
         pitch = PartPitch(program, kernel);
         next = SplitCombinations(program, kernel, parts, pitch);
         next->may_split = false;
       }
-      OPKILN_ASSIGN_OR_RETURN(lowered.steps.emplace_back(),
-                              LowerKernel(program, kernel, *schedule, pitch));
+      for (const Schedule& schedule : schedules) {
+        OPKILN_ASSIGN_OR_RETURN(lowered.steps.emplace_back(),
+                                LowerKernel(program, kernel, schedule, pitch));
+      }
     }
   }
   return lowered;
@@ -99,13 +102,16 @@ absl::StatusOr<std::optional<Lowered>> TryPolicy(const Graph& graph, const Targe
 }  // namespace
 
 absl::Status CheckDTypes(const Graph& graph, const Target& target) {
-  const auto wide = std::ranges::find(graph.nodes, DType::kF64,
-                                      [](const Node& node) { return node.type.dtype; });
+  const auto wide =
+      std::ranges::find(graph.nodes, DType::kF64, [](const Node& node) { return node.type.dtype; });
   if (wide == graph.nodes.end()) return absl::OkStatus();
+  const bool may_be_remainder = std::ranges::any_of(graph.nodes, [](const Node& node) {
+    return node.op == Op::kFloor && node.type.dtype == DType::kF64;
+  });
   return Invalid(target.name, " has no f64, but the graph has ",
                  wide->op == Op::kInput ? "an input" : absl::StrCat("a ", InfoOf(wide->op).name),
                  " of type f64", FormatShape(wide->type.shape),
-                 "; mod, floor_mod and floor_div of floats compute in f64 too");
+                 may_be_remainder ? "; mod, floor_mod and floor_div of floats compute in f64" : "");
 }
 
 absl::StatusOr<Lowered> LowerGraph(const Graph& graph, const Target& target) {

@@ -120,7 +120,8 @@ TileId Builder::ScratchFor(Opcode opcode, std::span<const TileId> sources, int d
     dtype = DType::kU32;
     form = {};
   } else if (opcode == Opcode::kTranspose) {
-    form = {form.columns, {RoundUp(form.rows.capacity, kTransposeStep), form.rows.valid}};
+    form = {{RoundUp(form.columns.capacity, kBlockBytes / ByteWidth(dtype)), form.columns.valid},
+            {RoundUp(form.rows.capacity, kTransposeStep), form.rows.valid}};
   }
   return Declare(dtype, form, depth, scopes_[depth].body);
 }
@@ -214,8 +215,10 @@ std::vector<Instruction> Builder::CloseScope() {
   std::vector<Instruction> all = std::move(scope.setup);
   if (is_stream && !(scope.loads.empty() && stores.empty())) {
     if (!slot_) slot_ = NewRegister({});
-    for (const Instruction& load : scope.loads) draft_.storage[load.tiles[0]] = Storage::kStreamedIn;
-    Extend(all, StreamTrip(*slot_, std::move(scope.loads), std::move(scope.body), std::move(stores)));
+    for (const Instruction& load : scope.loads)
+      draft_.storage[load.tiles[0]] = Storage::kStreamedIn;
+    Extend(all,
+           StreamTrip(*slot_, std::move(scope.loads), std::move(scope.body), std::move(stores)));
   } else {
     for (auto* part : {&scope.loads, &scope.body, &stores}) Extend(all, std::move(*part));
   }

@@ -9,19 +9,21 @@ namespace opkiln::ascend {
 
 using abi::tile::Rounding;
 
-DType HolderOf(DType dtype) { return IsFloat(dtype) || ByteWidth(dtype) == 8 ? dtype : DType::kI32; }
+DType HolderOf(DType dtype) {
+  return IsFloat(dtype) || ByteWidth(dtype) == 8 ? dtype : DType::kI32;
+}
 
 Form Arithmetic::FormOf(const Value& x) const {
-  if (x.comparison) return SiteOf({x.comparison->a, x.comparison->b}).form;
+  if (x.comparison) return x.comparison->site.form;
   return x.tile ? builder_.FormOf(*x.tile) : Form();
 }
 
 int Arithmetic::DepthOf(const Value& x) const {
-  if (x.comparison) return SiteOf({x.comparison->a, x.comparison->b}).depth;
+  if (x.comparison) return x.comparison->site.depth;
   return x.tile ? builder_.DepthOf(*x.tile) : 0;
 }
 
-Arithmetic::Site Arithmetic::SiteOf(std::initializer_list<Value> operands) const {
+Site Arithmetic::SiteOf(std::initializer_list<Value> operands) const {
   Site site;
   for (const Value& x : operands)
     site = {Joined(site.form, FormOf(x)), std::max(site.depth, DepthOf(x))};
@@ -37,8 +39,9 @@ TileId Arithmetic::Expand(TileId id, const Form& form, int depth) {
     return builder_.Make(Opcode::kEach, dtype, form, {id}, {ModeOf(Operator::kCopy)}, depth);
   if (given.columns != form.columns)
     id = builder_.Make(Opcode::kRowExpand, dtype, {given.rows, form.columns}, {id}, {}, depth);
-  return given.rows == form.rows ? id
-                                 : builder_.Make(Opcode::kColumnExpand, dtype, form, {id}, {}, depth);
+  return given.rows == form.rows
+             ? id
+             : builder_.Make(Opcode::kColumnExpand, dtype, form, {id}, {}, depth);
 }
 
 Value Arithmetic::Vector(Opcode opcode, std::initializer_list<Value> operands,
@@ -47,12 +50,14 @@ Value Arithmetic::Vector(Opcode opcode, std::initializer_list<Value> operands,
   std::vector<TileId> tiles;
   for (const Value& x : operands) tiles.push_back(TileOf(x, form, depth));
   const DType dtype = operands.begin()->dtype;
-  return {dtype, builder_.Make(opcode, HolderOf(dtype), form, std::move(tiles), std::move(numbers))};
+  return {dtype,
+          builder_.Make(opcode, HolderOf(dtype), form, std::move(tiles), std::move(numbers))};
 }
 
 Value Arithmetic::OnScalarUnit(Operator op, DType result, std::initializer_list<Value> operands) {
   std::vector<TileId> tiles;
-  for (const Value& x : operands) tiles.push_back(x.dtype == DType::kU32 ? As(TileOf(x), x.dtype) : TileOf(x));
+  for (const Value& x : operands)
+    tiles.push_back(x.dtype == DType::kU32 ? As(TileOf(x), x.dtype) : TileOf(x));
   return {result, builder_.Make(Opcode::kEach, HolderOf(result), SiteOf(operands).form,
                                 std::move(tiles), {ModeOf(op)})};
 }
@@ -136,7 +141,8 @@ Value Arithmetic::Count(DType dtype, const Form& form, Number first, Number row_
     Form line;
     line.along(direction) = {side.capacity, {side.capacity}};
     const auto [entry, is_new] = positions_.try_emplace({direction, side.capacity});
-    if (is_new) entry->second = builder_.Make(Opcode::kCount, DType::kI32, line, {}, {{0}, {1}, {1}});
+    if (is_new)
+      entry->second = builder_.Make(Opcode::kCount, DType::kI32, line, {}, {{0}, {1}, {1}});
     line.along(direction) = side;
     Value term = {DType::kI32, builder_.View(entry->second, DType::kI32, line)};
     const Number step = is_along ? column_step : row_step;

@@ -1,6 +1,8 @@
 #include "compiler/ascend/cores.h"
 
 #include <algorithm>
+#include <functional>
+#include <limits>
 #include <numeric>
 #include <optional>
 #include <vector>
@@ -17,6 +19,10 @@ using abi::tile::kBlockBytes;
 constexpr double kMaxExtraTraffic = 1.0 / 16;
 // A core moves about this much in the time that it takes to start.
 constexpr double kMinCoreBytes = 8192;
+// A tile's flags and instructions cost about as much as this many of its elements, of which a tile
+// seldom has more than the second. Neither is measured on a chip.
+constexpr double kTileCost = 512;
+constexpr double kFullTile = 8192;
 
 // The multiples of which an axis may be cut, so that each cut falls between blocks in all results.
 std::optional<int64_t> GranuleOf(const Program& program, const Kernel& kernel, int axis) {
@@ -41,7 +47,7 @@ class Splitter {
   Splitter(const Program& program, const Kernel& kernel, std::span<const int64_t> steps)
       : program_(program), kernel_(kernel) {
     for (int axis = 0; axis < kernel.rank(); ++axis) {
-      sizes_.push_back(program.formulas.Estimate(kernel.extents[axis]));
+      sizes_.push_back(std::max<int64_t>(program.formulas.Estimate(kernel.extents[axis]), 1));
       if (const std::optional<int64_t> granule = GranuleOf(program, kernel, axis))
         cuts_.push_back({axis, std::lcm(*granule, steps[axis])});
     }
@@ -52,17 +58,17 @@ class Splitter {
     const std::vector<int64_t> whole(sizes_.size(), 1);
     const double least = Traffic(whole);
     const bool is_static = IsStatic(kernel_.extents);
-    if (is_static) most_cores = static_cast<int>(std::clamp<double>(least / kMinCoreBytes, 1, most_cores));
+    if (is_static)
+      most_cores = static_cast<int>(std::clamp<double>(least / kMinCoreBytes, 1, most_cores));
     std::vector<Cut> best_cuts;
     int best_cores = 1;
-    double best_load = 2;
+    double best_load = std::numeric_limits<double>::infinity();
     for (size_t first = 0; first < cuts_.size(); ++first) {
       std::vector<Cut> cuts = cuts_;
       std::rotate(cuts.begin(), cuts.begin() + first, cuts.begin() + first + 1);
       for (int cores = most_cores; cores >= (is_static ? 1 : most_cores); --cores) {
         std::vector<int64_t> pieces = whole;
-        // Cutting the innermost axis shortens transfers, so it must gain something.
-        const double load = Load(cuts, cores, pieces) * (pieces.back() > 1 ? 1.05 : 1);
+        const double load = Load(cuts, cores, pieces);
         if (load >= best_load || (is_static && Traffic(pieces) > least * (1 + kMaxExtraTraffic)))
           continue;
         best_cuts = cuts;
@@ -79,17 +85,20 @@ class Splitter {
     int64_t granule;
   };
 
-  // The share of the work that the busiest core has.
+  // The work of the busiest core.
   double Load(std::span<const Cut> cuts, int64_t cores, std::vector<int64_t>& pieces) const {
-    double load = 1;
+    std::vector<double> shares(sizes_.begin(), sizes_.end());
     for (const auto [axis, granule] : cuts) {
-      const int64_t size = std::max<int64_t>(sizes_[axis], 1);
-      const int64_t share = std::min(RoundUp(CeilDiv(size, cores), granule), size);
-      pieces[axis] = CeilDiv(size, share);
+      const int64_t share = std::min(RoundUp(CeilDiv(sizes_[axis], cores), granule), sizes_[axis]);
+      pieces[axis] = CeilDiv(sizes_[axis], share);
       cores /= pieces[axis];
-      load *= static_cast<double>(share) / static_cast<double>(size);
+      shares[axis] = static_cast<double>(share);
     }
-    return load;
+    const double rows = shares.size() > 1 ? *std::max_element(shares.begin(), shares.end() - 1) : 1;
+    const double elements = std::reduce(shares.begin(), shares.end(), 1.0, std::multiplies());
+    // Cutting the innermost axis shortens transfers, so it must gain something.
+    return elements * (1 + kTileCost / std::min(rows * shares.back(), kFullTile)) *
+           (pieces.back() > 1 ? 1.05 : 1);
   }
 
   // The same steps as above, for the launch to take if an extent is dynamic.

@@ -8,7 +8,10 @@ namespace {
 // The scalar unit moves elements as integers.
 DType BitsOf(DType dtype) {
   const int width = ByteWidth(dtype);
-  return width == 1 ? DType::kU8 : width == 2 ? DType::kU16 : width == 4 ? DType::kU32 : DType::kU64;
+  return width == 1   ? DType::kU8
+         : width == 2 ? DType::kU16
+         : width == 4 ? DType::kU32
+                      : DType::kU64;
 }
 
 }  // namespace
@@ -91,7 +94,8 @@ Number Cursor::PieceIn(AxisSet axes) {
   Number position;
   for (int axis = 0; axis < kernel_.rank(); ++axis) {
     if (!Contains(axes, axis)) continue;
-    position = builder_.Compute(Operator::kMultiply, position, builder_.Size(schedule_.pieces[axis]));
+    position =
+        builder_.Compute(Operator::kMultiply, position, builder_.Size(schedule_.pieces[axis]));
     position = builder_.Compute(Operator::kAdd, position, axes_[axis].piece);
   }
   return position;
@@ -114,8 +118,9 @@ Number Cursor::RowStride(const Shape& strides) {
 
 Value Cursor::Count(DType dtype, const Counter& counter) {
   const Shape& strides = counter.strides;
-  return math_.Count(dtype, FormOf(VaryingAxes(strides)), Offset(strides, builder_.Size(counter.base)),
-                     RowStride(strides), builder_.Size(strides.back()));
+  return math_.Count(dtype, FormOf(VaryingAxes(strides)),
+                     Offset(strides, builder_.Size(counter.base)), RowStride(strides),
+                     builder_.Size(strides.back()));
 }
 
 Window Cursor::WindowOf(const Access& access) {
@@ -134,11 +139,10 @@ Window Cursor::Moved(Window window, const Value& is_valid, const Value& shift) {
 // An input with a stride of 0 is loaded outside the loop along that axis, and has no elements if a
 // launch makes that loop empty.
 std::optional<Number> Cursor::ConditionToRead(const Access& access) {
-  const Extent& elements = program_.buffers[access.buffer].elements;
-  if (elements.is_static() || elements == kernel_.ElementsIn(access.varying_axes()) ||
-      kernel_.ElementsIn(~access.varying_axes()).is_static())
+  const std::optional<Extent>& count = program_.buffers[access.buffer].strided_count;
+  if (!count || count->is_static() || kernel_.ElementsIn(~access.varying_axes()).is_static())
     return std::nullopt;
-  return builder_.Size(elements);
+  return builder_.Compute(Operator::kMin, builder_.Size(*count), {1});
 }
 
 Value Cursor::Load(const Access& access, DType dtype, std::span<const Value> operands) {
@@ -148,9 +152,7 @@ Value Cursor::Load(const Access& access, DType dtype, std::span<const Value> ope
   const Extent row_stride = form.rows.is_single() ? 0 : access.strides[schedule_.row_axis.value()];
   const auto is_uniform = [&](const Value& x) { return math_.FormOf(x) == Form(); };
   const bool is_transposed = row_stride == 1 && column_stride > 1 && ByteWidth(dtype) <= 4 &&
-                             form.columns.capacity <= abi::tile::kMaxRows &&
-                             column_stride.factor() * form.columns.capacity * ByteWidth(dtype) <=
-                                 abi::tile::kMaxTransferSpan;
+                             form.columns.capacity <= abi::tile::kMaxRows;
   const std::optional<Number> has_elements = ConditionToRead(access);
 
   if (std::ranges::all_of(operands, is_uniform) && row_stride >= 0 &&
@@ -166,10 +168,9 @@ Value Cursor::Load(const Access& access, DType dtype, std::span<const Value> ope
 
   Value is_valid = operands.empty() ? Value{.dtype = DType::kBool, .bits = 1} : operands[0];
   const Value shift = operands.empty() ? Value{.dtype = DType::kI32} : operands[1];
-  if (has_elements) {
-    const Number is_filled = builder_.Compute(Operator::kMin, *has_elements, {1});
-    is_valid = math_.Apply(ScalarOp::kAnd, is_valid, math_.Count(DType::kI32, {}, is_filled, {}, {}));
-  }
+  if (has_elements)
+    is_valid =
+        math_.Apply(ScalarOp::kAnd, is_valid, math_.Count(DType::kI32, {}, *has_elements, {}, {}));
   form = Joined(form, Joined(math_.FormOf(is_valid), math_.FormOf(shift)));
   const TileId fetched = builder_.Fetch(window, builder_.Size(access.strides.back()), BitsOf(dtype),
                                         form, math_.TileOf(is_valid), math_.TileOf(shift));

@@ -21,7 +21,8 @@ Instructions StreamTrip(abi::tile::Number slot, Instructions loads, Instructions
 // A function with such trips: all slots start free, and it ends when they are free again.
 Instructions WithStreams(abi::tile::Number slot, Instructions function);
 
-// Orders all that is no stream. Requires addresses, since tiles that share one depend on each other.
+// Orders all that is no stream. Requires addresses, since tiles that share one depend on each
+// other.
 void Synchronize(abi::tile::Function& function);
 
 }  // namespace opkiln::ascend

@@ -48,9 +48,9 @@ std::string PrintScalar(DType dtype, const Number& bits) {
 // Signed arithmetic must not overflow in C++, so a tile's goes through uint64_t.
 std::string PrintOperation(Operator op, std::vector<std::string> operands, bool wraps) {
   constexpr std::array<std::string_view, 18> kForms = {
-      "$0 + $1",  "$0 - $1",  "$0 * $1",  "$0 / $1",  "$0 % $1", "$0 > $1 ? $0 : $1",
-      "$0 < $1 ? $0 : $1",    "$0 & $1",  "$0 | $1",  "$0 ^ $1", "$0 << $1",
-      "$0 >> $1", "$0 == $1", "$0 != $1", "$0 < $1",  "$0 <= $1", "$0 ? $1 : $2", "$0"};
+      "$0 + $1",           "$0 - $1",  "$0 * $1", "$0 / $1",  "$0 % $1",      "$0 > $1 ? $0 : $1",
+      "$0 < $1 ? $0 : $1", "$0 & $1",  "$0 | $1", "$0 ^ $1",  "$0 << $1",     "$0 >> $1",
+      "$0 == $1",          "$0 != $1", "$0 < $1", "$0 <= $1", "$0 ? $1 : $2", "$0"};
   const bool may_overflow = op <= Operator::kMultiply || op == Operator::kShiftLeft;
   operands.resize(3);
   return Substitute(kForms[static_cast<size_t>(op)],
@@ -68,9 +68,10 @@ class StatementPrinter {
       case abi::tile::Unit::kControl:
         return Control();
       case abi::tile::Unit::kTransfer:
-        return StrCat(instruction_.numbers[3] == Number{1} ? "" : StrCat("if (", N(3), ") "),
-                      instruction_.opcode == Opcode::kLoad ? "Load(" : "Store(", T(0), ", ",
-                      Buffer(), ", ", N(1), ", ", N(2), ");");
+        return StrCat(
+            instruction_.numbers[3] == Number{1} ? "" : StrCat("if (", N(3), ") "),
+            instruction_.opcode == Opcode::kLoad ? "Transfer<kLoad>(" : "Transfer<kStore>(", T(0),
+            ", ", Address(), ", ", Buffer(), ", ", N(1), ", ", N(2), ");");
       case abi::tile::Unit::kVector:
         return Vector();
       default:
@@ -79,7 +80,9 @@ class StatementPrinter {
   }
 
  private:
-  const Tile& TileAt(size_t position) const { return function_.tiles[instruction_.tiles[position]]; }
+  const Tile& TileAt(size_t position) const {
+    return function_.tiles[instruction_.tiles[position]];
+  }
   std::string T(size_t position) const { return StrCat("t", instruction_.tiles[position]); }
   std::string N(size_t position) const { return ascend::Print(instruction_.numbers[position]); }
   size_t Mode(size_t position) const { return instruction_.Mode<size_t>(position); }
@@ -95,13 +98,18 @@ class StatementPrinter {
                   tile.valid_columns == Number{1} ? ", 0)" : ", c)");
   }
 
+  std::string Address() const {
+    const Tile& tile = TileAt(0);
+    if (!tile.slot.is_register) return std::format("{:#x}", tile.address);
+    return std::format("{:#x} + {} * {:#x}", tile.address, ascend::Print(tile.slot),
+                       tile.slot_bytes);
+  }
+
   std::string Assign() const {
     const Tile& tile = TileAt(0);
-    return Substitute(
-        "Vec<$0, $1, $2> $3($4, $5); TASSIGN($3, $6$7);", TypeName(tile.dtype), tile.rows,
-        tile.columns, T(0), ascend::Print(tile.valid_rows), ascend::Print(tile.valid_columns),
-        std::format("{:#x}", tile.address),
-        tile.slot.is_register ? std::format(" + {} * {:#x}", ascend::Print(tile.slot), tile.slot_bytes) : "");
+    return Substitute("Vec<$0, $1, $2> $3($4, $5); TASSIGN($3, $6);", TypeName(tile.dtype),
+                      tile.rows, tile.columns, T(0), ascend::Print(tile.valid_rows),
+                      ascend::Print(tile.valid_columns), Address());
   }
 
   std::string Control() const {
@@ -140,8 +148,11 @@ class StatementPrinter {
     for (size_t i = 0; i < instruction_.tiles.size(); ++i) operands.push_back(T(i));
     if (opcode == Opcode::kConvert) {
       operands.push_back(StrCat("RoundMode::CAST_", kRoundings[Mode(0)]));
-      // Or a large number would become the largest half, and not an infinity.
-      operands.emplace_back(IsHalf(TileAt(0).dtype) ? "SaturationMode::OFF" : "SaturationMode::ON");
+      // In the library's CPU mode, saturation turns infinities into numbers. For narrow integers,
+      // which are in range, it is the form that needs no scratch.
+      const DType to = TileAt(0).dtype;
+      operands.emplace_back(IsInteger(to) && ByteWidth(to) < 4 ? "SaturationMode::ON"
+                                                               : "SaturationMode::OFF");
     } else if (instruction_.numbers.size() > (compares ? 1 : 0)) {
       operands.push_back(PrintScalar(TileAt(compares ? 1 : 0).dtype, instruction_.numbers.back()));
     }
@@ -150,8 +161,10 @@ class StatementPrinter {
           StrCat("CmpMode::", kComparisons[Mode(0) - static_cast<size_t>(Operator::kEqual)]));
     }
     if (opcode == Opcode::kColumnSum) operands.emplace_back("/*isBinary=*/true");
-    return StrCat(opcode == Opcode::kSelect ? "Select" : InfoOf(opcode).name, "(",
-                  absl::StrJoin(operands, ", "), ");");
+    return StrCat(opcode == Opcode::kSelect          ? "Select"
+                  : opcode == Opcode::kCompareScalar ? "CompareScalar"
+                                                     : InfoOf(opcode).name,
+                  "(", absl::StrJoin(operands, ", "), ");");
   }
 
   std::string ScalarLoop() const {
@@ -163,7 +176,8 @@ class StatementPrinter {
   }
 
   std::string ValueOfElement() const {
-    const bool is_down = instruction_.numbers.back().value != static_cast<int>(Direction::kAlongRows);
+    const bool is_down =
+        instruction_.numbers.back().value != static_cast<int>(Direction::kAlongRows);
     std::vector<std::string> elements;
     for (size_t i = 1; i < instruction_.tiles.size(); ++i) elements.push_back(Element(i));
     switch (instruction_.opcode) {
@@ -173,12 +187,14 @@ class StatementPrinter {
         return PrintOperation(instruction_.Mode<Operator>(0), elements, true);
       case Opcode::kRunning: {
         const std::string before = StrCat("Get(", T(0), is_down ? ", r - 1, c)" : ", r, c - 1)");
-        return Substitute("$0 == 0 ? $1 : ($2)", is_down ? "r" : "c", elements[0],
-                          PrintOperation(instruction_.Mode<Operator>(0), {before, elements[0]}, true));
+        return Substitute(
+            "$0 == 0 ? $1 : ($2)", is_down ? "r" : "c", elements[0],
+            PrintOperation(instruction_.Mode<Operator>(0), {before, elements[0]}, true));
       }
       case Opcode::kLast:
-        return Substitute(is_down ? "Get($0, $0.GetValidRow() - 1, c)" : "Get($0, r, $0.GetValidCol() - 1)",
-                          T(1));
+        return Substitute(
+            is_down ? "Get($0, $0.GetValidRow() - 1, c)" : "Get($0, r, $0.GetValidCol() - 1)",
+            T(1));
       default:
         return Substitute(
             "$0 ? ((const __gm__ $1*)$2)[$3 + r * (int64_t)$4 + c * (int64_t)$5 + $6] : 0",
@@ -208,8 +224,9 @@ std::string PrintTables(const Function& function) {
 }  // namespace
 
 std::string PrintKernel(const Function& function, std::span<const abi::Binding> bindings) {
-  std::string out = StrCat(PrintTables(function), "extern \"C\" __global__ AICORE void OPKILN_NAME(",
-                           function.symbol, ")(\n    ");
+  std::string out =
+      StrCat(PrintTables(function), "extern \"C\" __global__ AICORE void OPKILN_NAME(",
+             function.symbol, ")(\n    ");
   for (size_t i = 0; i < bindings.size(); ++i) {
     const bool is_number = bindings[i].kind == abi::Binding::Kind::kNumber;
     absl::StrAppend(&out, is_number ? "int64_t p" : "__gm__ uint8_t* p", i, ", ");

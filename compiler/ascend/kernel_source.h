@@ -9,7 +9,8 @@
 namespace opkiln::ascend {
 
 // One kernel and its tables, in terms of the prelude. `bindings` are those of any of its steps.
-std::string PrintKernel(const abi::tile::Function& function, std::span<const abi::Binding> bindings);
+std::string PrintKernel(const abi::tile::Function& function,
+                        std::span<const abi::Binding> bindings);
 
 }  // namespace opkiln::ascend
 

@@ -41,8 +41,8 @@ class Lowering {
       Walk(serial, [&] { kernel_.scatters() ? EmitScatter() : EmitRow(); });
       for (auto& [store, sum] : combinations_) {
         Window window = cursor_.WindowOf(store->access);
-        const Number part =
-            builder_.Compute(Operator::kMultiply, cursor_.PieceIn(serial), builder_.Size(part_pitch_));
+        const Number part = builder_.Compute(Operator::kMultiply, cursor_.PieceIn(serial),
+                                             builder_.Size(part_pitch_));
         window.offset = builder_.Compute(Operator::kAdd, window.offset, part);
         Write(*store, window, sum.Result());
       }
@@ -121,8 +121,8 @@ class Lowering {
     for (const Store& store : kernel_.stores) {
       const auto [combiner, offset, is_valid] = store.scatter.value();
       const Value update = Evaluate(store.value);
-      const Window window = cursor_.Moved(cursor_.WindowOf(store.access), Here(Evaluate(is_valid)),
-                                          Evaluate(offset));
+      const Window window =
+          cursor_.Moved(cursor_.WindowOf(store.access), Here(Evaluate(is_valid)), Evaluate(offset));
       const Form form = cursor_.FormOf(store.access.varying_axes());
       const Value old = math_.FromStored(builder_.Load(window, update.dtype, form), update.dtype);
       Write(store, window, math_.Apply(kOps[static_cast<size_t>(combiner)], old, update));

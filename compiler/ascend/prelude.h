@@ -30,35 +30,48 @@ using namespace pto;
 template <typename T, int Rows, int Columns>
 using Vec = Tile<TileType::Vec, T, Rows, Columns, BLayout::RowMajor, -1, -1>;
 
-using Sizes = Shape<1, 1, -1, -1, -1>;
-using Strides = pto::Stride<1, 1, -1, -1, 1>;
+template <bool Loads, typename T>
+AICORE inline void Move(T& tile, __gm__ typename T::DType* first, int stride) {
+  using Sizes = Shape<1, 1, 1, -1, -1>;
+  using Strides = pto::Stride<1, 1, 1, -1, 1>;
+  GlobalTensor<typename T::DType, Sizes, Strides> window(
+      first, Sizes((int)tile.GetValidRow(), (int)tile.GetValidCol()), Strides(stride));
+  if constexpr (Loads) {
+    TLOAD(tile, window);
+  } else {
+    TSTORE(window, tile);
+  }
+}
 
-// Rows that overlap cannot be bursts of one transfer, so they go along the next dimension.
-template <typename T>
-AICORE inline auto Window(T& tile, const __gm__ void* buffer, int64_t offset, int64_t stride) {
+// The gap between a transfer's rows is an unsigned 32-bit number. Other rows go one by one.
+template <bool Loads, typename T>
+AICORE inline void Transfer(T& tile, int64_t address, const __gm__ void* buffer, int64_t offset,
+                            int64_t stride) {
   using Element = typename T::DType;
-  const int rows = tile.GetValidRow();
+  __gm__ Element* const first = (__gm__ Element*)buffer + offset;
   const int columns = tile.GetValidCol();
-  const bool overlap = stride < columns;
-  return GlobalTensor<Element, Sizes, Strides>(
-      (__gm__ Element*)buffer + offset, Sizes(overlap ? rows : 1, overlap ? 1 : rows, columns),
-      Strides(overlap ? (int)stride : 0, overlap ? columns : (int)stride));
+  if (stride >= columns && stride <= INT32_MAX / sizeof(Element) / T::Rows)
+    return Move<Loads>(tile, first, stride);
+  for (int r = 0; r < (int)tile.GetValidRow(); ++r) {
+    Vec<Element, 1, T::Cols> row(1, columns);
+    TASSIGN(row, address + r * T::Cols * (int64_t)sizeof(Element));
+    Move<Loads>(row, first + r * stride, columns);
+  }
 }
 
-template <typename T>
-AICORE inline void Load(T& tile, const __gm__ void* buffer, int64_t offset, int64_t stride) {
-  auto window = Window(tile, buffer, offset, stride);
-  TLOAD(tile, window);
+constexpr bool kLoad = true;
+constexpr bool kStore = false;
+
+// The library's CPU mode finds a mask's rows only at these widths. The chip ignores the first.
+template <typename Mask, typename T>
+AICORE inline void CompareScalar(Mask& mask, T& a, typename T::DType b, CmpMode mode) {
+  const int bytes = mask.GetValidCol();
+  mask.SetValidCol(T::Cols / 8);
+  TCMPS(mask, a, b, mode);
+  mask.SetValidCol(bytes);
 }
 
-template <typename T>
-AICORE inline void Store(T& tile, const __gm__ void* buffer, int64_t offset, int64_t stride) {
-  auto window = Window(tile, buffer, offset, stride);
-  TSTORE(window, tile);
-}
-
-// The library's CPU mode finds a mask's rows only if they are whole bytes. The further lanes lie in
-// the row's last block.
+// The further lanes lie in the row's last block.
 template <typename T, typename Mask, typename Scratch>
 AICORE inline void Select(T& result, Mask& mask, T& a, T& b, Scratch& scratch) {
   const int columns = result.GetValidCol();

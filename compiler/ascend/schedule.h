@@ -19,6 +19,7 @@ struct Schedule {
   int64_t rows = 1;
   int64_t columns = 1;
   bool is_double_buffered = true;
+  Extent is_launched = 1;  // 0 or 1.
 
   int column_axis() const { return static_cast<int>(share.size()) - 1; }
   int64_t StepOf(int axis) const {
@@ -28,7 +29,8 @@ struct Schedule {
   bool IsOneStep(int axis) const { return share[axis] <= StepOf(axis); }
   Extent PiecesIn(AxisSet axes) const {
     Extent count = 1;
-    for (int axis = 0; axis <= column_axis(); ++axis) count *= Contains(axes, axis) ? pieces[axis] : 1;
+    for (int axis = 0; axis <= column_axis(); ++axis)
+      count *= Contains(axes, axis) ? pieces[axis] : 1;
     return count;
   }
 };

@@ -1,9 +1,14 @@
 #include "compiler/ascend/tiler.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <optional>
+#include <string>
+#include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "base/arithmetic.h"
 #include "base/status_macros.h"
 #include "compiler/ascend/addresses.h"
@@ -28,6 +33,8 @@ constexpr int64_t kColumnStep = kBlockBytes;
 // Where the rows must be long too, or their length is not known.
 constexpr int64_t kTransposedColumns = 128;
 constexpr int64_t kDynamicColumns = 512;
+// A dynamic row that is swept several times is held by the first of these that it fits.
+constexpr std::array<int64_t, 3> kRowClasses = {128, 1024, 4096};
 // Summing this many rows at once makes the accumulator's work small.
 constexpr int64_t kReducedRows = 8;
 // From this width on, a transfer for each gathered row beats the scalar unit.
@@ -53,12 +60,12 @@ class Tiler {
         plan_(PlanStages(program, kernel)),
         inner_(kernel.rank() - 1) {}
 
-  std::optional<Schedule> Choose() && {
+  std::vector<Schedule> Choose() && {
     schedule_ = ShareAmongCores(program_, kernel_, target_.processors,
                                 std::vector<int64_t>(kernel_.rank(), 1));
     schedule_.row_axis = ChooseRowAxis();
     if (!HoldWholeRow()) {
-      if (NeedsWholeRow()) return std::nullopt;
+      if (NeedsWholeRow()) return {};
       const bool sums_rows = schedule_.row_axis &&
                              Contains(kernel_.row | kernel_.combined_axes(), *schedule_.row_axis);
       schedule_.is_double_buffered = true;
@@ -69,14 +76,15 @@ class Tiler {
     Grow(schedule_.columns, std::max(schedule_.columns, WantedColumns()), kColumnStep);
     Grow(schedule_.rows, MostRows(), 1);
     Grow(schedule_.columns, MostColumns(), kColumnStep);
-    return schedule_;
+    return WithRowClasses();
   }
 
-  absl::StatusOr<std::optional<Schedule>> Impose() && {
+  absl::StatusOr<std::vector<Schedule>> Impose() && {
     OPKILN_ASSIGN_OR_RETURN(const std::vector<AxisTile> tiles, TileByAxis(kernel_, target_.tile));
     std::vector<int64_t> steps(tiles.size());
     // Along a dynamic axis, nothing else bounds it.
-    std::ranges::transform(tiles, steps.begin(), [](AxisTile tile) { return std::min(tile.extent, kMaxElements); });
+    std::ranges::transform(tiles, steps.begin(),
+                           [](AxisTile tile) { return std::min(tile.extent, kMaxElements); });
     schedule_ = ShareAmongCores(program_, kernel_, target_.processors, steps);
     for (int axis = 0; axis < inner_; ++axis) {
       if (!Contains(PossibleRowAxes(kernel_), axis) || steps[axis] < schedule_.rows) continue;
@@ -92,23 +100,35 @@ class Tiler {
     const int64_t lanes = BlockLanes();
     if (schedule_.columns % lanes != 0 && schedule_.columns < kernel_.extents[inner_] &&
         !IsWalkedInOrder(inner_))
-      return refuse("its rows of ", schedule_.columns, " are neither the whole axis nor a multiple of the ",
-                    lanes, " elements of a block");
+      return refuse("its rows of ", schedule_.columns,
+                    " are neither the whole axis nor a multiple of the ", lanes,
+                    " elements of a block");
     if (schedule_.rows > MostRows())
       return refuse("it has ", schedule_.rows, " rows, and a transfer at most ", MostRows());
     if (schedule_.columns > kBufferBytes) return refuse("one row is larger than the buffer");
-    if (NeedsWholeRow() && !HasWholeRow()) return std::nullopt;
-    if (const int64_t bytes = BytesNeeded(); bytes > kBufferBytes)
-      return refuse("its buffers take ", bytes, " bytes, and a core has ", kBufferBytes);
-    return schedule_;
+    if (NeedsWholeRow() && !HasWholeRow()) return std::vector<Schedule>();
+    if (const std::optional<std::string> reason = Misfit()) return refuse(*reason);
+    return std::vector{schedule_};
   }
 
  private:
-  int64_t BytesNeeded() const {
+  // Why the schedule cannot be lowered, if there is a reason.
+  std::optional<std::string> Misfit() const {
     Draft draft = Lower(program_, kernel_, schedule_);
-    return AssignAddresses(draft).bytes();
+    if (const int64_t bytes = AssignAddresses(draft).bytes(); bytes > kBufferBytes)
+      return absl::StrCat("its buffers take ", bytes, " bytes, and a core has ", kBufferBytes);
+    for (const Instruction& instruction : draft.function.instructions) {
+      if (instruction.opcode != Opcode::kConvert) continue;
+      const abi::tile::Tile& to = draft.function.tiles[instruction.tiles[0]];
+      const abi::tile::Tile& from = draft.function.tiles[instruction.tiles[1]];
+      if (to.rows > 1 &&
+          !CanConvertRows(to, from, to.valid_columns.is_register ? 1 : to.valid_columns.value))
+        return "rows of over 255 blocks that end within 256 bytes can be converted only one at a "
+               "time";
+    }
+    return std::nullopt;
   }
-  bool Fits() const { return BytesNeeded() <= kBufferBytes; }
+  bool Fits() const { return !Misfit(); }
 
   // Raises a side of the tile to `most`, or else to the last multiple of `step` that fits.
   void Grow(int64_t& side, int64_t most, int64_t step) {
@@ -141,26 +161,19 @@ class Tiler {
   }
 
   int64_t MostColumns() const {
-    return IsWalkedInOrder(inner_) || kernel_.ScattersOneByOne() ? 1 : ShareUpTo(inner_, kMaxColumns);
+    return IsWalkedInOrder(inner_) || kernel_.ScattersOneByOne() ? 1
+                                                                 : ShareUpTo(inner_, kMaxColumns);
   }
 
   int64_t WantedColumns() const {
     if (!schedule_.row_axis) return MostColumns();
     if (TransposedAxis() == schedule_.row_axis) return std::min(MostColumns(), kTransposedColumns);
-    return std::min(MostColumns(), kernel_.extents[inner_].is_static() ? kMaxColumns : kDynamicColumns);
+    return std::min(MostColumns(),
+                    kernel_.extents[inner_].is_static() ? kMaxColumns : kDynamicColumns);
   }
 
   int64_t MostRows() const {
-    if (!schedule_.row_axis) return 1;
-    int64_t pitch = 1;
-    const auto note = [&](const Access& access) {
-      pitch = std::max(pitch, access.strides[*schedule_.row_axis].factor() *
-                                  ByteWidth(program_.buffers[access.buffer].dtype));
-    };
-    for (const Access& load : kernel_.loads) note(load);
-    for (const Store& store : kernel_.stores) note(store.access);
-    return ShareUpTo(*schedule_.row_axis,
-                     std::clamp<int64_t>(abi::tile::kMaxTransferSpan / pitch, 1, kMaxRows));
+    return schedule_.row_axis ? ShareUpTo(*schedule_.row_axis, kMaxRows) : 1;
   }
 
   // The axis along which an operand that the innermost axis strides over is contiguous.
@@ -178,7 +191,8 @@ class Tiler {
     for (ExprId id = 0; id < kernel_.exprs.size(); ++id) {
       const Expr& expr = kernel_.exprs[id];
       if (expr.kind != Expr::Kind::kLoad || expr.operands.empty()) continue;
-      const AxisSet own = plan_.varying_axes[expr.operands[0]] | plan_.varying_axes[expr.operands[1]];
+      const AxisSet own =
+          plan_.varying_axes[expr.operands[0]] | plan_.varying_axes[expr.operands[1]];
       if (!Contains(own, inner_) && kernel_.loads[expr.position].strides[inner_] == 1) axes |= own;
     }
     return kernel_.extents[inner_] >= kMinGatheredRow ? axes : 0;
@@ -187,7 +201,7 @@ class Tiler {
   std::optional<int> ChooseRowAxis() const {
     AxisSet axes = PossibleRowAxes(kernel_) & ~GatheredAxes();
     if (const auto transposed = TransposedAxis(); transposed && Contains(axes, *transposed) &&
-        (kernel_.row & axes & ~AxisBit(*transposed)) == 0)
+                                                  (kernel_.row & axes & ~AxisBit(*transposed)) == 0)
       return transposed;
     if ((axes & kernel_.row) != 0) axes &= kernel_.row;
     std::optional<int> longest;
@@ -221,6 +235,30 @@ class Tiler {
     return Fits();
   }
 
+  // The present schedule is left with rows that are too long for the others, or empty.
+  std::vector<Schedule> WithRowClasses() {
+    const Extent& length = kernel_.extents[inner_];
+    Schedule looping = schedule_;
+    if (plan_.stages.size() < 2 || kernel_.row != AxisBit(inner_) || length.is_static())
+      return {looping};
+    Formulas& f = program_.formulas;
+    const Extent is_empty = f.Subtract(1, length);
+    Extent is_covered = is_empty;
+    std::vector<Schedule> schedules;
+    for (const int64_t longest : kRowClasses) {
+      schedule_.share[inner_] = schedule_.columns = longest;
+      schedule_.rows = 1;
+      if (longest < length.factor() || !Fits()) continue;
+      Grow(schedule_.rows, MostRows(), 1);
+      const Extent fits = f.Min(f.Subtract(longest + 1, length), 1);
+      schedule_.is_launched = f.Subtract(fits, std::exchange(is_covered, fits));
+      schedules.push_back(schedule_);
+    }
+    looping.is_launched = f.Subtract(1, f.Subtract(is_covered, is_empty));
+    schedules.push_back(std::move(looping));
+    return schedules;
+  }
+
   const Program& program_;
   const Kernel& kernel_;
   const Target& target_;
@@ -231,8 +269,8 @@ class Tiler {
 
 }  // namespace
 
-absl::StatusOr<std::optional<Schedule>> ChooseSchedule(const Program& program, const Kernel& kernel,
-                                                       const Target& target) {
+absl::StatusOr<std::vector<Schedule>> ChooseSchedules(const Program& program, const Kernel& kernel,
+                                                      const Target& target) {
   Tiler tiler(program, kernel, target);
   return kernel.shape ? std::move(tiler).Impose() : std::move(tiler).Choose();
 }

@@ -1,7 +1,7 @@
 #ifndef OPKILN_COMPILER_ASCEND_TILER_H_
 #define OPKILN_COMPILER_ASCEND_TILER_H_
 
-#include <optional>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "compiler/ascend/schedule.h"
@@ -9,10 +9,11 @@
 
 namespace opkiln::ascend {
 
-// The largest tile that fits the buffer, or the target's if that one is legal. Nothing if the
-// kernel reduces both rows and columns, and no tile holds a whole row.
-absl::StatusOr<std::optional<Schedule>> ChooseSchedule(const Program& program, const Kernel& kernel,
-                                                       const Target& target);
+// The largest tile that fits the buffer, or the target's if that one is legal. There are several if
+// the length of the row is dynamic, and each launch then runs one. There are none if the kernel
+// reduces both rows and columns, and no tile holds a whole row.
+absl::StatusOr<std::vector<Schedule>> ChooseSchedules(const Program& program, const Kernel& kernel,
+                                                      const Target& target);
 
 }  // namespace opkiln::ascend
 

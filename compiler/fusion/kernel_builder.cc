@@ -74,7 +74,8 @@ class KernelBuilder {
     const DType dtype = operand.dtype();
     // No blocking can help a scan, whose every partial result is wanted. A back end without f64
     // must find the precision itself.
-    if (scans && IsFloat(dtype) && kernel_.exprs.features().has_f64) operand = Convert(operand, DType::kF64);
+    if (scans && IsFloat(dtype) && kernel_.exprs.features().has_f64)
+      operand = Convert(operand, DType::kF64);
     const Term result = Convert(Make({.kind = scans ? Expr::Kind::kScan : Expr::Kind::kReduce,
                                       .dtype = operand.dtype(),
                                       .operands = {operand.id()},

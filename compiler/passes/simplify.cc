@@ -14,7 +14,8 @@ namespace {
 
 class Simplifier final : public RuleContext {
  public:
-  Simplifier(std::span<const SimplifyRule> rules, bool has_f64) : rules_(rules), has_f64_(has_f64) {}
+  Simplifier(std::span<const SimplifyRule> rules, bool has_f64)
+      : rules_(rules), has_f64_(has_f64) {}
 
   Graph Run(const Graph& graph) {
     return Rewrite(graph, builder_, [this](Node node) { return Emit(std::move(node)); });

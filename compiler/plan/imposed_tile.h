@@ -23,7 +23,8 @@ struct AxisTile {
 
 // By axis of a kernel that has a `shape`. A view may have divided one of that shape's axes into
 // several of the kernel's.
-absl::StatusOr<std::vector<AxisTile>> TileByAxis(const Kernel& kernel, std::span<const int64_t> tile);
+absl::StatusOr<std::vector<AxisTile>> TileByAxis(const Kernel& kernel,
+                                                 std::span<const int64_t> tile);
 
 // "The tile does not fit axis `origin`", with that extent of the tile and then `reason`.
 absl::Status RefuseTile(const Kernel& kernel, std::span<const int64_t> tile, size_t origin,

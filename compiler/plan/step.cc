@@ -9,7 +9,8 @@
 
 namespace opkiln {
 
-Kernel SplitCombinations(Program& program, Kernel& kernel, const Extent& parts, const Extent& pitch) {
+Kernel SplitCombinations(Program& program, Kernel& kernel, const Extent& parts,
+                         const Extent& pitch) {
   const Extent results = kernel.ElementsIn(~kernel.combined_axes());
   Kernel join{.extents = {parts, results},
               .reason = "joins the parts of split reductions",
@@ -45,7 +46,9 @@ absl::StatusOr<std::vector<LoweredStep>> LowerEachKernel(
     for (std::optional<Kernel> next = fused; next;) {
       Kernel kernel = *std::exchange(next, std::nullopt);
       const auto split_into = [&](const Extent& parts) {
-        if (parts != 1) next = SplitCombinations(program, kernel, parts, kernel.ElementsIn(~kernel.combined_axes()));
+        if (parts != 1)
+          next =
+              SplitCombinations(program, kernel, parts, kernel.ElementsIn(~kernel.combined_axes()));
       };
       OPKILN_ASSIGN_OR_RETURN(LoweredStep step, lower(kernel, split_into));
       for (const Store& store : kernel.stores) step.written.push_back(store.access.buffer);

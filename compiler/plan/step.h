@@ -34,9 +34,10 @@ struct LoweredStep : StepPlan {
   loop::Function function;
 };
 
-// Turns the kernel's combining stores to scratch buffers that hold `parts` of them, `pitch` elements
-// apart. Returns the kernel that joins those.
-Kernel SplitCombinations(Program& program, Kernel& kernel, const Extent& parts, const Extent& pitch);
+// Turns the kernel's combining stores to scratch buffers that hold `parts` of them, `pitch`
+// elements apart. Returns the kernel that joins those.
+Kernel SplitCombinations(Program& program, Kernel& kernel, const Extent& parts,
+                         const Extent& pitch);
 
 // Says that this many tasks each reduce a share of the combined axes. Unless that is 1, the
 // kernel's combining stores change to scratch buffers, with part p's results at p times their

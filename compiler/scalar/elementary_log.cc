@@ -61,7 +61,9 @@ Term PowOfMagnitude(Term x, Term y) {
   const Term two = x.Number(2);
   const Pair divisor = OrderedSum(two, f);
   const Term s_error = Fma(-s, divisor.low, Residual(-s, divisor.high, f)) / divisor.high;
-  const Pair two_thirds = {x.Number(2.0 / 3), x.Number(x.dtype() == DType::kF64 ? 0x1.5555555555555p-55 : 2.0 / 3 - 2.0F / 3)};
+  const Pair two_thirds = {
+      x.Number(2.0 / 3),
+      x.Number(x.dtype() == DType::kF64 ? 0x1.5555555555555p-55 : 2.0 / 3 - 2.0F / 3)};
   const Pair square = Product({s, x.Number(0)}, s);
   const Pair cube = Product(square, s);
   const Pair cubic = Product(two_thirds, cube.high);

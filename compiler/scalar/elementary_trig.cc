@@ -78,8 +78,8 @@ Angle AngleOf(Term x, Pair fraction, Term shifted) {
           Bitcast(shifted, FormatOf(x).unsigned_bits)};
 }
 
-// Sums terms of falling size to within 2^-150, since an f64 can be within 2^-62 of a whole number of
-// quadrants.
+// Sums terms of falling size to within 2^-150, since an f64 can be within 2^-62 of a whole number
+// of quadrants.
 Angle ReduceF64(Term magnitude) {
   constexpr int kBits = coefficients::kTwoOverPiDigitBits;
   Term x = magnitude;
@@ -105,9 +105,9 @@ Angle ReduceF64(Term magnitude) {
 // Likewise to within 2^-59, from products of 12-bit numbers, which need no FMA to be exact.
 Angle ReduceF32WithoutF64(Term magnitude) {
   constexpr int kBits = 12;
-  constexpr std::array kTwoOverPi = {0x0.a2fp0, 0x0.983p0, 0x0.6e4p0, 0x0.e44p0, 0x0.152p0, 0x0.9fcp0,
-                                     0x0.275p0, 0x0.7d1p0, 0x0.f53p0, 0x0.4ddp0, 0x0.c0dp0, 0x0.b62p0,
-                                     0x0.959p0, 0x0.93cp0, 0x0.439p0, 0x0.041p0};
+  constexpr std::array kTwoOverPi = {
+      0x0.a2fp0, 0x0.983p0, 0x0.6e4p0, 0x0.e44p0, 0x0.152p0, 0x0.9fcp0, 0x0.275p0, 0x0.7d1p0,
+      0x0.f53p0, 0x0.4ddp0, 0x0.c0dp0, 0x0.b62p0, 0x0.959p0, 0x0.93cp0, 0x0.439p0, 0x0.041p0};
   constexpr size_t kLargeTerms = 9;  // The others come to less than 2^-22.
   Term x = magnitude;
   std::vector<Term> terms;

@@ -9,10 +9,10 @@ namespace opkiln {
 
 std::string_view ScalarOpName(ScalarOp op) {
   static constexpr auto kNames = std::to_array<std::string_view>(
-      {"add", "sub",      "mul",   "div",   "rem",    "div_bounded", "fma",    "scale",
-       "neg", "abs",      "sqrt", "exp", "log",  "round", "floor",  "ceil",        "trunc",  "max",
-       "min", "greatest", "least", "and",   "or",     "xor",         "shl",    "shr",
-       "eq",  "ne",       "lt",    "le",    "select", "convert",     "bitcast"});
+      {"add", "sub",      "mul",   "div",    "rem",     "div_bounded", "fma",  "scale", "neg",
+       "abs", "sqrt",     "exp",   "log",    "round",   "floor",       "ceil", "trunc", "max",
+       "min", "greatest", "least", "and",    "or",      "xor",         "shl",  "shr",   "eq",
+       "ne",  "lt",       "le",    "select", "convert", "bitcast"});
   static_assert(kNames.size() == static_cast<size_t>(ScalarOp::kBitcast) + 1);
   return kNames[static_cast<size_t>(op)];
 }

@@ -68,9 +68,13 @@ Target Ascend(std::string name, int cores) {
 
 const std::vector<Target>& AllTargets() {
   static const auto* const targets =
-      new std::vector<Target>{Avx2(), Avx512(), Neon(), Gpu("sm_80", {"sm_80"}, 108),
+      new std::vector<Target>{Avx2(),
+                              Avx512(),
+                              Neon(),
+                              Gpu("sm_80", {"sm_80"}, 108),
                               Gpu("sm_90", {"sm_90", std::string(abi::kGpuEarlyStart)}, 132),
- Ascend("ascend-910b", 48), Ascend("ascend-910b3", 40)};
+                              Ascend("ascend-910b", 48),
+                              Ascend("ascend-910b3", 40)};
   return *targets;
 }
 

@@ -44,6 +44,25 @@ TEST_F(CommandsTest, CompileMissesThenHitsAndSavesTheArtifact) {
   EXPECT_TRUE(runtime::Kernel::Load(artifact).ok());
 }
 
+TEST_F(CommandsTest, AscendKernelsAreWarmedExplainedAndSimulated) {
+  Write("g.okg", "input x: f32[1000000]\noutput y = x + x\n");
+  EXPECT_EQ(
+      JsonField(Succeeds("opkiln warm g.okg --target ascend-910b,ascend-910b3 --json"), "compiled"),
+      "2");
+  EXPECT_EQ(JsonField(Succeeds("opkiln compile g.okg --target ascend-910b --code g.cpp --json"),
+                      "cache_hit"),
+            "true");
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "TADD(", Read("g.cpp"));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "load slot 1",
+                      Succeeds("opkiln explain g.okg --target ascend-910b"));
+  const std::string report = Succeeds("opkiln run g.okg --check --target ascend-910b3");
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "4000000 bytes loaded, 4000000 stored", report);
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "40 cores\nok", report);
+  Fails("opkiln bench g.okg --target ascend-910b", 1, "only simulated");
+  Write("wide.okg", "input x: f64[8]\noutput y = x + x\n");
+  Fails("opkiln compile wide.okg --target ascend-910b", 1, "ascend-910b has no f64");
+}
+
 TEST_F(CommandsTest, OneDynamicKernelTakesItsSizesFromFilesOrFlags) {
   Write("g.okg", "input x: f32[n]\noutput y = x * n\n");
   SaveNpy("two/x.npy", {1, 2});

@@ -1,5 +1,6 @@
 """A graph of many uses of one operator, each with the result that its formula gives."""
 
+import re
 import zlib
 from dataclasses import dataclass
 
@@ -126,6 +127,17 @@ class Graph:
         named = [f"{k}={spell(v)}" for k, v in (attributes or {}).items() if v is not None]
         call = f"{self.op}({', '.join([*map(str, operands), *named])})"
         self.output(call, dtype or operands[0].dtype, values, **tolerance)
+
+    def drop(self, *dtypes):
+        """Takes out the lines that have such a dtype, or use a tensor of a line that is gone."""
+        gone, kept = list(dtypes), []
+        for line in self.lines:
+            if not re.search(rf"\b({'|'.join(gone)})\b", line):
+                kept.append(line)
+            elif not line.startswith("output"):
+                gone += re.findall(r"\b[xy]\d+\b", re.split("[=:]", line)[0])
+        self.lines = kept
+        self._expected = {name: e for name, e in self._expected.items() if name not in gone}
 
     def verify(self, service):
         assert self._expected, "the case checks nothing"

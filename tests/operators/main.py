@@ -1,6 +1,6 @@
 """Checks each operator, through the service, against its formula in NumPy.
 
-usage: main.py OPKILN
+usage: main.py OPKILN TARGET
 
 Bazel's --test_filter is a regular expression for the names of the cases to run.
 """
@@ -20,10 +20,17 @@ from graph import CASES, Graph
 from refusals import REFUSALS
 from service import CommandError, Service
 
+FLOATS_NEED_F64 = ("mod", "floor_mod", "floor_div")
+
 
 def agrees(name, service):
     graph = Graph(name)
     CASES[name](graph)
+    if not service.has_f64:
+        graph.drop("f64")
+        if name in FLOATS_NEED_F64:
+            is_refused("\n".join(graph.lines), ["has no f64"], service)
+            graph.drop("f32", "b?f16")
     graph.verify(service)
 
 
@@ -72,7 +79,7 @@ def run_tests(service):
 def main():
     np.seterr(all="ignore")
     with tempfile.TemporaryDirectory() as folder:
-        service = Service(sys.argv[1], folder)
+        service = Service(sys.argv[1], folder, sys.argv[2])
         try:
             suite = run_tests(service)
         finally:

@@ -1,2 +1,2 @@
 #!/usr/bin/env bash
-exec "$(realpath "$PYTHON")" -B tests/operators/main.py bin/opkiln
+exec "$(realpath "$PYTHON")" -B tests/operators/main.py bin/opkiln "$@"

@@ -14,7 +14,9 @@ class CommandError(Exception):
 
 
 class Service:
-    def __init__(self, program, folder):
+    def __init__(self, program, folder, target):
+        self.has_f64 = not target.startswith("ascend")
+        self._target = target
         self._program = Path(program).absolute()
         self._folder = Path(folder)
         self._environment = {**os.environ, "OPKILN_HOME": str(self._folder / "home")}
@@ -43,7 +45,6 @@ class Service:
             (folder / "graph.okg").write_text(text)
             for tensor, array in inputs.items():
                 np.save(folder / f"{tensor}.npy", array)
-            self.command(
-                "run", folder / "graph.okg", "--inputs", folder, "--outputs", folder / "results"
-            )
+            files = ["--inputs", folder, "--outputs", folder / "results"]
+            self.command("run", folder / "graph.okg", "--target", self._target, *files)
             return {file.stem: np.load(file) for file in (folder / "results").iterdir()}

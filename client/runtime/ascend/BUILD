@@ -28,6 +28,7 @@ cc_library(
     visibility = ["//visibility:public"],
     deps = [
         "//abi:artifact",
+        "//base:arithmetic",
         "//client/runtime",
     ],
 )

@@ -47,7 +47,8 @@ Fault Core::Run(int index) {
     for (const abi::tile::Number& number : instruction.numbers) numbers_.push_back(ValueOf(number));
     const bool is_control = UnitOf(instruction.opcode) == Unit::kControl;
     if (const Fault fault = is_control ? Control(instruction) : Execute(instruction))
-      return std::format("instruction {} ({}): {}", position_, InfoOf(instruction.opcode).name, *fault);
+      return std::format("instruction {} ({}): {}", position_, InfoOf(instruction.opcode).name,
+                         *fault);
   }
   return open_loops_.empty() ? pipes_.Finish() : kUnmatchedLoop;
 }
@@ -136,7 +137,8 @@ Fault Core::Execute(const Instruction& instruction) {
   // Reads first, so that a result which overlaps an operand counts as a hazard.
   const Event event = pipes_.Issue(PipeOf(opcode));
   for (size_t i = 0; i < views_.size(); ++i) {
-    if (Fault fault = instruction.Writes(i) ? Fault() : buffer_.Read(views_[i], event)) return fault;
+    if (Fault fault = instruction.Writes(i) ? Fault() : buffer_.Read(views_[i], event))
+      return fault;
   }
   for (size_t i = 0; i < views_.size(); ++i) {
     if (!instruction.Writes(i)) continue;
@@ -170,7 +172,7 @@ Accesses* Core::Locate(DType dtype, int64_t shift, Region& region) const {
 Fault Core::Transfer(const View& view, const Event& event) {
   const int64_t width = ByteWidth(view.dtype());
   const int64_t stride = view.rows == 1 ? 0 : numbers_[2];
-  if (stride < 0 || stride > abi::tile::kMaxTransferSpan / width / view.rows)
+  if (stride < 0 || stride > abi::kMaxFormulaValue / view.rows)
     return std::format("a transfer whose {} rows are {} elements apart", view.rows, stride);
   Region region = {.rows = view.rows, .row_bytes = view.columns * width, .pitch = stride * width};
   Accesses* const memory = Locate(view.dtype(), 0, region);

@@ -80,9 +80,9 @@ Fault Accesses::CheckOtherPipes(const Region& region, const Event& event, bool w
     for (const Transfer& other : std::views::reverse(transfers_[pipe])) {
       if (other.time <= event.ended[pipe]) break;
       if (!Overlap(region, other.region)) continue;
-      return event.RequireAfter(pipe, other.time,
-                                writes ? "overwrites global memory that" : "reads global memory that",
-                                other_writes ? "writing" : "reading");
+      return event.RequireAfter(
+          pipe, other.time, writes ? "overwrites global memory that" : "reads global memory that",
+          other_writes ? "writing" : "reading");
     }
   }
   transfers_[static_cast<size_t>(event.pipe)].push_back({region, event.time});

@@ -62,8 +62,8 @@ class Accesses {
 
   Allocation& allocation_;
   const bool may_write_;
-  uint16_t core_ = 0;         // From 1.
-  std::vector<Use> uses_;     // By block.
+  uint16_t core_ = 0;      // From 1.
+  std::vector<Use> uses_;  // By block.
   // This core's transfers, by pipe, in order.
   std::array<std::vector<Transfer>, std::tuple_size_v<Clock>> transfers_;
 };

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "abi/artifact.h"
+#include "base/arithmetic.h"
 
 // The types are those that the library's documents give for A2 and A3 chips, less f16 and i16
 // arithmetic, which the compiler always widens.
@@ -145,9 +146,8 @@ bool Has(const View& view, int64_t rows, int64_t columns) {
 }
 
 bool IsMaskFor(const View& mask, const View& data) {
-  constexpr int kLanes = abi::tile::kMaskLanes;
-  return Has(mask, data.rows, (data.columns + 7) / 8) &&
-         mask.tile->columns >= (data.columns + kLanes - 1) / kLanes * kLanes / 8;
+  return Has(mask, data.rows, CeilDiv(data.columns, 8)) &&
+         mask.tile->columns >= RoundUp(data.columns, abi::tile::kMaskLanes) / 8;
 }
 
 bool Covers(const View& operand, const View& result) {
@@ -196,8 +196,8 @@ int64_t ScratchBytes(Opcode opcode, std::span<const View> views) {
   if (opcode == Opcode::kGather) return views[2].tile->bytes();
   if (opcode == Opcode::kColumnSum) return (a.rows + 1) / 2 * a.tile->row_bytes();
   if (opcode != Opcode::kTranspose) return a.tile->bytes();
-  const int64_t step = width == 1 ? 32 : 16;
-  return a.columns * ((a.rows + step - 1) / step * step) * width;
+  // The library's code turns whole blocks, although its documents count only the valid columns.
+  return RoundUp(a.columns * width, abi::tile::kBlockBytes) * RoundUp(a.rows, width == 1 ? 32 : 16);
 }
 
 }  // namespace
@@ -219,6 +219,9 @@ Fault CheckForm(const Function& function, const Instruction& instruction) {
 
 Fault CheckShapes(const Instruction& instruction, std::span<const View> views) {
   if (!ShapesFit(instruction, views)) return "the valid parts of its tiles do not fit each other";
+  if (instruction.opcode == Opcode::kConvert && views[0].rows > 1 &&
+      !CanConvertRows(*views[0].tile, *views[1].tile, views[0].columns))
+    return "its rows are more than 255 blocks apart, and end within a repeat";
   if (!InfoOf(instruction.opcode).has_scratch) return std::nullopt;
   const int64_t needed = ScratchBytes(instruction.opcode, views);
   if (views.back().tile->bytes() >= needed) return std::nullopt;

@@ -57,7 +57,8 @@ class Launch {
     std::vector<std::string> table_bytes = function.tables;
     std::vector<Allocation> tables;
     tables.reserve(table_bytes.size());
-    for (std::string& bytes : table_bytes) tables.push_back({std::as_writable_bytes(std::span(bytes))});
+    for (std::string& bytes : table_bytes)
+      tables.push_back({std::as_writable_bytes(std::span(bytes))});
     std::map<Allocation*, Accesses> accesses;
     const Parameters parameters = Bind(step, function, tables, accesses);
 

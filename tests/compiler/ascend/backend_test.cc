@@ -21,7 +21,9 @@ using ::testing::IsSubstring;
 INSTANTIATE_TEST_SUITE_P(Simulated, MachineTest, ::testing::Values(SimulatedAscend()),
                          ::testing::PrintToStringParamName());
 
-abi::Artifact Compiled(std::string_view text) { return CompileForAscend(ParseGraph(text).value()).value(); }
+abi::Artifact Compiled(std::string_view text) {
+  return CompileForAscend(ParseGraph(text).value()).value();
+}
 
 runtime::ascend::Usage UsageOf(std::string_view text) {
   const auto usage = SimulateOnce(ParseGraph(text).value(), Compiled(text));
@@ -70,6 +72,17 @@ TEST_P(MachineTest, RowsAndColumnsThatNoTileHoldsAreTwoKernels) {
   EXPECT_GE(Compiled(kText).steps.size(), 2U);
 }
 
+TEST_P(MachineTest, ALongChainOfComparisons) {
+  std::string text = "input a, b: f32[64]\nx0 = a < b\n";
+  for (int i = 1; i <= 45; ++i) text += absl::Substitute("x$0 = x$1 != (a < $0 / 16)\n", i, i - 1);
+  Check(text + "output y = x45");
+}
+
+TEST_P(MachineTest, WideRowsThatEndWithinARepeatAreConverted) {
+  Check("input x: f16[480, 2100]\noutput y = softmax(x)");
+  Check("input x: i32[480, 1030]\noutput y = reduce_sum(i64(x), [0])");
+}
+
 TEST(TrafficTest, ARowThatFitsIsMovedOnce) {
   for (const char* text : {
            "input x: f32[512, 1000]\noutput y = softmax(x)",
@@ -86,6 +99,23 @@ TEST(TrafficTest, ARowThatFitsIsMovedOnce) {
     const double traffic = TrafficOf(text);
     EXPECT_GE(traffic, 1) << text;
     EXPECT_LE(traffic, 1.1) << text;
+  }
+}
+
+TEST_P(MachineTest, ExactlyOneScheduleRunsForADynamicRow) {
+  CheckAt(
+      "input x: i32[b, n]\nassign x = x + reduce_sum(x, [1], true)\noutput y = reduce_max(x, [1])",
+      {{3, 0}, {0, 3}, {3, 1}, {99, 128}, {99, 129}, {9, 1024}, {9, 1025}, {3, 4096}, {3, 4097}});
+}
+
+TEST(TrafficTest, ADynamicRowThatFitsIsMovedOnce) {
+  const Graph graph = ParseGraph("input x: f32[b, n]\noutput y = softmax(x)").value();
+  const abi::Artifact artifact = CompileForAscend(graph).value();
+  for (const int64_t length : {10, 1000, 4096}) {
+    const auto usage =
+        SimulateOnce(BindDimensions(graph, {{"b", 50}, {"n", length}}).value(), artifact);
+    ASSERT_TRUE(usage.ok()) << usage.status().message();
+    EXPECT_EQ(usage->bytes_loaded, 50 * length * sizeof(float));
   }
 }
 
@@ -151,13 +181,17 @@ TEST(SourceTest, HasOneStatementForEachInstruction) {
   const abi::Artifact artifact = Compiled("input x: f16[b, 100]\noutput y = softmax(tanh(x))");
   const std::vector<std::string> lines = absl::StrSplit(artifact.code, '\n');
   const auto first = std::ranges::find(lines, "  set_vector_mask(-1, -1);") + 1;
-  const std::vector<abi::tile::Instruction>& instructions = artifact.tile_program.at(0).instructions;
+  const std::vector<abi::tile::Instruction>& instructions =
+      artifact.tile_program.at(0).instructions;
   ASSERT_EQ(std::find(first, lines.end(), "}") - first, std::ssize(instructions));
   for (size_t i = 0; i < instructions.size(); ++i) {
     const Opcode opcode = instructions[i].opcode;
-    if (UnitOf(opcode) != abi::tile::Unit::kVector || opcode == Opcode::kSelect) continue;
+    if (UnitOf(opcode) != abi::tile::Unit::kVector || opcode == Opcode::kSelect ||
+        opcode == Opcode::kCompareScalar)
+      continue;
     EXPECT_PRED_FORMAT2(IsSubstring,
-                        absl::Substitute("$0(t$1,", InfoOf(opcode).name, instructions[i].tiles[0]), first[i]);
+                        absl::Substitute("$0(t$1,", InfoOf(opcode).name, instructions[i].tiles[0]),
+                        first[i]);
   }
 }
 

@@ -17,7 +17,8 @@ absl::StatusOr<abi::Artifact> CompileForAscend(const Graph& graph, std::vector<i
   return std::get<abi::Artifact>(abi::DecodeArtifact(abi::EncodeArtifact(compiled.artifact)));
 }
 
-runtime::Result<runtime::ascend::Usage> SimulateOnce(const Graph& graph, const abi::Artifact& artifact) {
+runtime::Result<runtime::ascend::Usage> SimulateOnce(const Graph& graph,
+                                                     const abi::Artifact& artifact) {
   std::vector<Tensor> arguments = ArgumentsFor(graph, RandomInputs(graph, /*seed=*/0));
   return runtime::ascend::Simulate(artifact, TensorRefs(arguments).refs);
 }

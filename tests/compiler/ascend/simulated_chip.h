@@ -13,7 +13,8 @@ namespace opkiln::testing {
 absl::StatusOr<abi::Artifact> CompileForAscend(const Graph& graph, std::vector<int64_t> tile = {});
 
 // On random inputs. The graph must be static.
-runtime::Result<runtime::ascend::Usage> SimulateOnce(const Graph& graph, const abi::Artifact& artifact);
+runtime::Result<runtime::ascend::Usage> SimulateOnce(const Graph& graph,
+                                                     const abi::Artifact& artifact);
 
 Machine SimulatedAscend(const std::vector<int64_t>& tile = {});
 

@@ -51,7 +51,8 @@ absl::StatusOr<std::vector<Tensor>> LaunchTwice(const runtime::Kernel& kernel, c
 }  // namespace
 
 bool UsesF64(const Graph& graph) {
-  return std::ranges::any_of(graph.nodes, [](const Node& n) { return n.type.dtype == DType::kF64; });
+  return std::ranges::any_of(graph.nodes,
+                             [](const Node& n) { return n.type.dtype == DType::kF64; });
 }
 
 TensorRefs::TensorRefs(std::span<Tensor> tensors) {

@@ -48,6 +48,10 @@ TEST_P(MachineTest, TransposedResultsMayHaveDynamicStrides) {
           sizes);
 }
 
+TEST_P(MachineTest, AnInputThatRepeatsAlongAnEmptyAxisIsNotRead) {
+  CheckAt("input x: f32[b, n] strides [1, 0]\noutput y = reduce_sum(x, [1])", {{70, 0}, {70, 2}});
+}
+
 TEST_P(MachineTest, StridesMayBeDynamic) {
   CheckAt("input x: f32[b, 40] strides [n, 1]\noutput y = softmax(x)",
           {{1, 0}, {9, 0}, {9, 7}, {9, 40}, {70, 99}});

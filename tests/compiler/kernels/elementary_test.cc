@@ -24,7 +24,8 @@ double UlpsOff(const ElementaryFunction& function, double x, double y) {
 
 template <typename T>
 std::string Applying(const ElementaryFunction& function, const std::vector<T>& x) {
-  return absl::Substitute("input x: f$0[$1]\noutput y = $2(x)", 8 * sizeof(T), x.size(), function.name);
+  return absl::Substitute("input x: f$0[$1]\noutput y = $2(x)", 8 * sizeof(T), x.size(),
+                          function.name);
 }
 
 TEST_P(MachineTest, ElementaryFunctionsAreWithinFourUlps) {
@@ -74,7 +75,8 @@ TEST_P(MachineTest, ElementaryFunctionsAtSpecialValues) {
     for (const ElementaryFunction& function : ElementaryFunctions()) {
       const std::vector<T> y = Run<T, T>(Applying(function, x), {x}).value();
       for (size_t i = 0; i < x.size(); ++i)
-        EXPECT_LE(UlpsOff(function, x[i], y[i]), kMaxUlps) << function.name << " " << dtype << " " << x[i];
+        EXPECT_LE(UlpsOff(function, x[i], y[i]), kMaxUlps)
+            << function.name << " " << dtype << " " << x[i];
     }
   });
 }
@@ -104,7 +106,8 @@ std::vector<T> NearestToQuadrants() {
 }
 
 TEST_P(MachineTest, TrigonometryKeepsItsPrecisionNearZerosAndPoles) {
-  ASSERT_TRUE(std::ranges::any_of(NearestToQuadrants<double>(), [](double x) { return std::abs(std::cos(x)) < 0x1p-60; }));
+  ASSERT_TRUE(std::ranges::any_of(NearestToQuadrants<double>(),
+                                  [](double x) { return std::abs(std::cos(x)) < 0x1p-60; }));
   ForEachFloat([]<typename T>(T, const char* dtype) {
     const std::vector<T> x = NearestToQuadrants<T>();
     for (const ElementaryFunction& function : ElementaryFunctions()) {
@@ -121,7 +124,8 @@ TEST_P(MachineTest, RoundingIsExactAndKeepsTheSignOfZero) {
   ForEachFloat([]<typename T>(T, const char* dtype) {
     const std::vector<T> x = SpecialValues<T>();
     for (const ElementaryFunction& function :
-         {ElementaryFunction{"floor", ::floor, ::floorl}, ElementaryFunction{"ceil", ::ceil, ::ceill},
+         {ElementaryFunction{"floor", ::floor, ::floorl},
+          ElementaryFunction{"ceil", ::ceil, ::ceill},
           ElementaryFunction{"trunc", ::trunc, ::truncl},
           ElementaryFunction{"round_even", ::nearbyint, ::nearbyintl}}) {
       const std::vector<T> y = Run<T, T>(Applying(function, x), {x}).value();
@@ -135,7 +139,10 @@ TEST_P(MachineTest, SignBitTellsTheZerosApart) {
   constexpr std::string_view kText = "input x: $0[6]\noutput y = signbit(x)";
   const std::vector<uint8_t> expected = {0, 1, 0, 1, 0, 1};
   ForEachFloat([&]<typename T>(T, const char* dtype) {
-    EXPECT_EQ((Run<uint8_t, T>(absl::Substitute(kText, dtype), {{0, -0.0, 2, -2, INFINITY, -INFINITY}}).value()), expected);
+    EXPECT_EQ(
+        (Run<uint8_t, T>(absl::Substitute(kText, dtype), {{0, -0.0, 2, -2, INFINITY, -INFINITY}})
+             .value()),
+        expected);
   });
   EXPECT_EQ((Run<uint8_t, uint16_t>(absl::Substitute(kText, "f16"),
                                     {{0, 0x8000, 1, 0x8001, 0x7c00, 0xfc00}})

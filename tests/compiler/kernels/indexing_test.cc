@@ -37,10 +37,11 @@ TEST_P(MachineTest, LongScansStayAccurate) {
 }
 
 TEST_P(MachineTest, ARunningProductComesBackFromBeyondTheRangeOfF32) {
-  EXPECT_EQ((Run<float, float>("input x: f32[7]\noutput y = cumprod(x, 0)",
-                               {{0x3p100F, -0x1p100F, 0x1p-149F, 0x1p-149F, 0x1p-100F, 0x1p120F, 0}})
-                 .value()),
-            (std::vector<float>{0x3p100F, -INFINITY, -0x3p51F, -0x3p-98F, 0, -0x3p-78F, 0}));
+  EXPECT_EQ(
+      (Run<float, float>("input x: f32[7]\noutput y = cumprod(x, 0)",
+                         {{0x3p100F, -0x1p100F, 0x1p-149F, 0x1p-149F, 0x1p-100F, 0x1p120F, 0}})
+           .value()),
+      (std::vector<float>{0x3p100F, -INFINITY, -0x3p51F, -0x3p-98F, 0, -0x3p-78F, 0}));
 }
 
 TEST_P(MachineTest, ScansThatAreSplitIntoBlocks) {

@@ -54,8 +54,10 @@ TEST_P(MachineTest, IntegersRoundOnceToBf16) {
     const int64_t tie = int64_t{257} << shift;
     const auto even = static_cast<uint16_t>((127 + 8 + shift) << 7);
     EXPECT_EQ((Run<uint16_t, int64_t>("input x: i64[5]\noutput y = bf16(x)",
-                                      {{tie - 1, tie, tie + 1, -tie, -tie - 1}}).value()),
-              (std::vector<uint16_t>{even, even, uint16_t(even + 1), uint16_t(even + 0x8000), uint16_t(even + 0x8001)}))
+                                      {{tie - 1, tie, tie + 1, -tie, -tie - 1}})
+                   .value()),
+              (std::vector<uint16_t>{even, even, uint16_t(even + 1), uint16_t(even + 0x8000),
+                                     uint16_t(even + 0x8001)}))
         << shift;
   }
 }
