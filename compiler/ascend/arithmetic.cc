@@ -184,7 +184,7 @@ Value Arithmetic::AsSigned(const Value& x) {
 // The low bits of a 32-bit holder, as a value of `dtype`.
 Value Arithmetic::Wrapped(const Value& x, DType dtype) {
   const int spare = 32 - 8 * ByteWidth(dtype);
-  const Value wide = {.dtype = IsSigned(dtype) ? DType::kI32 : DType::kU32, .tile = TileOf(x)};
+  Value wide = {.dtype = IsSigned(dtype) ? DType::kI32 : DType::kU32, .tile = TileOf(x)};
   if (spare == 0) return wide;
   const Value amount = NumberLike(wide, spare);
   return Retyped(Apply(ScalarOp::kShiftRight, Apply(ScalarOp::kShiftLeft, wide, amount), amount),

@@ -30,7 +30,7 @@ Term RoundToOdd(Term x) {
   return Bitcast(truncated | Convert(NotEqual(back, x), DType::kU32), DType::kF32);
 }
 
-// The same for an integer, without f64. Its low bits shrink to one, which leaves 10 to 24.
+// The same for an integer, on its way to bf16. Its low bits shrink to one, which leaves 10 to 24.
 Term IntegerRoundedToOdd(Term x) {
   const Term size = Abs(Convert(x, DType::kF32));
   Term shortened = x;
@@ -167,10 +167,10 @@ Term Cast(Term x, DType to) {
   if (IsHalf(from)) return Cast(Convert(x, DType::kF32), to);
   if (to == DType::kBool) return NotEqual(x, x.Number(0));
   if (IsHalf(to)) {
-    const bool fits_f32 = from == DType::kF32 || ByteWidth(from) < 4;
-    if (fits_f32) return Convert(Cast(x, DType::kF32), to);
-    const bool has_f64 = x.pool().features().has_f64;
-    return Convert(has_f64 ? RoundToOdd(Cast(x, DType::kF64)) : IntegerRoundedToOdd(x), to);
+    if (from == DType::kF64) return Convert(RoundToOdd(x), to);
+    // An integer that f32 would round is past the range of f16.
+    const bool rounds_twice = to == DType::kBF16 && IsInteger(from) && ByteWidth(from) >= 4;
+    return Convert(rounds_twice ? IntegerRoundedToOdd(x) : Cast(x, DType::kF32), to);
   }
   if (from == DType::kBool && IsFloat(to)) {
     const Term one = Constant(x.pool(), to, FloatBits(to, 1));

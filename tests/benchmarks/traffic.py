@@ -1,6 +1,7 @@
 """Checks graph files on the Ascend simulator, and compares the bytes moved with the least possible.
 
-That is each argument once if a kernel loads it, and once more if one stores it. Needs opkiln on PATH.
+That is each argument once if a kernel loads it, and once more if one stores it. It needs opkiln
+on PATH.
 """
 
 import argparse

@@ -40,7 +40,7 @@ bool IsFlag(const Instruction& instruction, Opcode opcode, Pipe from, Pipe to) {
          instruction.Mode<Pipe>(1) == to;
 }
 
-void RemoveFlags(Function& function, std::vector<Opcode> opcodes, Pipe from, Pipe to) {
+void RemoveFlags(Function& function, const std::vector<Opcode>& opcodes, Pipe from, Pipe to) {
   for (const Opcode opcode : opcodes) {
     EXPECT_GT(std::erase_if(function.instructions,
                             [&](const Instruction& i) { return IsFlag(i, opcode, from, to); }),
