@@ -61,8 +61,9 @@ absl::StatusOr<Step> LowerKernel(const Program& program, const Kernel& kernel,
   Draft draft = Lower(program, kernel, schedule, part_pitch);
   const BufferMap map = AssignAddresses(draft);
   if (map.bytes() > abi::tile::kBufferBytes) {
-    return absl::ResourceExhaustedError(absl::StrCat(
-        "a kernel needs ", map.bytes(), " bytes of buffer even for its smallest tile"));
+    // Not RESOURCE_EXHAUSTED, which clients take for a full queue and send again.
+    return absl::InvalidArgumentError(absl::StrCat("a kernel needs ", map.bytes(),
+                                                   " bytes of buffer even for its smallest tile"));
   }
   Synchronize(draft.function);
   StepPlan plan = {.parameters = draft.parameters,
@@ -81,15 +82,16 @@ absl::StatusOr<std::optional<Lowered>> TryPolicy(const Graph& graph, const Targe
   for (const Kernel& fused : program.kernels) {
     for (std::optional<Kernel> next = fused; next;) {
       Kernel kernel = *std::exchange(next, std::nullopt);
-      OPKILN_ASSIGN_OR_RETURN(const std::vector<Schedule> schedules,
-                              ChooseSchedules(program, kernel, target));
-      if (schedules.empty()) return std::nullopt;
       Extent pitch = 0;
-      if (const Extent parts = schedules[0].PiecesIn(kernel.combined_axes()); parts != 1) {
+      const auto split_into = [&](const Extent& parts) {
+        if (parts == 1) return;
         pitch = PartPitch(program, kernel);
         next = SplitCombinations(program, kernel, parts, pitch);
         next->may_split = false;
-      }
+      };
+      OPKILN_ASSIGN_OR_RETURN(const std::vector<Schedule> schedules,
+                              ChooseSchedules(program, kernel, target, split_into));
+      if (schedules.empty()) return std::nullopt;
       for (const Schedule& schedule : schedules) {
         OPKILN_ASSIGN_OR_RETURN(lowered.steps.emplace_back(),
                                 LowerKernel(program, kernel, schedule, pitch));

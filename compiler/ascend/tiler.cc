@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -60,9 +61,8 @@ class Tiler {
         plan_(PlanStages(program, kernel)),
         inner_(kernel.rank() - 1) {}
 
-  std::vector<Schedule> Choose() && {
-    schedule_ = ShareAmongCores(program_, kernel_, target_.processors,
-                                std::vector<int64_t>(kernel_.rank(), 1));
+  std::vector<Schedule> Choose(SplitInto split_into) && {
+    Share(std::vector<int64_t>(kernel_.rank(), 1), split_into);
     schedule_.row_axis = ChooseRowAxis();
     if (!HoldWholeRow()) {
       if (NeedsWholeRow()) return {};
@@ -79,13 +79,13 @@ class Tiler {
     return WithRowClasses();
   }
 
-  absl::StatusOr<std::vector<Schedule>> Impose() && {
+  absl::StatusOr<std::vector<Schedule>> Impose(SplitInto split_into) && {
     OPKILN_ASSIGN_OR_RETURN(const std::vector<AxisTile> tiles, TileByAxis(kernel_, target_.tile));
     std::vector<int64_t> steps(tiles.size());
     // Along a dynamic axis, nothing else bounds it.
     std::ranges::transform(tiles, steps.begin(),
                            [](AxisTile tile) { return std::min(tile.extent, kMaxElements); });
-    schedule_ = ShareAmongCores(program_, kernel_, target_.processors, steps);
+    Share(steps, split_into);
     for (int axis = 0; axis < inner_; ++axis) {
       if (!Contains(PossibleRowAxes(kernel_), axis) || steps[axis] < schedule_.rows) continue;
       schedule_.row_axis = axis;
@@ -112,6 +112,11 @@ class Tiler {
   }
 
  private:
+  void Share(std::span<const int64_t> steps, SplitInto split_into) {
+    schedule_ = ShareAmongCores(program_, kernel_, target_.processors, steps);
+    split_into(schedule_.PiecesIn(kernel_.combined_axes()));
+  }
+
   // Why the schedule cannot be lowered, if there is a reason.
   std::optional<std::string> Misfit() const {
     Draft draft = Lower(program_, kernel_, schedule_);
@@ -270,9 +275,9 @@ class Tiler {
 }  // namespace
 
 absl::StatusOr<std::vector<Schedule>> ChooseSchedules(const Program& program, const Kernel& kernel,
-                                                      const Target& target) {
+                                                      const Target& target, SplitInto split_into) {
   Tiler tiler(program, kernel, target);
-  return kernel.shape ? std::move(tiler).Impose() : std::move(tiler).Choose();
+  return kernel.shape ? std::move(tiler).Impose(split_into) : std::move(tiler).Choose(split_into);
 }
 
 }  // namespace opkiln::ascend

@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "compiler/ascend/schedule.h"
+#include "compiler/plan/step.h"
 #include "compiler/target/target.h"
 
 namespace opkiln::ascend {
@@ -12,8 +13,11 @@ namespace opkiln::ascend {
 // The largest tile that fits the buffer, or the target's if that one is legal. There are several if
 // the length of the row is dynamic, and each launch then runs one. There are none if the kernel
 // reduces both rows and columns, and no tile holds a whole row.
+//
+// It calls `split_into` before it tries any tile, since splitting can reorder the kernel's stores,
+// and so change what is live at once.
 absl::StatusOr<std::vector<Schedule>> ChooseSchedules(const Program& program, const Kernel& kernel,
-                                                      const Target& target);
+                                                      const Target& target, SplitInto split_into);
 
 }  // namespace opkiln::ascend
 

@@ -72,6 +72,17 @@ TEST_P(MachineTest, RowsAndColumnsThatNoTileHoldsAreTwoKernels) {
   EXPECT_GE(Compiled(kText).steps.size(), 2U);
 }
 
+// A sum that is assigned comes last, unless it is split among cores.
+TEST_P(MachineTest, TheTileFitsTheKernelAsItIsAfterSplitting) {
+  for (const char* result : {"erf(z) / exp(x)", "tanh(z) - exp(x)", "pow(x, z) / exp(x)"}) {
+    Check(absl::Substitute(R"(input x, z: f32[400000]
+                              input total: f32[]
+                              assign total = reduce_sum(exp(x))
+                              output y = $0)",
+                           result));
+  }
+}
+
 TEST_P(MachineTest, ALongChainOfComparisons) {
   std::string text = "input a, b: f32[64]\nx0 = a < b\n";
   for (int i = 1; i <= 45; ++i) text += absl::Substitute("x$0 = x$1 != (a < $0 / 16)\n", i, i - 1);
