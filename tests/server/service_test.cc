@@ -334,6 +334,12 @@ TEST_F(ServiceTest, RefusesAMessageOfTooManyPartsUnparsed) {
   ExpectRefused(request, absl::StatusCode::kInvalidArgument, {"1048576 messages, strings"});
 }
 
+TEST_F(ServiceTest, RefusesAnAssemblerThatTheClientChose) {
+  v1::CompileRequest request = RequestFor(kGraph);
+  request.mutable_target()->set_assembler("13.0.88");
+  ExpectRefused(request, absl::StatusCode::kInvalidArgument, {"the server's to set"});
+}
+
 TEST_F(ServiceTest, RefusesUnknownFields) {
   std::vector<v1::CompileRequest> requests(4, RequestFor(kGraph));
   *requests[3].mutable_graph() = ToProto(ParseGraph(kGraph).value());
