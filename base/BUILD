@@ -24,6 +24,11 @@ cc_library(
 )
 
 cc_library(
+    name = "find_or_add",
+    hdrs = ["find_or_add.h"],
+)
+
+cc_library(
     name = "file_descriptor",
     hdrs = ["file_descriptor.h"],
 )

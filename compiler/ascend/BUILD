@@ -40,6 +40,7 @@ cc_library(
     deps = [
         "//abi:artifact",
         "//base:arithmetic",
+        "//base:find_or_add",
         "//base:status_macros",
         "//compiler/fusion:fuse",
         "//compiler/fusion:kernel",

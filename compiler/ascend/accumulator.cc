@@ -186,19 +186,13 @@ Value Accumulator::Result() { return only_term_ ? *only_term_ : Join(parts_); }
 Accumulator::Parts Accumulator::ScanWithin(Parts parts, const Form& form, Direction direction) {
   Form line;
   line.along(direction) = Form(form).along(direction);
-  if (ByteWidth(dtype_) == 8) {
-    const Operator op = combiner_ == Combiner::kSum ? Operator::kAdd : Operator::kMultiply;
-    return {{dtype_, builder_.Make(Opcode::kRunning, dtype_, form, {math_.TileOf(parts[0], form)},
-                                   {ModeOf(op), ModeOf(direction)})}};
-  }
+  if (ByteWidth(dtype_) == 8)
+    return {{dtype_, math_.Running(combiner_, math_.TileOf(parts[0], form), direction)}};
   // Positions are worked out in place, or each step's would fill a tile throughout.
-  const auto here = [&](const Value& x, const Form& its) {
-    const TileId tile = math_.TileOf(x, its, builder_.depth());
-    return Value{x.dtype, builder_.View(tile, HolderOf(x.dtype), its, builder_.depth())};
-  };
-  for (Value& part : parts) part = here(part, form);
+  for (Value& part : parts) part = math_.Here(part, form);
   const int64_t pitch = builder_.PitchOf(parts[0].tile.value());
-  const Operand position = {&math_, here(math_.Count(DType::kI32, line, {0}, {1}, {1}), line)};
+  const Operand position = {&math_,
+                            math_.Here(math_.Count(DType::kI32, line, {0}, {1}, {1}), line)};
   const Operand place = {&math_, math_.Count(DType::kI32, form, {0}, {pitch}, {1})};
   const Operand unit = position.Number(direction == Direction::kAlongRows ? 1 : pitch);
   const Parts identity = Identity();
@@ -223,10 +217,11 @@ Value Accumulator::Scan(const Value& x, const Form& form, Direction direction) {
   if (builder_.depth() == depth_) return Join(parts);
   parts = Combine(Current(), parts);
   Parts carry = parts;
-  for (Value& part : carry) {
-    if (!has_several) break;
-    part = {dtype_, builder_.Make(Opcode::kLast, HolderOf(dtype_), form_,
-                                  {math_.TileOf(part, form)}, {ModeOf(direction)})};
+  if (has_several) {
+    for (Value& part : carry) {
+      part = {dtype_, builder_.Make(Opcode::kLast, HolderOf(dtype_), form_,
+                                    {math_.TileOf(part, form)}, {ModeOf(direction)})};
+    }
   }
   Replace(carry);
   return Join(parts);

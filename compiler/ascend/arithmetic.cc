@@ -242,13 +242,10 @@ Value Arithmetic::Round(ScalarOp op, const Value& x) {
 }
 
 Value Arithmetic::Reduce(Combiner combiner, const Value& x, Direction direction) {
-  const Form whole = FormOf(x);
-  Form form = whole;
+  Form form = FormOf(x);
   form.along(direction) = {};
   if (ByteWidth(x.dtype) == 8) {
-    const TileId running =
-        builder_.Make(Opcode::kRunning, x.dtype, whole, {TileOf(x)},
-                      {ModeOf(OperatorFor(CombiningOp(combiner))), ModeOf(direction)});
+    const TileId running = Running(combiner, TileOf(x), direction);
     return {x.dtype, builder_.Make(Opcode::kLast, x.dtype, form, {running}, {ModeOf(direction)})};
   }
   const Opcode sum = direction == Direction::kAlongRows ? Opcode::kRowSum : Opcode::kColumnSum;
@@ -260,14 +257,19 @@ Value Arithmetic::Reduce(Combiner combiner, const Value& x, Direction direction)
   return IsFloat(x.dtype) ? result : Wrapped(result, x.dtype);
 }
 
+TileId Arithmetic::Running(Combiner combiner, TileId terms, Direction direction) {
+  return builder_.Make(Opcode::kRunning, builder_.DTypeOf(terms), builder_.FormOf(terms), {terms},
+                       {ModeOf(OperatorFor(CombiningOp(combiner))), ModeOf(direction)});
+}
+
+Value Arithmetic::Here(const Value& x, const Form& form) {
+  const int depth = builder_.depth();
+  return {x.dtype, builder_.View(TileOf(x, form, depth), HolderOf(x.dtype), form, depth)};
+}
+
 TileId Arithmetic::TileOf(const Value& x, const Form& form, int least_depth) {
   const DType holder = HolderOf(x.dtype);
-  if (x.is_constant()) {
-    return ByteWidth(holder) == 8
-               ? builder_.Make(Opcode::kCount, holder, form, {}, {ScalarOf(x), {0}, {0}},
-                               least_depth)
-               : builder_.Make(Opcode::kFill, holder, form, {}, {ScalarOf(x)}, least_depth);
-  }
+  if (x.is_constant()) return builder_.Fill(holder, form, ScalarOf(x), least_depth);
   if (x.comparison && !x.comparison->as_bools)
     x.comparison->as_bools = Select(x, BitsLike(x, 1), BitsLike(x, 0)).tile;
   return Expand(As(x.comparison ? x.comparison->as_bools.value() : x.tile.value(), holder), form,

@@ -73,6 +73,8 @@ class Arithmetic {
 
   // Over a tile's rows or columns, of which the value must have several.
   Value Reduce(Combiner combiner, const Value& x, Direction direction);
+  // Each element combined with those before it, on the scalar unit.
+  TileId Running(Combiner combiner, TileId terms, Direction direction);
   // `first`, plus each element's row and column times their steps.
   Value Count(DType dtype, const Form& form, Number first, Number row_step, Number column_step);
 
@@ -81,6 +83,9 @@ class Arithmetic {
   // Its holder, expanded to `form`. What that takes goes no further out than `least_depth`.
   TileId TileOf(const Value& x, const Form& form, int least_depth = 0);
   TileId TileOf(const Value& x) { return TileOf(x, FormOf(x)); }
+  // The same value, but what depends on it stays in the current loop.
+  Value Here(const Value& x, const Form& form);
+  Value Here(const Value& x) { return Here(x, FormOf(x)); }
 
  private:
   Site SiteOf(std::initializer_list<Value> operands) const;

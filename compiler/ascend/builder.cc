@@ -5,6 +5,7 @@
 #include <iterator>
 
 #include "base/arithmetic.h"
+#include "base/find_or_add.h"
 #include "compiler/ascend/flags.h"
 
 namespace opkiln::ascend {
@@ -14,13 +15,6 @@ using abi::tile::kBlockBytes;
 
 // The library transposes squares of up to this side.
 constexpr int64_t kTransposeStep = 32;
-
-template <typename T>
-int64_t FindOrAdd(std::vector<T>& list, const T& item) {
-  const int64_t position = std::ranges::find(list, item) - list.begin();
-  if (position == std::ssize(list)) list.push_back(item);
-  return position;
-}
 
 void Extend(std::vector<Instruction>& list, std::vector<Instruction> more) {
   std::ranges::move(more, std::back_inserter(list));
@@ -136,6 +130,12 @@ TileId Builder::Make(Opcode opcode, DType dtype, const Form& form, std::vector<T
   return result;
 }
 
+TileId Builder::Fill(DType dtype, const Form& form, Number bits, int least_depth) {
+  return ByteWidth(dtype) == 8
+             ? Make(Opcode::kCount, dtype, form, {}, {bits, {0}, {0}}, least_depth)
+             : Make(Opcode::kFill, dtype, form, {}, {bits}, least_depth);
+}
+
 TileId Builder::View(TileId id, DType dtype, const Form& form, int least_depth) {
   const int depth = std::max(least_depth, DepthFor(form, {&id, 1}, {}));
   if (dtype == DTypeOf(id) && form == FormOf(id) && depth == DepthOf(id)) return id;
@@ -158,9 +158,7 @@ TileId Builder::Load(const Window& window, DType dtype, const Form& form) {
   const int depth = DepthFor(form, {}, numbers);
   if (window.condition.is_register || FactsOf(numbers).follows_tile) {
     // Later instructions read the tile either way.
-    const TileId zeros = ByteWidth(dtype) == 8
-                             ? Make(Opcode::kCount, dtype, form, {}, {{0}, {0}, {0}}, depth)
-                             : Make(Opcode::kFill, dtype, form, {}, {{0}}, depth);
+    const TileId zeros = Fill(dtype, form, {0}, depth);
     Append(Transfer(Opcode::kLoad, zeros, window), depth);
     return zeros;
   }

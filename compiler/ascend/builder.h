@@ -92,6 +92,7 @@ class Builder {
   // A new tile, computed from `sources` no further out than `least_depth`. Adds any scratch.
   TileId Make(Opcode opcode, DType dtype, const Form& form, std::vector<TileId> sources,
               std::vector<Number> numbers = {}, int least_depth = 0);
+  TileId Fill(DType dtype, const Form& form, Number bits, int least_depth);
   // The same bytes, as a dtype of the same width or with another valid part.
   TileId View(TileId id, DType dtype, const Form& form, int least_depth = 0);
   TileId Load(const Window& window, DType dtype, const Form& form);

@@ -1,6 +1,5 @@
 #include "compiler/ascend/lower.h"
 
-#include <array>
 #include <map>
 #include <optional>
 #include <utility>
@@ -116,23 +115,15 @@ class Lowering {
 
   // Each update loads its destination, joins it and stores it, before the next one starts.
   void EmitScatter() {
-    // Which of two tied zeros stays is defined here, as the order is.
-    constexpr std::array kOps = {ScalarOp::kAdd, ScalarOp::kMul, ScalarOp::kMax, ScalarOp::kMin};
     for (const Store& store : kernel_.stores) {
       const auto [combiner, offset, is_valid] = store.scatter.value();
       const Value update = Evaluate(store.value);
-      const Window window =
-          cursor_.Moved(cursor_.WindowOf(store.access), Here(Evaluate(is_valid)), Evaluate(offset));
+      const Window window = cursor_.Moved(cursor_.WindowOf(store.access),
+                                          math_.Here(Evaluate(is_valid)), Evaluate(offset));
       const Form form = cursor_.FormOf(store.access.varying_axes());
       const Value old = math_.FromStored(builder_.Load(window, update.dtype, form), update.dtype);
-      Write(store, window, math_.Apply(kOps[static_cast<size_t>(combiner)], old, update));
+      Write(store, window, math_.Apply(OrderedCombiningOp(combiner), old, update));
     }
-  }
-
-  // So that what depends on it stays in the current loop.
-  Value Here(const Value& x) {
-    return {x.dtype,
-            builder_.View(math_.TileOf(x), HolderOf(x.dtype), math_.FormOf(x), builder_.depth())};
   }
 
   void Write(const Store& store, const Window& window, const Value& value) {

@@ -20,6 +20,7 @@ cc_library(
     ],
     deps = [
         "//abi:artifact",
+        "//base:find_or_add",
         "//base:status_macros",
         "//compiler/fusion:kernel",
         "//compiler/graph",

@@ -1,21 +1,15 @@
 #include "compiler/plan/step_builder.h"
 
 #include <algorithm>
-#include <array>
 #include <limits>
+
+#include "base/find_or_add.h"
 
 namespace opkiln {
 namespace {
 
 using loop::Opcode;
 using loop::Value;
-
-template <typename T>
-int64_t FindOrAdd(std::vector<T>& list, const T& item) {
-  const int64_t position = std::ranges::find(list, item) - list.begin();
-  if (position == std::ssize(list)) list.push_back(item);
-  return position;
-}
 
 }  // namespace
 
@@ -161,10 +155,8 @@ void StepBuilder::ScatterInto(const opkiln::Store& store, const Position& positi
   const std::optional<Value> mask = position.lanes > 1 ? position.mask : std::nullopt;
   const loop::Memory memory = {.offset = position.offset, .active_lanes = position.active_lanes};
   If(value_of(scatter.is_valid), [&] {
-    // Not kGreatest: which of two tied zeros stays is defined here, as the order is.
-    constexpr std::array kOps = {ScalarOp::kAdd, ScalarOp::kMul, ScalarOp::kMax, ScalarOp::kMin};
     const Value old = Load(pointer, position.lanes, memory, mask);
-    Store(pointer, Binary(kOps[static_cast<size_t>(scatter.combiner)], old, update), memory, mask);
+    Store(pointer, Binary(OrderedCombiningOp(scatter.combiner), old, update), memory, mask);
   });
 }
 

@@ -23,6 +23,12 @@ ScalarOp CombiningOp(Combiner combiner) {
   return kOps[static_cast<size_t>(combiner)];
 }
 
+ScalarOp OrderedCombiningOp(Combiner combiner) {
+  static constexpr std::array kOps = {ScalarOp::kAdd, ScalarOp::kMul, ScalarOp::kMax,
+                                      ScalarOp::kMin};
+  return kOps[static_cast<size_t>(combiner)];
+}
+
 uint64_t FloatBits(DType dtype, double value) {
   return dtype == DType::kF64 ? std::bit_cast<uint64_t>(value)
                               : std::bit_cast<uint32_t>(static_cast<float>(value));

@@ -63,6 +63,8 @@ constexpr bool IsComparison(ScalarOp op) {
 enum class Combiner : uint8_t { kSum, kProduct, kMax, kMin };
 
 ScalarOp CombiningOp(Combiner combiner);
+// For terms that come in a defined order, as a scatter's do. It settles ties of zeros too.
+ScalarOp OrderedCombiningOp(Combiner combiner);
 
 // Constants are kept as the bits that memory would hold, zero-extended, so that equality tells
 // -0 from +0 and NaN equals itself. Half types have no constants but through kConvert.

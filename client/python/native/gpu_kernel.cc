@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/arithmetic.h"
 #include "client/python/native/errors.h"
 #include "client/runtime/artifact.h"
 
@@ -97,7 +98,7 @@ void GpuKernel::Launch(const nb::list& inputs, const nb::callable& allocate, int
   // The kernel reads scalars from device memory, so each on the host gets a word after the scratch.
   constexpr size_t kWord = sizeof(uint64_t);
   const std::vector<size_t> on_host = SlotsOnHost(bound);
-  const size_t scratch_bytes = (kernel.scratch_bytes(bound.values) + kWord - 1) / kWord * kWord;
+  const size_t scratch_bytes = RoundUp(kernel.scratch_bytes(bound.values), kWord);
   auto* const queue = reinterpret_cast<Handle>(stream);  // NOLINT(performance-no-int-to-ptr)
   const Workspace workspace(context, queue, scratch_bytes + on_host.size() * kWord,
                             allocate_scratch);
