@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
@@ -29,7 +30,9 @@ constexpr size_t kProbeBytes = 128 << 10;
 
 bool IsAbsent(const fs::path& path) { return access(path.c_str(), F_OK) != 0 && errno == ENOENT; }
 
-uint64_t BytesBelow(const fs::path& folder, std::string_view suffix) {
+bool IsLog(const fs::path& file) { return file.extension() == ".log"; }
+
+uint64_t BytesBelow(const fs::path& folder, absl::FunctionRef<bool(const fs::path&)> counts) {
   constexpr int64_t kBlockBytes = 512;
   uint64_t bytes = 0;
   std::error_code error;
@@ -37,7 +40,7 @@ uint64_t BytesBelow(const fs::path& folder, std::string_view suffix) {
                                               error);
        entry != fs::recursive_directory_iterator(); entry.increment(error)) {
     struct stat file{};
-    if (entry->path().native().ends_with(suffix) && lstat(entry->path().c_str(), &file) == 0)
+    if (counts(entry->path()) && lstat(entry->path().c_str(), &file) == 0)
       bytes += std::max<int64_t>(file.st_size, file.st_blocks * kBlockBytes);
   }
   return bytes;
@@ -79,12 +82,23 @@ absl::Status CacheFolder::PrepareToWrite() const {
   OPKILN_RETURN_IF_ERROR(WriteFile(probe, {std::string(kProbeBytes, '.')}));
   unlink(probe.c_str());
   std::error_code error;
-  if (fs::space(path_, error).available < kProbeBytes + BytesBelow(database(), ".log"))
+  if (fs::space(path_, error).available < kProbeBytes + BytesBelow(database(), IsLog))
     return absl::ErrnoToStatus(ENOSPC, "cache: cannot write to " + path_.string());
   if (!IsAbsent(path_ / kFormatFile)) return absl::OkStatus();
   return WriteFile(path_ / kFormatFile, {kFormat, "\n"}, Durability::kSynced);
 }
 
-uint64_t CacheFolder::MeasureBytes() const { return BytesBelow(path_, ""); }
+uint64_t CacheFolder::MeasureBytes() const {
+  return BytesBelow(path_, [](const fs::path& /*file*/) { return true; });
+}
+
+uint64_t CacheFolder::MeasureLastingBytes(
+    const absl::flat_hash_set<std::string>& live_tables) const {
+  return BytesBelow(path_, [&](const fs::path& file) {
+    if (file.parent_path() != database()) return true;
+    return file.extension() == ".sst" ? live_tables.contains(file.filename().native())
+                                      : !IsLog(file);
+  });
+}
 
 }  // namespace opkiln

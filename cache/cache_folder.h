@@ -5,8 +5,10 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <string>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "base/file_descriptor.h"
 
@@ -25,6 +27,8 @@ class CacheFolder {
   absl::Status PrepareToWrite() const;
   // What all its files take on the disk.
   uint64_t MeasureBytes() const;
+  // The same without the database's logs, and without its tables other than these.
+  uint64_t MeasureLastingBytes(const absl::flat_hash_set<std::string>& live_tables) const;
 
  private:
   CacheFolder(std::filesystem::path path, FileDescriptor lock)

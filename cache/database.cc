@@ -27,7 +27,7 @@ namespace {
 
 // What a key and its record take, in the scale of uncompressed artifacts.
 constexpr uint64_t kBytesPerKey = 256;
-constexpr uint64_t kEntriesPerRefresh = 64;
+constexpr uint64_t kBytesPerBatch = 256 << 10;
 
 absl::Status FromRocksDb(const rocksdb::Status& status) {
   if (status.ok()) return absl::OkStatus();
@@ -180,11 +180,20 @@ class RocksDb final : public Database {
     return FromRocksDb(db_->VerifyChecksum());
   }
 
+  absl::flat_hash_set<std::string> LiveTables() override {
+    std::vector<rocksdb::LiveFileMetaData> tables;
+    db_->GetLiveFilesMetaData(&tables);
+    absl::flat_hash_set<std::string> names;
+    for (const rocksdb::LiveFileMetaData& table : tables) names.insert(table.relative_filename);
+    return names;
+  }
+
   uint64_t KeyCount() override { return Count(keys_); }
   uint64_t BlobCount() override { return Count(blobs_); }
 
  private:
   using Visitor = absl::FunctionRef<absl::Status(std::string_view name, std::string_view value)>;
+  using Entries = std::vector<std::pair<std::string, std::string>>;
 
   absl::Status RemoveOldKeys(double kept_share, const KeySet& pinned, uint64_t& evicted) {
     const absl::MutexLock lock(write_mutex_);
@@ -220,22 +229,29 @@ class RocksDb final : public Database {
     return absl::InfiniteFuture();
   }
 
+  // No iterator is open during a visit. It would keep every table that compactions replace while
+  // the visitor waits to write.
   absl::Status Scan(const Family& family, Visitor visit) {
+    for (std::string from;;) {
+      OPKILN_ASSIGN_OR_RETURN(const Entries batch, ReadBatch(family, from));
+      if (batch.empty()) return absl::OkStatus();
+      for (const auto& [name, value] : batch) OPKILN_RETURN_IF_ERROR(visit(name, value));
+      from = batch.back().first + '\0';
+    }
+  }
+
+  absl::StatusOr<Entries> ReadBatch(const Family& family, std::string_view from) {
     rocksdb::ReadOptions options;
     options.fill_cache = false;
     const std::unique_ptr<rocksdb::Iterator> entry(db_->NewIterator(options, family.get()));
-    uint64_t seen = 0;
-    for (entry->SeekToFirst(); entry->Valid(); entry->Next()) {
-      // An iterator keeps the tables that it started with, though compactions have replaced them.
-      if (++seen % kEntriesPerRefresh == 0) {
-        const std::string place = entry->key().ToString();
-        OPKILN_RETURN_IF_ERROR(FromRocksDb(entry->Refresh()));
-        entry->Seek(place);
-        if (!entry->Valid()) break;
-      }
-      OPKILN_RETURN_IF_ERROR(visit(entry->key().ToStringView(), entry->value().ToStringView()));
+    Entries batch;
+    uint64_t bytes = 0;
+    for (entry->Seek(from); entry->Valid() && bytes < kBytesPerBatch; entry->Next()) {
+      batch.emplace_back(entry->key().ToString(), entry->value().ToString());
+      bytes += entry->key().size() + entry->value().size();
     }
-    return FromRocksDb(entry->status());
+    OPKILN_RETURN_IF_ERROR(FromRocksDb(entry->status()));
+    return batch;
   }
 
   absl::StatusOr<std::string> Read(const Family& family, std::string_view name) {

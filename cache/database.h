@@ -52,6 +52,9 @@ class Database {
   virtual absl::Status Verify(absl::FunctionRef<bool()> has_left, uint64_t& checked,
                               uint64_t& damaged) = 0;
 
+  // The file names of the tables in use. A rewrite has others in the folder for a while.
+  virtual absl::flat_hash_set<std::string> LiveTables() = 0;
+
   // Estimates.
   virtual uint64_t KeyCount() = 0;
   virtual uint64_t BlobCount() = 0;

@@ -222,10 +222,11 @@ absl::Status DiskCache::Trim() {
   if (!pinned_ || now_full < std::max(kEvictAt, futile_below_)) return absl::OkStatus();
   return WithDatabase([&](Database& database) {
     OPKILN_RETURN_IF_ERROR(database.Flush());
-    const double before = fullness();
-    if (before < kEvictAt) return absl::OkStatus();
+    if (fullness() < kEvictAt) return absl::OkStatus();
+    // Files that are about to go anyway must not cost any entry its place.
+    const double lasting = Share(folder_.MeasureLastingBytes(database.LiveTables()), max_bytes_);
     uint64_t evicted = 0;
-    absl::Status status = database.Evict(kEvictTo / before, *pinned_, evicted);
+    absl::Status status = database.Evict(kEvictTo / std::max(lasting, kEvictTo), *pinned_, evicted);
     evictions_ += evicted;
     futile_below_ = status.ok() && evicted == 0 ? fullness() + (kWakeAt - kEvictAt) : 0;
     futile_until_ = absl::Now() + kPauseAfterFutileEviction;

@@ -141,6 +141,8 @@ TEST_F(DiskCacheTest, StaysWithinItsBoundAndKeepsWhatIsPinnedOrInUse) {
   for (int i = 0; i < count; ++i) {
     ASSERT_EQ(store_->Put(std::to_string(i), BlobOf(Noise(i))), absl::OkStatus());
     ASSERT_TRUE(store_->Get("used").ok() && memory.Get("used in memory").ok());
+    // No eviction takes the newest half of the bound. A read by digest does not count as a use.
+    ASSERT_TRUE(store_->GetByDigest(Sha256Hex(Noise(std::max(0, i - count / 20)))).ok()) << i;
   }
   watcher = {};
   EXPECT_LE(peak, kMaxBytes * 5 / 4);
