@@ -1,5 +1,6 @@
 """Real servers for tests, on loopback."""
 
+import collections
 import json
 import re
 import signal
@@ -10,12 +11,23 @@ import urllib.request
 from pathlib import Path
 
 PATIENCE = 60
+MAX_RESERVATIONS = 64  # More than any test uses at once.
+
+reservations = collections.deque()
 
 
 def free_address():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return f"127.0.0.1:{probe.getsockname()[1]}"
+    """It refuses connections until a server listens there with SO_REUSEADDR.
+
+    The port stays bound, or the kernel could give it to another test in the meantime.
+    """
+    if len(reservations) == MAX_RESERVATIONS:
+        reservations.popleft().close()
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    reservations.append(holder)
+    return f"127.0.0.1:{holder.getsockname()[1]}"
 
 
 def eventually(probe):
@@ -52,21 +64,20 @@ class Server:
         self.cache = Path(cache)
         self.log = self.cache.with_suffix(".log")
         self.process = None
-        self.metrics_address = None
+        self.metrics_address = free_address()
 
     def start(self, *flags, program=("opkiln-server",)):
         command = [*program, "--listen", self.address, "--cache-dir", self.cache, *flags]
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
-                [*command, "--metrics", self.metrics_address or "127.0.0.1:0"],
+                [*command, "--metrics", self.metrics_address],
                 stdout=subprocess.PIPE,
                 stderr=log,
                 text=True,
             )
         with self.process.stdout as output:
-            ready = re.search(r"ready metrics=(\S+)", output.readline())
-        assert ready, self.log.read_text()
-        self.metrics_address = ready[1]
+            ready = output.readline()
+        assert f"ready metrics={self.metrics_address}" in ready, self.log.read_text()
         return self
 
     def stop(self):
