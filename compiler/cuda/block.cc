@@ -13,6 +13,7 @@ namespace {
 
 // What a block may have without asking the driver.
 constexpr int64_t kMaxSharedBytes = 48 << 10;
+constexpr int kBankBytes = 4;
 
 // How many of the threads that differ only in `place` share a warp.
 int ThreadsInWarp(const Place& place) {
@@ -68,6 +69,45 @@ void Block::Barrier() { builder_.Ordered({.opcode = Opcode::kBarrier}); }
 
 void Block::ReleaseShared() {
   if (std::exchange(shared_in_use_, 0) > 0) Barrier();
+}
+
+Value Block::TakeShared(DType dtype, int64_t bytes) {
+  if (shared_in_use_ + bytes > kMaxSharedBytes) ReleaseShared();
+  const Value memory =
+      builder_.Pure({.opcode = Opcode::kShared, .type = {dtype}, .number = shared_in_use_});
+  shared_in_use_ += bytes;
+  shared_bytes_ = std::max(shared_bytes_, shared_in_use_);
+  return memory;
+}
+
+Block Block::Turned(const Schedule& turned) const {
+  Block block = *this;
+  block.along_ = {&turned.along, across_.thread, along_.block, across_.spacing};
+  block.across_ = {&turned.across, along_.thread, across_.block, along_.spacing};
+  return block;
+}
+
+Copies Block::TurnBack(const Copies& values) {
+  const DType dtype = builder_.TypeOf(values.front()).dtype;
+  // The padding puts a column's elements in different banks.
+  const int64_t pitch = kWarpSize + CeilDiv(kBankBytes, ByteWidth(dtype));
+  const Value tile =
+      TakeShared(dtype, RoundUp(kWarpSize * pitch * ByteWidth(dtype), abi::kGpuAlignment));
+  const auto at = [&](const Place& row, const Place& column) {
+    return builder_.Advance(builder_.Advance(tile, row.thread, pitch), column.thread, 1);
+  };
+  const int64_t apart = along_.dimension->threads;
+  for (int64_t copy = 0; copy < std::ssize(values); ++copy) {
+    builder_.Store(at(along_, across_), values[copy],
+                   {.offset = copy * apart * pitch, .active_lanes = 1});
+  }
+  Barrier();
+  Copies turned;
+  for (int64_t copy = 0; copy < std::ssize(values); ++copy) {
+    turned.push_back(
+        builder_.Load(at(across_, along_), 1, {.offset = copy * apart, .active_lanes = 1}));
+  }
+  return turned;
 }
 
 Value Block::Exchange(Value value, int bit) {
@@ -159,15 +199,8 @@ void Block::ShareAmongWarps(const Place& place, std::span<const Partial> partial
     for (const Partial& partial : partials.subspan(first)) {
       const auto [dtype, lanes] = builder_.TypeOf(partial.value);
       const int64_t bytes = RoundUp(warps * groups * lanes * ByteWidth(dtype), abi::kGpuAlignment);
-      if (shared_in_use_ + bytes > kMaxSharedBytes) {
-        if (!slots.empty()) break;
-        ReleaseShared();
-      }
-      const Value memory =
-          builder_.Pure({.opcode = Opcode::kShared, .type = {dtype}, .number = shared_in_use_});
-      slots.push_back(builder_.Advance(memory, other.thread, lanes));
-      shared_in_use_ += bytes;
-      shared_bytes_ = std::max(shared_bytes_, shared_in_use_);
+      if (shared_in_use_ + bytes > kMaxSharedBytes && !slots.empty()) break;
+      slots.push_back(builder_.Advance(TakeShared(dtype, bytes), other.thread, lanes));
     }
     builder_.If(builder_.WithNumber(ScalarOp::kEqual, lane, 0), [&] {
       for (size_t i = first; const Value slot : slots) {

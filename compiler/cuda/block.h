@@ -53,6 +53,13 @@ class Block {
   // Scans each partial over the threads along the schedule. All threads must get here.
   std::vector<Prefix> ScanAlong(std::span<const Partial> partials);
 
+  // For a schedule with a shared tile: this block with its threads' numbers exchanged, so that a
+  // warp lies along. `turned` is the schedule with its threads and copies exchanged.
+  Block Turned(const Schedule& turned) const;
+  // Takes the copies that this thread has in the turned block, and gives those that it has in this
+  // one. All threads must get here.
+  loop::Copies TurnBack(const loop::Copies& values);
+
   void Barrier();
   // Lets shared memory be used again, as the next trip of a loop will.
   void ReleaseShared();
@@ -63,6 +70,8 @@ class Block {
   using WarpsReader = absl::FunctionRef<void(size_t partial, const loop::Copies& warps,
                                              const loop::Copies& values, int readers)>;
 
+  // Waits for the block to be done with what is in use, if there is no room beside it.
+  loop::Value TakeShared(DType dtype, int64_t bytes);
   loop::Value Exchange(loop::Value value, int bit);
   loop::Value ReduceInWarp(const Place& place, Partial partial, int threads);
   void ShareAmongWarps(const Place& place, std::span<const Partial> partials, WarpsReader read);

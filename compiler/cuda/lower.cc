@@ -1,6 +1,7 @@
 #include "compiler/cuda/lower.h"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 #include <utility>
 
@@ -114,6 +115,7 @@ class Lowering {
   // stays in registers. A longer row is read again, from the L2 cache.
   void EmitRow(Value across_trip) {
     if (schedule_.along.trips == 1) StartLoads(PointAt(zero_, across_trip));
+    if (schedule_.has_shared_tile) ReadThroughTiles();
     const bool scans_in_loop = kernel_.scans() && schedule_.along.trips != 1;
     for (const Stage& stage : plan_.stages) {
       for (ExprId id = 0; id < kernel_.exprs.size(); ++id) {
@@ -147,8 +149,29 @@ class Lowering {
   // for before any stage, to wait for it once.
   void StartLoads(const Point& point) {
     for (const Access& load : kernel_.loads) {
-      if (load.varying_axes() == kernel_.all_axes() && !load.is_indirect) Read(point, load, {});
+      if (load.varying_axes() == kernel_.all_axes() && !load.is_indirect && !NeedsTile(load))
+        Read(point, load, {});
     }
+  }
+
+  bool NeedsTile(const Access& load) const {
+    return schedule_.has_shared_tile && !load.is_indirect && load.strides.back() > 1 &&
+           load.strides[std::countr_zero(schedule_.along.axes)] == 1;
+  }
+
+  // A warp reads each transposed operand in the direction in which it is contiguous.
+  void ReadThroughTiles() {
+    Schedule turned = schedule_;
+    std::swap(turned.along.threads, turned.across.threads);
+    std::swap(turned.along.copies, turned.across.copies);
+    const Point point(builder_, program_, kernel_, turned, block_.Turned(turned), zero_, zero_);
+    std::vector<std::pair<ExprId, Copies>> operands;
+    for (ExprId id = 0; id < kernel_.exprs.size(); ++id) {
+      const Expr& expr = kernel_.exprs[id];
+      if (expr.kind == Expr::Kind::kLoad && NeedsTile(kernel_.loads[expr.position]))
+        operands.emplace_back(id, Read(point, kernel_.loads[expr.position], {}));
+    }
+    for (const auto& [id, values] : operands) finished_[id] = block_.TurnBack(values);
   }
 
   void EmitBody(const Point& point, const Stage& stage, const Copies& sums) {
@@ -325,7 +348,7 @@ class Lowering {
   Block block_;
   const Value zero_;
   std::vector<Combination> combinations_;
-  // The current row's reductions, and its scans if it is held in registers.
+  // The current row's reductions, its scans if it is held in registers, and what tiles have turned.
   absl::flat_hash_map<ExprId, Copies> finished_;
   absl::flat_hash_map<ExprId, Value> carries_;  // The variables of its scans.
 };

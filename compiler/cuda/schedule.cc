@@ -15,6 +15,9 @@
 namespace opkiln::cuda {
 namespace {
 
+// What each thread takes of a tile in shared memory.
+constexpr int kTileCopies = 4;
+
 // The sizes below follow from timings on an H200.
 
 constexpr int kSectorBytes = 32;
@@ -86,8 +89,8 @@ class Scheduler {
     const AxisSet reduced =
         kernel_.UnsplitAxes() != 0 ? kernel_.UnsplitAxes() : kernel_.combined_axes();
     std::optional<int> transposed = program_.TransposedAxis(kernel_);
-    if (WorkPerElement(kernel_) * schedule_.lanes * schedule_.lanes > 2 * kUnrollBudget)
-      transposed.reset();
+    if (transposed && NeedsSharedTile(*transposed)) return {SharedTile(*transposed)};
+    if (!MayUnroll(schedule_.lanes * schedule_.lanes)) transposed.reset();
     Divide(transposed ? AxisBit(*transposed) : reduced);
     if (transposed) {
       Transpose();
@@ -167,7 +170,30 @@ class Scheduler {
     FillAcross(kBlockThreads);
   }
 
-  // A warp reads and writes whole sectors on both sides.
+  bool MayUnroll(int64_t transposed_elements) const {
+    return WorkPerElement(kernel_) * transposed_elements <= 2 * kUnrollBudget;
+  }
+
+  // Squares in registers need no barrier, but they take whole vectors on both sides.
+  bool NeedsSharedTile(int transposed) const {
+    const int lanes = schedule_.lanes;
+    if (lanes > 1 && kernel_.extents[transposed].factor() % lanes == 0 && MayUnroll(lanes * lanes))
+      return false;
+    return MayUnroll(kTileCopies) && formulas_.Estimate(kernel_.extents[inner_]) >= kWarpSize &&
+           formulas_.Estimate(kernel_.extents[transposed]) >= kWarpSize;
+  }
+
+  Schedule SharedTile(int transposed) {
+    schedule_.has_shared_tile = true;
+    schedule_.lanes = 1;
+    Divide(AxisBit(transposed));
+    across_.threads = kWarpSize;
+    along_.threads = kWarpSize / kTileCopies;
+    along_.copies = kTileCopies;
+    return Finished();
+  }
+
+  // With whole vectors, a warp reads and writes whole sectors on both sides.
   void Transpose() {
     schedule_.is_transpose = true;
     along_.copies =
@@ -341,8 +367,8 @@ Extent PartCount(const Kernel& kernel, const Schedule& schedule) {
 
 std::string Print(const Schedule& schedule) {
   return absl::StrCat(schedule.blocks(), " blocks of ", schedule.threads(), " threads, ",
-                      schedule.lanes, " lanes\n  along: ", Print(schedule.along),
-                      "  across: ", Print(schedule.across));
+                      schedule.lanes, " lanes", schedule.has_shared_tile ? ", a shared tile" : "",
+                      "\n  along: ", Print(schedule.along), "  across: ", Print(schedule.across));
 }
 
 }  // namespace opkiln::cuda

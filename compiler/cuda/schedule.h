@@ -37,7 +37,8 @@ struct Dimension {
 //   row reduction     the row is along, in registers if there is one trip
 //   column reduction  the rows are along, split among blocks
 //   both at once      the row is along, and the trips across carry the columns' sums
-//   transpose         the operand's contiguous axis is along, and a thread turns a small square
+//   transpose         the operand's contiguous axis is along, and a thread turns a small square,
+//                     or else the block turns a tile in shared memory
 //   scan              as a reduction that one block does
 //   scatter           one thread walks along, and applies the updates that its block owns
 struct Schedule {
@@ -47,6 +48,8 @@ struct Schedule {
   // Neighbouring threads differ in the dimension with the innermost axis, so accesses coalesce.
   bool along_is_innermost = false;
   bool is_transpose = false;  // The copies along are adjacent, not `threads` apart.
+  // The block covers a square with a warp's threads across, and turns operands in shared memory.
+  bool has_shared_tile = false;
   // Blocks that share a scatter's columns, each with destinations of its own. A power of two.
   int owners = 1;
   Extent is_launched = 1;  // 0 or 1.

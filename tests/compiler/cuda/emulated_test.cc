@@ -18,23 +18,30 @@ namespace {
 INSTANTIATE_TEST_SUITE_P(Emulated, MachineTest, ::testing::Values(EmulatedGpu()),
                          ::testing::PrintToStringParamName());
 
+absl::Status CheckWithoutBarrier(const Graph& graph, int which) {
+  const auto remove_barrier = [which](loop::Function& function) {
+    int seen = 0;
+    for (loop::Instruction& instruction : function.instructions) {
+      if (instruction.opcode == loop::Opcode::kBarrier && seen++ == which)
+        instruction.opcode = loop::Opcode::kVariable;
+    }
+  };
+  return EmulatedGpu(remove_barrier).Check(graph);
+}
+
 TEST(EmulatorTest, FindsEachMissingBarrier) {
   // One barrier within a row's reduction, and one between rows.
   const Graph graph = ParseGraph(R"(input x: f32[1100, 2048]
                                     output y = x - reduce_sum(x, axes=[1], keep_dims=true)
                                     output columns = reduce_sum(x, axes=[0]))")
                           .value();
-  for (const int which : {0, 1}) {
-    const auto remove_barrier = [which](loop::Function& function) {
-      int seen = 0;
-      for (loop::Instruction& instruction : function.instructions) {
-        if (instruction.opcode == loop::Opcode::kBarrier && seen++ == which)
-          instruction.opcode = loop::Opcode::kVariable;
-      }
-    };
-    EXPECT_EQ(EmulatedGpu(remove_barrier).Check(graph).message(), "a race on shared memory")
-        << which;
-  }
+  for (const int which : {0, 1})
+    EXPECT_EQ(CheckWithoutBarrier(graph, which).message(), "a race on shared memory") << which;
+}
+
+TEST(EmulatorTest, FindsTheMissingBarrierOfATile) {
+  const Graph graph = ParseGraph("input x: f32[33, 35]\noutput y = transpose(x, [1, 0])").value();
+  EXPECT_EQ(CheckWithoutBarrier(graph, 0).message(), "a race on shared memory");
 }
 
 TEST(EmulatorTest, FindsAnAccessPastTheEnd) {
@@ -56,6 +63,20 @@ TEST(PtxTest, ADynamicRowIsLoadedOnceIfItFitsInRegisters) {
   for (const std::string& kernel : std::span(kernels).subspan(1))
     loads.insert(std::vector<std::string>(absl::StrSplit(kernel, "ld.global")).size() - 1);
   EXPECT_EQ(loads, (std::multiset<size_t>{8, 8, 8, 8, 8, 8, 12}));
+}
+
+TEST(PtxTest, ATransposeUsesSharedMemoryUnlessItHasWholeVectorsOrIsNarrow) {
+  const auto is_shared = [](const char* shape) {
+    const Graph graph =
+        ParseGraph(absl::Substitute("input x: f32[$0]\noutput y = transpose(x, [1, 0])", shape))
+            .value();
+    return absl::StrContains(Compile(graph, FindTarget("sm_90").value()).value().artifact.code,
+                             "ld.shared");
+  };
+  for (const char* shape : {"1001, 1024", "1024, 1001", "b, n"})
+    EXPECT_TRUE(is_shared(shape)) << shape;
+  for (const char* shape : {"1024, 1024", "3, 1001", "1001, 3"})
+    EXPECT_FALSE(is_shared(shape)) << shape;
 }
 
 TEST(PtxTest, APairOfHalvesIsRoundedBeforeItIsStored) {

@@ -1,6 +1,7 @@
 // Sizes on both sides of the thresholds that only GPU schedules have.
 
 #include <numeric>
+#include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -69,6 +70,29 @@ TEST_P(MachineTest, DynamicRowCountsSetTheTripsOfABlock) {
 
 TEST_P(MachineTest, AReductionBesideAMapIsSplitFinely) {
   Check("input x: i32[2500004]\noutput y = x + 1\noutput total = reduce_sum(x)");
+}
+
+TEST_P(MachineTest, TransposesWithoutWholeVectorsKeepEachElement) {
+  for (const char* dtype : {"bool", "i8", "f16", "bf16", "f32", "i64"}) {
+    for (const char* shape : {"31, 33", "33, 31", "32, 33", "33, 32", "65, 127", "100, 67"})
+      Check(Substitute("input x: $0[$1]\noutput y = transpose(x, [1, 0])", dtype, shape));
+  }
+  for (const char* order : {"0, 2, 1", "2, 1, 0", "2, 0, 1", "1, 2, 0"})
+    Check(Substitute("input x: i32[33, 35, 37]\noutput y = transpose(x, [$0]) + 1", order));
+  CheckAt(R"(input x: i32[b, n]
+             input z: i32[n, b]
+             input bias: i32[b]
+             assign z = transpose(x, [1, 0]) * z + bias)",
+          {{0, 5}, {5, 0}, {1, 1}, {3, 70}, {32, 32}, {64, 33}, {97, 130}});
+}
+
+TEST_P(MachineTest, MoreTransposedOperandsThanSharedMemoryHolds) {
+  std::string graph = "input x0: i64[45, 39]\ns0 = transpose(x0, [1, 0])\n";
+  for (int i = 1; i < 8; ++i) {
+    absl::SubstituteAndAppend(
+        &graph, "input x$0: i64[45, 39]\ns$0 = s$1 * 3 - transpose(x$0, [1, 0])\n", i, i - 1);
+  }
+  Check(graph + "output y = s7");
 }
 
 TEST_P(MachineTest, BlocksThatShareAScatterKeepItsOrder) {
