@@ -27,3 +27,8 @@ cc_library(
     name = "gpu_features",
     hdrs = ["gpu_features.h"],
 )
+
+cc_library(
+    name = "store_words",
+    hdrs = ["store_words.h"],
+)

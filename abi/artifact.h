@@ -52,6 +52,16 @@ struct Formula {
 // A launch in which a formula would exceed this is refused.
 inline constexpr int64_t kMaxFormulaValue = int64_t{1} << 56;
 
+// A launch is refused unless the formula's value lies in this range.
+struct Precondition {
+  Size value = 0;
+  int64_t least = 0;
+  int64_t most = 0;
+  std::string reason;  // Completes "..., since".
+
+  bool operator==(const Precondition&) const = default;
+};
+
 inline int64_t ValueOf(Size size, std::span<const int64_t> formula_values) {
   return size >= 0 ? size : formula_values[~size];
 }
@@ -134,6 +144,7 @@ struct Artifact {
   // The PTX as NVIDIA's assembler left it, if the server has one. A driver may refuse it.
   std::string cubin;
   std::vector<tile::Function> tile_program;  // For an Ascend chip: what the C++ was printed from.
+  std::vector<Precondition> preconditions;
 
   bool operator==(const Artifact&) const = default;
 };

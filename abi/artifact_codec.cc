@@ -33,6 +33,8 @@ void Fields(auto& io, Record& record) {
     io(record.dtype, record.access, record.shape, record.strides);
   } else if constexpr (std::same_as<Plain, Formula>) {
     io(record.op, record.a, record.b);
+  } else if constexpr (std::same_as<Plain, Precondition>) {
+    io(record.value, record.least, record.most, record.reason);
   } else if constexpr (std::same_as<Plain, Binding>) {
     io(record.kind, record.position);
   } else if constexpr (std::same_as<Plain, tile::Function>) {
@@ -60,6 +62,7 @@ void Sections(auto& artifact, auto section) {
   section("CODE", artifact.code);
   section("cubn", artifact.cubin);
   section("tile", artifact.tile_program);
+  section("cond", artifact.preconditions);
 }
 
 // Such a section is one string or list, and is left out if that is empty.
@@ -255,6 +258,10 @@ Problem CheckContents(const Artifact& artifact) {
   for (size_t i = 0; i < formulas; ++i) {
     if (const Problem problem = CheckFormula(i, artifact))
       return "formula " + std::to_string(i) + " of the artifact has " + *problem;
+  }
+  for (const Precondition& precondition : artifact.preconditions) {
+    if (precondition.value >= 0 || !IsSize(precondition.value, formulas))
+      return "a precondition of the artifact names no formula";
   }
   for (size_t i = 0; i < artifact.arguments.size(); ++i) {
     if (const Problem problem = CheckArgument(artifact.arguments[i], formulas)) {

@@ -11,6 +11,7 @@
 #include "compiler/cpu/backend.h"
 #include "compiler/cuda/backend.h"
 #include "compiler/fusion/fuse.h"
+#include "compiler/graph/dimensions.h"
 #include "compiler/graph/text.h"
 #include "compiler/llvm/codegen.h"
 #include "compiler/llvm/link.h"
@@ -23,18 +24,18 @@ namespace {
 // Times the stages and prints what they made, so that they need do neither.
 class Reporter {
  public:
-  explicit Reporter(Explain explain) : explain_(explain) {}
+  explicit Reporter(bool explains) : explains_(explains) {}
 
   void Ended(std::string name, absl::FunctionRef<std::string()> describe) {
     const absl::Duration time = absl::Now() - start_;
-    reports_.push_back({std::move(name), time, explain_ == Explain::kYes ? describe() : ""});
+    reports_.push_back({std::move(name), time, explains_ ? describe() : ""});
     start_ = absl::Now();
   }
 
   std::vector<StageReport> Take() && { return std::move(reports_); }
 
  private:
-  Explain explain_;
+  bool explains_;
   absl::Time start_ = absl::Now();
   std::vector<StageReport> reports_;
 };
@@ -59,9 +60,12 @@ std::vector<abi::Argument> ArgumentsOf(const Graph& graph, Formulas& formulas) {
 }
 
 abi::Artifact NewArtifact(const Graph& graph, const Target& target, Formulas& formulas) {
-  return {.target = target.name,
-          .required_features = target.features,
-          .arguments = ArgumentsOf(graph, formulas)};
+  abi::Artifact artifact = {.target = target.name,
+                            .required_features = target.features,
+                            .arguments = ArgumentsOf(graph, formulas)};
+  for (const auto& [extent, least, most, reason] : LaunchPreconditions(graph))
+    artifact.preconditions.push_back({formulas.Encode(extent), least, most, reason});
+  return artifact;
 }
 
 std::string PrintSchedules(const auto& steps) {
@@ -78,7 +82,8 @@ std::string PrintFunctions(std::span<const NamedFunction> functions) {
 }
 
 absl::StatusOr<abi::Artifact> CompileWithLlvm(const Graph& request, const Graph& graph,
-                                              const Target& target, Reporter& reporter) {
+                                              const Target& target, bool verifies,
+                                              Reporter& reporter) {
   const bool is_gpu = target.device == Device::kCuda;
   Program program = Fuse(graph, is_gpu ? cuda::PolicyFor(target) : cpu::PolicyFor(target));
   reporter.Ended("fuse", [&] { return PrintProgram(program); });
@@ -95,7 +100,7 @@ absl::StatusOr<abi::Artifact> CompileWithLlvm(const Graph& request, const Graph&
     reporter.Ended("codegen", [&] { return artifact.code; });
   } else if (!functions.empty()) {
     OPKILN_ASSIGN_OR_RETURN(const std::string object,
-                            GenerateCode(functions, target, CodeForm::kObject));
+                            GenerateCode(functions, target, CodeForm::kObject, verifies));
     reporter.Ended("codegen", [&] {
       return GenerateCode(functions, target, CodeForm::kAssembly).value_or("");
     });
@@ -120,18 +125,21 @@ absl::StatusOr<abi::Artifact> CompileForAscend(const Graph& request, const Graph
 
 }  // namespace
 
-absl::StatusOr<Compilation> Compile(const Graph& graph, const Target& target, Explain explain) {
+absl::StatusOr<Compilation> Compile(const Graph& graph, const Target& target,
+                                    const CompileOptions& options) {
   const bool is_ascend = target.device == Device::kAscend;
   if (is_ascend) OPKILN_RETURN_IF_ERROR(ascend::CheckDTypes(graph, target));
-  Reporter reporter(explain);
+  Reporter reporter(options.explains);
   Graph lowered = graph;
   for (const auto& [name, run] :
        GraphPasses({.has_f64 = !is_ascend, .has_tile = !target.tile.empty()})) {
     lowered = run(lowered);
     reporter.Ended(std::string(name), [&] { return PrintGraph(lowered); });
   }
-  OPKILN_ASSIGN_OR_RETURN(abi::Artifact artifact, (is_ascend ? CompileForAscend : CompileWithLlvm)(
-                                                      graph, lowered, target, reporter));
+  OPKILN_ASSIGN_OR_RETURN(
+      abi::Artifact artifact,
+      is_ascend ? CompileForAscend(graph, lowered, target, reporter)
+                : CompileWithLlvm(graph, lowered, target, options.verifies, reporter));
   return Compilation{std::move(artifact), std::move(reporter).Take()};
 }
 

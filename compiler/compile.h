@@ -17,7 +17,7 @@ namespace opkiln {
 struct StageReport {
   std::string name;
   absl::Duration time;
-  std::string text;  // What the stage produced. Empty unless `Explain::kYes`.
+  std::string text;  // What the stage produced. Empty unless `CompileOptions::explains`.
 };
 
 struct Compilation {
@@ -25,13 +25,17 @@ struct Compilation {
   std::vector<StageReport> stages;
 };
 
-enum class Explain : bool { kNo, kYes };
+struct CompileOptions {
+  bool explains = false;
+  // Checks the machine code between passes, and aborts at a fault. It is slow, and meant for tests.
+  bool verifies = false;
+};
 
 // Compiles a verified graph. The artifact's arguments are the graph's inputs, then its outputs, and
 // its bytes depend on nothing but the graph's structure and the target. One call at a time per
 // process, since all share LLVM's target machines.
 absl::StatusOr<Compilation> Compile(const Graph& graph, const Target& target,
-                                    Explain explain = Explain::kNo);
+                                    const CompileOptions& options = {});
 
 }  // namespace opkiln
 

@@ -140,7 +140,10 @@ size_t ByteSize(const TensorRef& tensor) {
 }
 
 Signature::Signature(const abi::Artifact& artifact, std::vector<std::string> names)
-    : formulas_(artifact.formulas), arguments_(artifact.arguments), names_(std::move(names)) {}
+    : formulas_(artifact.formulas),
+      preconditions_(artifact.preconditions),
+      arguments_(artifact.arguments),
+      names_(std::move(names)) {}
 
 Status Signature::Evaluate(std::span<const TensorRef> inputs, FormulaValues& values) const {
   values.resize(formulas_.size());
@@ -166,7 +169,32 @@ Status Signature::Evaluate(std::span<const TensorRef> inputs, FormulaValues& val
       return BadArgument("these dimensions make a tensor of over 2^56 elements");
     *next++ = value;
   }
+  for (const abi::Precondition& precondition : preconditions_) {
+    const int64_t value = abi::ValueOf(precondition.value, known);
+    if (value < precondition.least || value > precondition.most) return Refuse(precondition, value);
+  }
   return {};
+}
+
+Status Signature::Refuse(const abi::Precondition& precondition, int64_t value) const {
+  // The compiler writes a product as a chain of formulas, each with one more factor.
+  std::string factors;
+  abi::Size rest = precondition.value;
+  for (; rest < 0 && formulas_[~rest].op == Op::kMultiply; rest = formulas_[~rest].a)
+    factors += " times " + DescribeFactor(formulas_[~rest].b);
+  const std::string bound = value < precondition.least
+                                ? "least " + std::to_string(precondition.least)
+                                : "most " + std::to_string(precondition.most);
+  return BadArgument(DescribeFactor(rest) + factors + " is " + std::to_string(value) +
+                     ", but must be at " + bound + ", since " + precondition.reason);
+}
+
+std::string Signature::DescribeFactor(abi::Size factor) const {
+  if (factor >= 0) return std::to_string(factor);
+  const auto [op, slot, axis] = formulas_[~factor];
+  if (op != Op::kExtent && op != Op::kStride) return "a size that follows from the arguments";
+  return std::string(op == Op::kExtent ? "the extent" : "the stride") + " of axis " +
+         std::to_string(axis) + " of " + Describe(slot);
 }
 
 std::vector<int64_t> Signature::ShapeOf(size_t slot, const FormulaValues& values) const {

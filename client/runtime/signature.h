@@ -45,7 +45,7 @@ class Signature {
   Status Check(std::span<const TensorRef> tensors, FormulaValues& values) const;
 
   // The formulas' values for these inputs, which are the first slots. Reads only shapes and
-  // strides.
+  // strides. kBadArgument if they break a precondition.
   Status Evaluate(std::span<const TensorRef> inputs, FormulaValues& values) const;
   // The shape that an argument must then have.
   std::vector<int64_t> ShapeOf(size_t slot, const FormulaValues& values) const;
@@ -54,10 +54,13 @@ class Signature {
   std::string Describe(size_t slot) const;
 
  private:
+  Status Refuse(const abi::Precondition& precondition, int64_t value) const;
+  std::string DescribeFactor(abi::Size factor) const;
   Status CheckTensor(size_t slot, const TensorRef& tensor, const FormulaValues& values) const;
   Status CheckOverlap(std::span<const TensorRef> tensors) const;
 
   std::vector<abi::Formula> formulas_;
+  std::vector<abi::Precondition> preconditions_;
   std::vector<abi::Argument> arguments_;
   std::vector<std::string> names_;
 };

@@ -31,6 +31,7 @@ FusionPolicy PolicyFor(const Target& target) {
           // What is the same in all rows is computed outside their loop anyway.
           .min_domain_to_precompute = std::numeric_limits<int64_t>::max(),
           .tiled_rank = target.tile.empty() ? std::nullopt : std::optional(target.tile.size()),
+          .skips_empty_maps = false,
           .math = {.has_fma = false, .has_f64 = false, .has_exp_and_log = true}};
 }
 

@@ -136,15 +136,6 @@ Window Cursor::Moved(Window window, const Value& is_valid, const Value& shift) {
   return window;
 }
 
-// An input with a stride of 0 is loaded outside the loop along that axis, and has no elements if a
-// launch makes that loop empty.
-std::optional<Number> Cursor::ConditionToRead(const Access& access) {
-  const std::optional<Extent>& count = program_.buffers[access.buffer].strided_count;
-  if (!count || count->is_static() || kernel_.ElementsIn(~access.varying_axes()).is_static())
-    return std::nullopt;
-  return builder_.Compute(Operator::kMin, builder_.Size(*count), {1});
-}
-
 Value Cursor::Load(const Access& access, DType dtype, std::span<const Value> operands) {
   Window window = WindowOf(access);
   Form form = FormOf(access.varying_axes());
@@ -153,24 +144,18 @@ Value Cursor::Load(const Access& access, DType dtype, std::span<const Value> ope
   const auto is_uniform = [&](const Value& x) { return math_.FormOf(x) == Form(); };
   const bool is_transposed = row_stride == 1 && column_stride > 1 && ByteWidth(dtype) <= 4 &&
                              form.columns.capacity <= abi::tile::kMaxRows;
-  const std::optional<Number> has_elements = ConditionToRead(access);
 
   if (std::ranges::all_of(operands, is_uniform) && row_stride >= 0 &&
       (column_stride == 1 || is_transposed)) {
     if (!operands.empty()) window = Moved(window, operands[0], operands[1]);
-    if (has_elements)
-      window.condition = builder_.Compute(Operator::kMultiply, window.condition, *has_elements);
     if (!is_transposed) return math_.FromStored(builder_.Load(window, dtype, form), dtype);
     window.row_stride = builder_.Size(column_stride);
     const TileId turned = builder_.Load(window, dtype, {form.columns, form.rows});
     return math_.FromStored(builder_.Make(Opcode::kTranspose, dtype, form, {turned}), dtype);
   }
 
-  Value is_valid = operands.empty() ? Value{.dtype = DType::kBool, .bits = 1} : operands[0];
+  const Value is_valid = operands.empty() ? Value{.dtype = DType::kBool, .bits = 1} : operands[0];
   const Value shift = operands.empty() ? Value{.dtype = DType::kI32} : operands[1];
-  if (has_elements)
-    is_valid =
-        math_.Apply(ScalarOp::kAnd, is_valid, math_.Count(DType::kI32, {}, *has_elements, {}, {}));
   form = Joined(form, Joined(math_.FormOf(is_valid), math_.FormOf(shift)));
   const TileId fetched = builder_.Fetch(window, builder_.Size(access.strides.back()), BitsOf(dtype),
                                         form, math_.TileOf(is_valid), math_.TileOf(shift));

@@ -51,7 +51,6 @@ class Cursor {
   Number Offset(const Shape& strides, Number base);
   Number RowStride(const Shape& strides);
   Number ScalarOf(const Value& x);
-  std::optional<Number> ConditionToRead(const Access& access);
 
   Arithmetic& math_;
   Builder& builder_;

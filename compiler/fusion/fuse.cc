@@ -24,7 +24,7 @@ Buffer InputBuffer(const Node& node, int slot, Formulas& formulas) {
   Buffer buffer = BufferFor(node, node.name, slot);
   const Shape& strides = node.attributes.strides;
   if (strides.empty() || buffer.elements == 0) return buffer;
-  buffer.strided_count = std::exchange(buffer.elements, 1);
+  buffer.elements = 1;
   for (size_t axis = 0; axis < strides.size(); ++axis) {
     buffer.elements =
         formulas.Add(buffer.elements, formulas.Subtract(node.type.shape[axis], 1) * strides[axis]);

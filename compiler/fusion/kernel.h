@@ -34,8 +34,6 @@ struct Buffer {
   // It shares its slot with the buffer of an input's old contents. A kernel that reads those too
   // reads the same element that it writes, and must do so first.
   bool overwrites_input = false;
-  // Of an input with strides, whose `elements` are their span: the product of its extents.
-  std::optional<Extent> strided_count;
 
   Extent bytes() const { return elements * ByteWidth(dtype); }
   bool is_scratch() const { return !argument && !table; }

@@ -1,5 +1,7 @@
 #include "compiler/fusion/kernel_builder.h"
 
+#include <algorithm>
+#include <string>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -11,15 +13,17 @@ namespace {
 
 class KernelBuilder {
  public:
-  KernelBuilder(const Inlining& inlining, const Group& group, std::span<const Homes> homes)
+  KernelBuilder(const Inlining& inlining, const Group& group, std::span<const Homes> homes,
+                const FusionPolicy& policy)
       : inlining_(inlining),
         graph_(inlining.graph()),
         group_(group),
         homes_(homes),
+        policy_(policy),
         whole_(IndexMap::Identity(group.elements)) {}
 
-  Kernel Build(const FusionPolicy& policy) && {
-    kernel_.exprs = ExprPool(policy.math);
+  Kernel Build() && {
+    kernel_.exprs = ExprPool(policy_.math);
     for (const Member& member : group_.members) Add(member);
 
     Seams seams = row_map_ ? row_map_->seams() : Seams{};
@@ -27,7 +31,7 @@ class KernelBuilder {
       for (const IndexMap& map : *maps) seams = MergeSeams(seams, map.seams()).value();
     }
     const Shape& shape = DomainOf(graph_, group_.members.front().node);
-    if (shape.size() == policy.tiled_rank) KeepAxesApart(shape, seams);
+    if (shape.size() == policy_.tiled_rank) KeepAxesApart(shape, seams);
     const Shape& extents = kernel_.extents = ExtentsOf(seams, group_.elements);
 
     for (size_t i = 0; i < load_maps_.size(); ++i)
@@ -147,6 +151,26 @@ class KernelBuilder {
                 dtype);
   }
 
+  // A reduction or a scan runs even if a launch makes its axis empty, and a load that does not move
+  // along that axis is hoisted out of its loop. So the load needs a condition if the axis may be
+  // one of the source's own, which only a stride of 0 allows.
+  bool MayReadEmptySource(const NodeUse& source) const {
+    const auto is_plain = [](const Member& member) { return member.role == Member::Role::kValue; };
+    const Node& node = graph_.nodes[source.first];
+    const bool skips_empty =
+        policy_.skips_empty_maps && std::ranges::all_of(group_.members, is_plain);
+    if (node.attributes.strides.empty() || skips_empty) return false;
+    Extent visited = 1;
+    for (const auto& [extent, stride] : source.second.digits()) {
+      if (stride != 0) visited *= extent;
+    }
+    const auto is_visited = [&](const std::string& dimension) {
+      return Extent::Dimension(dimension).Divides(visited);
+    };
+    const Extent count = ElementCount(node.type.shape);
+    return !std::ranges::all_of(count.dimensions(), is_visited);
+  }
+
   Term Fetch(const NodeUse& use) {
     const Node& node = graph_.nodes[use.first];
     const NodeUse source = inlining_.OperandOf(use, 0);
@@ -154,10 +178,16 @@ class KernelBuilder {
       const Node& operand = graph_.nodes[node.operands[position]];
       return operand.op == Op::kConstant && operand.attributes.value == Scalar(value);
     };
-    if (is_constant(1, 1) && is_constant(2, 0)) return Load(source, node.attributes.start);
-    const Term value =
-        Load(source, node.attributes.start,
-             {Read(inlining_.OperandOf(use, 1)).id(), Read(inlining_.OperandOf(use, 2)).id()});
+    const bool may_be_empty = MayReadEmptySource(source);
+    if (is_constant(1, 1) && is_constant(2, 0) && !may_be_empty)
+      return Load(source, node.attributes.start);
+    Term is_valid = Read(inlining_.OperandOf(use, 1));
+    if (may_be_empty) {
+      const Term count = Size(ElementCount(graph_.nodes[source.first].type.shape));
+      is_valid = is_valid & Less(count.Bits(0), count);
+    }
+    const Term value = Load(source, node.attributes.start,
+                            {is_valid.id(), Read(inlining_.OperandOf(use, 2)).id()});
     kernel_.loads.back().is_shifted = !is_constant(2, 0);
     return value;
   }
@@ -183,6 +213,7 @@ class KernelBuilder {
   const Graph& graph_;
   const Group& group_;
   std::span<const Homes> homes_;
+  const FusionPolicy& policy_;
   const IndexMap whole_;
 
   Kernel kernel_;
@@ -198,7 +229,7 @@ class KernelBuilder {
 
 Kernel BuildKernel(const Inlining& inlining, const Group& group, std::span<const Homes> homes,
                    const FusionPolicy& policy) {
-  return KernelBuilder(inlining, group, homes).Build(policy);
+  return KernelBuilder(inlining, group, homes, policy).Build();
 }
 
 }  // namespace opkiln

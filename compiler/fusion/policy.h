@@ -26,6 +26,8 @@ struct FusionPolicy {
   // A kernel over a tensor of this rank keeps that tensor's axes apart, for a tile to be laid on
   // them.
   std::optional<size_t> tiled_rank;
+  // Whether a kernel with no reduction or scan runs no task when a launch makes its domain empty.
+  bool skips_empty_maps = true;
   MathFeatures math;
 };
 

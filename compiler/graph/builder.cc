@@ -6,6 +6,7 @@
 
 #include "absl/base/no_destructor.h"
 #include "base/status_macros.h"
+#include "compiler/graph/dimensions.h"
 #include "compiler/graph/infer.h"
 #include "compiler/graph/number.h"
 #include "compiler/graph/op_table.h"
@@ -225,6 +226,14 @@ void GraphBuilder::Assign(NodeId input, NodeId value) {
   } else {
     graph_.assignments.push_back({input, value});
     place = static_cast<int>(graph_.assignments.size());
+  }
+}
+
+void GraphBuilder::Require(Precondition precondition) {
+  if (precondition.extent.is_static()) {
+    Refuse(CheckPrecondition(precondition, precondition.extent.value()));
+  } else {
+    graph_.preconditions.push_back(std::move(precondition));
   }
 }
 

@@ -70,6 +70,9 @@ class GraphBuilder {
   // Replaces any earlier assignment to `input`.
   void Assign(NodeId input, NodeId value);
 
+  // Leaves a dynamic extent for the launch to check. A static one is checked now.
+  void Require(Precondition precondition);
+
   // Makes `error` the first error, unless there is one.
   void Refuse(const absl::Status& error) { status_.Update(error); }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <set>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -17,12 +18,16 @@
 namespace opkiln {
 namespace {
 
-void RenameDimensions(Node& node, absl::FunctionRef<std::string(const std::string&)> rename) {
-  ForEachExtent(node, [&](Extent& extent) {
-    Extent renamed = extent.factor();
-    for (const std::string& name : extent.dimensions()) renamed *= Extent::Dimension(rename(name));
-    extent = std::move(renamed);
-  });
+using Renaming = absl::FunctionRef<std::string(const std::string&)>;
+
+Extent Renamed(const Extent& extent, Renaming rename) {
+  Extent renamed = extent.factor();
+  for (const std::string& name : extent.dimensions()) renamed *= Extent::Dimension(rename(name));
+  return renamed;
+}
+
+void RenameDimensions(Node& node, Renaming rename) {
+  ForEachExtent(node, [&](Extent& extent) { extent = Renamed(extent, rename); });
 }
 
 // Two nodes share a colour if they are the value of equally many outputs, and have one label but
@@ -70,9 +75,14 @@ void NumberDimensions(Graph& graph) {
   for (const std::string& name : DimensionsOf(graph)) {
     numbered.emplace(name, absl::StrCat("d", numbered.size()));
   }
-  for (Node& node : graph.nodes) {
-    RenameDimensions(node, [&](const std::string& name) { return numbered.at(name); });
+  const auto number = [&](const std::string& name) { return numbered.at(name); };
+  for (Node& node : graph.nodes) RenameDimensions(node, number);
+  std::set<Precondition> distinct;
+  for (Precondition& precondition : graph.preconditions) {
+    precondition.extent = Renamed(precondition.extent, number);
+    distinct.insert(std::move(precondition));
   }
+  graph.preconditions.assign(distinct.begin(), distinct.end());
 }
 
 std::vector<LabelledEdge> Edges(const Graph& graph) {
@@ -156,6 +166,7 @@ CanonicalGraph Canonicalize(const Graph& graph) {
   for (const auto& [input, value] : pruned.assignments) {
     canonical.assignments.push_back({copier.Copy(input), copier.Copy(value)});
   }
+  canonical.preconditions = std::move(pruned.preconditions);
   NumberDimensions(canonical);
   result.bytes = PrintGraph(canonical);
   return result;

@@ -25,6 +25,7 @@ struct Infix {
   int precedence;
 };
 
+constexpr int kProductPrecedence = 3;
 constexpr auto kInfixes = std::to_array<Infix>({
     {"==", Op::kEqual, 1},
     {"!=", Op::kNotEqual, 1},
@@ -34,8 +35,8 @@ constexpr auto kInfixes = std::to_array<Infix>({
     {">=", Op::kGreaterEqual, 1},
     {"+", Op::kAdd, 2},
     {"-", Op::kSub, 2},
-    {"*", Op::kMul, 3},
-    {"/", Op::kDiv, 3},
+    {"*", Op::kMul, kProductPrecedence},
+    {"/", Op::kDiv, kProductPrecedence},
 });
 
 // Longer than any number needs, and short enough to parse at each use of a named literal.
@@ -143,6 +144,17 @@ absl::StatusOr<Shape> ExpressionParser::Extents() {
   const Literal* literal = std::get_if<Literal>(&*list);
   if (literal == nullptr) return reader_.At(first, Invalid("expected a list of extents"));
   return reader_.At(first, ParseShape(*literal));
+}
+
+absl::StatusOr<Extent> ExpressionParser::OneExtent() {
+  const Token first = reader_.token();
+  in_extent_ = true;
+  const absl::StatusOr<Operand> product = Expression(kProductPrecedence);
+  in_extent_ = false;
+  OPKILN_RETURN_IF_ERROR(product.status());
+  const std::string* item = ItemOf(*product);
+  if (item == nullptr) return reader_.At(first, Invalid("expected an extent"));
+  return reader_.At(first, ParseExtent(*item));
 }
 
 absl::StatusOr<TensorType> ExpressionParser::Type() {

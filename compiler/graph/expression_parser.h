@@ -23,6 +23,8 @@ class ExpressionParser {
   absl::StatusOr<Operand> Lookup(const Token& name);
   // A list of extents, in which a new name is a dimension.
   absl::StatusOr<Shape> Extents();
+  // A product, up to any other infix operator.
+  absl::StatusOr<Extent> OneExtent();
   absl::StatusOr<TensorType> Type();
 
  private:

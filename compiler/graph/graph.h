@@ -3,6 +3,7 @@
 #ifndef OPKILN_COMPILER_GRAPH_GRAPH_H_
 #define OPKILN_COMPILER_GRAPH_GRAPH_H_
 
+#include <compare>
 #include <cstdint>
 #include <string>
 #include <variant>
@@ -60,6 +61,17 @@ struct Assignment {
   NodeId value = 0;
 };
 
+// A range in which a dynamic extent must lie. Any other launch is refused, as the same request
+// with static extents would be.
+struct Precondition {
+  Extent extent;
+  int64_t least = 0;
+  int64_t most = 0;
+  std::string reason;  // Completes "..., since". It names no tensor, because it is part of the key.
+
+  auto operator<=>(const Precondition&) const = default;
+};
+
 // A pure function: an input node always stands for the buffer's contents before the launch, and
 // assignments take effect at the end. An importer redirects reads that follow an assignment.
 //
@@ -69,6 +81,7 @@ struct Graph {
   std::vector<NodeId> inputs;  // Every kInput node, once.
   std::vector<Output> outputs;
   std::vector<Assignment> assignments;  // At most one per input.
+  std::vector<Precondition> preconditions;
 };
 
 }  // namespace opkiln

@@ -103,6 +103,7 @@ class Parser {
       if (reader_.AcceptKeyword("input", Kind::kName)) return Inputs();
       if (reader_.AcceptKeyword("output", Kind::kName)) return Outputs();
       if (reader_.AcceptKeyword("assign", Kind::kName)) return Assign();
+      if (reader_.AcceptKeyword("require", Kind::kLiteral)) return Require();
       if (reader_.AcceptKeyword("operator", Kind::kName)) return OperatorDefinition();
     }
     std::vector<Target> targets;
@@ -194,6 +195,27 @@ class Parser {
     OPKILN_ASSIGN_OR_RETURN(const NodeId node, Tensor(name, value, *type));
     scope_[name.Name()] = node;
     return reader_.At(name, request_.Assign(name.Name(), node));
+  }
+
+  // `require 1 <= 2*n <= 100 "the reason"`
+  absl::Status Require() {
+    const Token first = reader_.token();
+    Precondition precondition;
+    OPKILN_ASSIGN_OR_RETURN(precondition.least, Bound());
+    OPKILN_RETURN_IF_ERROR(reader_.Expect("<="));
+    OPKILN_ASSIGN_OR_RETURN(precondition.extent, expressions_.OneExtent());
+    OPKILN_RETURN_IF_ERROR(reader_.Expect("<="));
+    OPKILN_ASSIGN_OR_RETURN(precondition.most, Bound());
+    OPKILN_ASSIGN_OR_RETURN(const Token reason, reader_.Take(Kind::kName, "a reason in quotes"));
+    precondition.reason = reason.Name();
+    return reader_.At(first, request_.Require(std::move(precondition)));
+  }
+
+  absl::StatusOr<int64_t> Bound() {
+    OPKILN_ASSIGN_OR_RETURN(const Token number, reader_.Take(Kind::kLiteral, "a whole number"));
+    OPKILN_ASSIGN_OR_RETURN(const Scalar value,
+                            reader_.At(number, ParseScalar(number.text, DType::kI64)));
+    return std::get<int64_t>(value);
   }
 
   absl::Status Definition(const std::vector<Target>& targets) {

@@ -106,6 +106,10 @@ std::string PrintGraph(const Graph& graph) {
     }
     text += '\n';
   }
+  for (const auto& [extent, least, most, reason] : graph.preconditions) {
+    absl::StrAppend(&text, "require ", least, " <= ", extent, " <= ", most, " ", SpellName(reason),
+                    "\n");
+  }
   for (size_t id = 0; id < graph.nodes.size(); ++id) {
     const Node& node = graph.nodes[id];
     if (node.op == Op::kInput) continue;

@@ -54,7 +54,7 @@ std::vector<NodeId> ResultsOf(const Graph& graph) {
 
 Graph Prune(const Graph& graph) {
   const std::vector<bool> needed = NeededNodes(graph);
-  Graph pruned;
+  Graph pruned = {.preconditions = graph.preconditions};
   std::vector<NodeId> moved(graph.nodes.size());
   absl::flat_hash_map<NodeKey, NodeId> seen;
   for (size_t id = 0; id < graph.nodes.size(); ++id) {

@@ -64,17 +64,21 @@ absl::Status VerifyInputList(const Graph& graph) {
 absl::Status VerifyDimensions(const Graph& graph) {
   const std::vector<std::string> names = DimensionsOf(graph);
   const absl::flat_hash_set<std::string_view> known(names.begin(), names.end());
+  const auto check = [&](const Extent& extent) {
+    for (const std::string& name : extent.dimensions()) {
+      if (known.contains(name)) continue;
+      return Invalid("the dimension ", Quoted(name),
+                     " must also stand alone as an extent or a stride of an input");
+    }
+    return absl::OkStatus();
+  };
   for (Node node : graph.nodes) {
     absl::Status status;
-    ForEachExtent(node, [&](const Extent& extent) {
-      for (const std::string& name : extent.dimensions()) {
-        if (known.contains(name)) continue;
-        status = Invalid(DescribeNode(node), ": the dimension ", Quoted(name),
-                         " must also stand alone as an extent or a stride of an input");
-      }
-    });
-    OPKILN_RETURN_IF_ERROR(status);
+    ForEachExtent(node, [&](const Extent& extent) { status.Update(check(extent)); });
+    if (!status.ok()) return Within(DescribeNode(node), status);
   }
+  for (const Precondition& precondition : graph.preconditions)
+    OPKILN_RETURN_IF_ERROR(Within("a precondition", check(precondition.extent)));
   return absl::OkStatus();
 }
 
@@ -106,6 +110,14 @@ absl::Status VerifyName(std::string_view name) {
   }
   if (std::ranges::any_of(name, absl::ascii_iscntrl) || !utf8_range::IsStructurallyValid(name)) {
     return Invalid("the name ", Quoted(name), " must be UTF-8 without control characters");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status VerifyPreconditions(const Graph& graph) {
+  for (const Precondition& precondition : graph.preconditions) {
+    OPKILN_RETURN_IF_ERROR(Within("a precondition", CheckShape({precondition.extent})));
+    OPKILN_RETURN_IF_ERROR(Within("a precondition", VerifyName(precondition.reason)));
   }
   return absl::OkStatus();
 }
@@ -142,6 +154,7 @@ absl::Status VerifyAnySize(const Graph& graph) {
   OPKILN_RETURN_IF_ERROR(VerifyInputList(graph));
   OPKILN_RETURN_IF_ERROR(VerifyDimensions(graph));
   OPKILN_RETURN_IF_ERROR(VerifyAssignments(graph));
+  OPKILN_RETURN_IF_ERROR(VerifyPreconditions(graph));
   return VerifyOutputsAndNames(graph);
 }
 

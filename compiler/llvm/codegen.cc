@@ -61,7 +61,7 @@ llvm::TargetMachine& MachineFor(const Target& target) {
 }  // namespace
 
 absl::StatusOr<std::string> GenerateCode(std::span<const NamedFunction> functions,
-                                         const Target& target, CodeForm form) {
+                                         const Target& target, CodeForm form, bool verifies) {
   llvm::TargetMachine& machine = MachineFor(target);
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
@@ -79,7 +79,7 @@ absl::StatusOr<std::string> GenerateCode(std::span<const NamedFunction> function
     return absl::InternalError(absl::StrCat("the LLVM IR is invalid: ", output.str().str()));
   }
   const std::unique_ptr<llvm::legacy::PassManager> passes =
-      machine.getTargetTriple().isX86() ? std::make_unique<X86PassManager>()
+      machine.getTargetTriple().isX86() ? std::make_unique<X86PassManager>(verifies)
                                         : std::make_unique<llvm::legacy::PassManager>();
   const auto file_type = form == CodeForm::kObject ? llvm::CodeGenFileType::ObjectFile
                                                    : llvm::CodeGenFileType::AssemblyFile;

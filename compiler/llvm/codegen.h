@@ -17,9 +17,11 @@ namespace opkiln {
 enum class CodeForm : uint8_t { kObject, kAssembly };
 
 // Runs LLVM's code generator and none of its optimisers: the loop IR is already in final form.
-// Not thread-safe.
+// With `verifies`, the trimmed x86 pipeline checks its machine code after each pass. Not
+// thread-safe.
 absl::StatusOr<std::string> GenerateCode(std::span<const NamedFunction> functions,
-                                         const Target& target, CodeForm form);
+                                         const Target& target, CodeForm form,
+                                         bool verifies = false);
 
 }  // namespace opkiln
 

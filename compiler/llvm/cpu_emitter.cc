@@ -64,6 +64,9 @@ class CpuEmitter final : public Emitter {
                                            ? llvm::Intrinsic::maximum
                                            : llvm::Intrinsic::minimum,
                                        Operand(instruction, 0), Operand(instruction, 1));
+      case Opcode::kShuffle:
+        if (!target_.has_mask_registers) break;
+        return Fenced(Emitter::EmitInstruction(instruction), instruction.type);
       case Opcode::kPrefetch:
         // For reading, as data, and into L2: lines that wait in L1 push out the row in use.
         return b.CreateIntrinsic(
@@ -85,6 +88,23 @@ class CpuEmitter final : public Emitter {
         break;
     }
     return Emitter::EmitInstruction(instruction);
+  }
+
+  // With AVX-512, LLVM 21 and 22 narrow a permutation of 64-bit lanes whose upper lanes are unused
+  // to `vpermilpd`, which reads another bit of each index, and so picks the wrong lane. Narrower
+  // lanes that move in pairs become such a permutation too. Behind a fence, which costs no
+  // instruction, all lanes count as used.
+  llvm::Value* Fenced(llvm::Value* shuffle, loop::Type type) {
+    constexpr int kSmallestPermutationBytes = 32;
+    const int bytes = type.lanes * ByteWidth(type.dtype);
+    if (bytes < kSmallestPermutationBytes || llvm::isa<llvm::Constant>(shuffle)) return shuffle;
+    llvm::IRBuilder<>& b = builder();
+    // The fence takes only floats.
+    llvm::Type* const floats = shuffle->getType()->isFPOrFPVectorTy()
+                                   ? shuffle->getType()
+                                   : LlvmType(b, {DType::kF32, bytes / 4});
+    return b.CreateBitCast(b.CreateArithmeticFence(b.CreateBitCast(shuffle, floats), floats),
+                           shuffle->getType());
   }
 
   // Not kMax or kMin: the instruction puts -0 below +0, where they give the second operand.

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <string>
 #include <string_view>
 
+#include "llvm/CodeGen/Passes.h"
 #include "llvm/Pass.h"
 #include "llvm/PassInfo.h"
 
@@ -33,7 +35,13 @@ void X86PassManager::add(llvm::Pass* pass) {
   std::unique_ptr<llvm::Pass> owned(pass);
   const llvm::PassInfo* const info = llvm::Pass::lookupPassInfo(pass->getPassID());
   const std::string_view name = info != nullptr ? info->getPassArgument() : pass->getPassName();
-  if (std::ranges::find(kKept, name) != kKept.end()) PassManager::add(owned.release());
+  const auto* const kept = std::ranges::find(kKept, name);
+  if (kept == kKept.end()) return;
+  PassManager::add(owned.release());
+  if (*kept == "x86-isel") has_machine_code_ = true;
+  if (*kept == "x86-asm-printer") has_machine_code_ = false;
+  if (verifies_ && has_machine_code_)
+    PassManager::add(llvm::createMachineVerifierPass("After " + std::string(*kept)));
 }
 
 }  // namespace opkiln

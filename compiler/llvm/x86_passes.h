@@ -11,8 +11,16 @@ namespace opkiln {
 // does not need on a machine that scales an index for free.
 class X86PassManager final : public llvm::legacy::PassManager {
  public:
+  // With `verifies`, LLVM's machine verifier follows each pass that works on machine code, and
+  // aborts at a fault.
+  explicit X86PassManager(bool verifies) : verifies_(verifies) {}
+
   // Takes ownership. The analyses that a pass asks for are added with it.
   void add(llvm::Pass* pass) override;
+
+ private:
+  bool verifies_;
+  bool has_machine_code_ = false;
 };
 
 }  // namespace opkiln

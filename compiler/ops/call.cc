@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/graph/infer.h"
+#include "compiler/graph/limits.h"
 
 namespace opkiln::ops {
 
@@ -65,6 +66,10 @@ std::vector<int> Call::Axes(std::string_view attribute, int rank) const {
     axes.push_back(axis);
   }
   return axes;
+}
+
+void Call::RequirePositive(const Extent& extent, std::string reason) const {
+  builder_.Require({extent, 1, kMaxElements, std::move(reason)});
 }
 
 bool Call::RequireShape(std::string_view operand, const Shape& shape) const {

@@ -62,6 +62,8 @@ class Call {
     if (!holds) builder_.Refuse(Invalid(message...));
     return ok();
   }
+  // Fails the call, or for a dynamic extent the launch, if the extent is 0.
+  void RequirePositive(const Extent& extent, std::string reason) const;
   bool RequireShape(std::string_view operand, const Shape& shape) const;
   bool RequireRank(std::string_view operand, int least, int most) const;
   // An operand that must have one element, as a scalar.

@@ -1,6 +1,7 @@
 #include "compiler/ops/literal.h"
 
 #include <cstdlib>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -9,6 +10,7 @@
 #include "base/status_macros.h"
 #include "compiler/graph/lexer.h"
 #include "compiler/graph/limits.h"
+#include "compiler/graph/number.h"
 #include "compiler/graph/spelling.h"
 
 namespace opkiln {
@@ -30,12 +32,23 @@ absl::StatusOr<Extent> ParseFactor(std::string_view text) {
                  " of at most ", kMaxDimensionBytes, " bytes");
 }
 
+// The largest whole number that a literal of this dtype may be, if an extent could pass it.
+std::optional<int64_t> LargestLiteral(DType dtype) {
+  constexpr int64_t kLargestBelowF16Infinity = 65519;
+  if (dtype == DType::kF16) return kLargestBelowF16Infinity;
+  if (IsFloat(dtype) || ByteWidth(dtype) == 8) return std::nullopt;
+  return HighestInteger(dtype);
+}
+
 absl::StatusOr<NodeId> AddItem(GraphBuilder& builder, const std::string& item,
                                const TensorType& type) {
   const absl::StatusOr<Scalar> value = ParseScalar(item, type.dtype);
   if (value.ok()) return builder.Constant(type, *value);
   const absl::StatusOr<Extent> extent = ParseExtent(item);
   if (!extent.ok() || extent->is_static()) return value.status();
+  if (const std::optional<int64_t> most = LargestLiteral(type.dtype)) {
+    builder.Require({*extent, 0, *most, absl::StrCat("it is used as ", DTypeName(type.dtype))});
+  }
   return builder.Broadcast(builder.Cast(builder.Size(*extent), type.dtype), type.shape);
 }
 

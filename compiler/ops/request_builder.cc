@@ -75,6 +75,13 @@ absl::StatusOr<NodeId> RequestBuilder::Constant(const Literal& literal, const Te
   return AddLiteral(builder_, literal, type);
 }
 
+absl::Status RequestBuilder::Require(Precondition precondition) {
+  // An expanded source lists its operators' preconditions as well as their nodes.
+  if (source_ == Source::kRequest) OPKILN_RETURN_IF_ERROR(CountNode());
+  builder_.Require(std::move(precondition));
+  return builder_.status();
+}
+
 absl::Status RequestBuilder::Define(CustomOperator op) {
   const std::string name = op.signature.name;
   OPKILN_RETURN_IF_ERROR(Within(absl::StrCat("operator ", Quoted(name)), CheckDefinition(op)));

@@ -39,6 +39,8 @@ class RequestBuilder {
 
   absl::StatusOr<NodeId> Constant(const Literal& literal, const TensorType& type);
 
+  absl::Status Require(Precondition precondition);
+
   absl::Status Define(CustomOperator op);
   // In the library, or defined earlier; within a body, earlier than that body's operator.
   absl::StatusOr<const Operator*> Find(std::string_view name) const;

@@ -217,7 +217,12 @@ class Lowering {
     for (size_t axis = 0; axis < strides.size(); ++axis) {
       if (node.type.shape[axis] == 1) strides[axis] = 0;
     }
-    const Coordinate offset = math_.Flatten(frame.coordinates, strides, frame.shape);
+    Coordinate offset = math_.Flatten(frame.coordinates, strides, frame.shape);
+    // Any index will do along an axis with a stride of 0, unless a launch makes that axis empty.
+    for (size_t axis = 0; axis < strides.size(); ++axis) {
+      if (strides[axis] == 0 && !node.type.shape[axis].is_static())
+        offset.is_valid = math_.Both(offset.is_valid, frame.coordinates[axis].is_valid);
+    }
     const NodeId source = IsReshapedMemory(id) ? node.operands[0] : id;
     const NodeId is_valid = offset.is_valid ? *offset.is_valid : b_.Literal(DType::kBool, 1);
     const NodeId extra = offset.extra ? *offset.extra : math_.Number(0);

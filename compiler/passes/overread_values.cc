@@ -15,6 +15,9 @@ namespace {
 constexpr size_t kMaxCopies = 4;
 constexpr size_t kMaxCopiedNodes = 120;
 
+// A gather checks its index and loads lane by lane, which takes as much code as this many nodes.
+constexpr size_t kGatherNodes = 12;
+
 // Stands for the reads that lie between a stored value and something inlined into it.
 using Path = size_t;
 constexpr Path kDirect = 0;
@@ -40,7 +43,7 @@ std::vector<size_t> CopySizes(const Graph& graph) {
   for (size_t id = 0; id < sizes.size(); ++id) {
     const Node& node = graph.nodes[id];
     if (IsInMemory(node.op) || node.op == Op::kConstant) continue;
-    size_t size = 1;
+    size_t size = node.op == Op::kGather ? kGatherNodes : 1;
     for (const NodeId operand : node.operands) size += sizes[operand];
     sizes[id] = std::min(size, kMaxCopiedNodes);
   }
@@ -64,14 +67,18 @@ std::vector<bool> OverreadValues(const Graph& graph) {
   for (size_t id = graph.nodes.size(); id-- > 0;) {
     const Node& node = graph.nodes[id];
     std::set<Path> own = std::move(wanted[id]);
-    // Views and reads cost nothing but index arithmetic, so the work behind them is what to store.
-    is_overread[id] = InfoOf(node.op).kind == OpKind::kElementwise && own.size() > kMaxCopies &&
-                      own.size() * sizes[id] > kMaxCopiedNodes;
+    // Views and windows cost only index arithmetic, so the work behind them is what to store.
+    const bool is_work = InfoOf(node.op).kind == OpKind::kElementwise || node.op == Op::kGather;
+    is_overread[id] =
+        is_work && own.size() > kMaxCopies && own.size() * sizes[id] > kMaxCopiedNodes;
     if (is_overread[id] || IsInMemory(node.op)) own = {kDirect};
-    for (const NodeId operand : node.operands) {
+    for (size_t position = 0; position < node.operands.size(); ++position) {
+      const NodeId operand = node.operands[position];
+      // A gather's indices are wanted just where its result is.
+      const bool is_moved = IsRead(node.op) && position == 0;
       for (const Path path : own) {
         if (wanted[operand].size() > kMaxCopiedNodes) break;  // More would decide nothing.
-        wanted[operand].insert(IsRead(node.op) ? paths.Through(path, node) : path);
+        wanted[operand].insert(is_moved ? paths.Through(path, node) : path);
       }
     }
   }

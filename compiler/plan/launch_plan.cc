@@ -159,6 +159,8 @@ std::string PrintLaunchPlan(const abi::Artifact& artifact) {
     absl::StrAppend(&out, "#", i, " = ", kOpNames.at(static_cast<size_t>(op)), "(", PrintSize(a),
                     ", ", PrintSize(b), ")\n");
   }
+  for (const auto& [value, least, most, reason] : artifact.preconditions)
+    absl::StrAppend(&out, least, " <= ", PrintSize(value), " <= ", most, ", since ", reason, "\n");
   absl::StrAppend(&out, "scratch: ", PrintSize(artifact.scratch_bytes), " bytes, and ",
                   PrintSize(artifact.thread_scratch_bytes), " per thread\n");
   for (const abi::Step& step : artifact.steps) {

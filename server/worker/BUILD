@@ -13,6 +13,7 @@ cc_binary(
     deps = [
         ":fingerprint",
         "//abi:artifact_codec",
+        "//abi:store_words",
         "//base:status_macros",
         "//compiler:compile",
         "//compiler/graph:text",
@@ -38,6 +39,7 @@ fingerprint(
     out = "fingerprint.inc",
     deps = [
         "//abi:artifact_codec",
+        "//abi:store_words",
         "//compiler:compile",
         "//compiler/graph:canonical",
         "//compiler/graph:text",

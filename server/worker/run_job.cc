@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "abi/artifact_codec.h"
+#include "abi/store_words.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
@@ -25,7 +26,8 @@ absl::Status AddCubin(const v1::Job& job, const std::string& ptxas, Compilation&
                      ", but the worker's is now ", version, "; restart both"));
   }
   abi::Artifact& artifact = compilation.artifact;
-  OPKILN_ASSIGN_OR_RETURN(Assembly assembly, Assemble(ptxas, artifact.code, artifact.target));
+  const std::string ptx = absl::StrCat(artifact.code, abi::kStoreWordsEntry);
+  OPKILN_ASSIGN_OR_RETURN(Assembly assembly, Assemble(ptxas, ptx, artifact.target));
   artifact.cubin = std::move(assembly.cubin);
   compilation.stages.push_back(
       {"assemble", absl::Now() - start, job.explain() ? std::move(assembly.report) : ""});
@@ -37,7 +39,7 @@ absl::StatusOr<Compilation> CompileJob(const v1::Job& job, const std::string& pt
   target.tile.assign(job.target().tile().begin(), job.target().tile().end());
   OPKILN_ASSIGN_OR_RETURN(const Graph graph, ParseExpandedGraph(job.graph()));
   OPKILN_ASSIGN_OR_RETURN(Compilation compilation,
-                          Compile(graph, target, job.explain() ? Explain::kYes : Explain::kNo));
+                          Compile(graph, target, {.explains = job.explain()}));
   if (!job.target().assembler().empty() && !compilation.artifact.code.empty())
     OPKILN_RETURN_IF_ERROR(AddCubin(job, ptxas, compilation));
   return compilation;

@@ -64,6 +64,17 @@ TEST(ArtifactCodecTest, ACubinIsASectionThatReadersMaySkip) {
   EXPECT_EQ(std::get<Artifact>(DecodeArtifact(bytes)), artifact);
 }
 
+TEST(ArtifactCodecTest, PreconditionsAreASectionThatReadersMaySkip) {
+  Artifact artifact = Sample();
+  artifact.formulas = {{Formula::Op::kExtent, 0, 0}};
+  artifact.preconditions = {{~int64_t{0}, 1, 9, "why"}};
+  const std::string bytes = EncodeArtifact(artifact);
+  const std::string record =
+      Little(~uint64_t{0}, 8) + Little(1, 8) + Little(9, 8) + Little(3, 4) + "why";
+  EXPECT_TRUE(bytes.ends_with(Section("cond", Little(1, 4) + record)));
+  EXPECT_EQ(std::get<Artifact>(DecodeArtifact(bytes)), artifact);
+}
+
 TEST(ArtifactCodecTest, WritesTheDocumentedLayout) {
   const Artifact artifact = {.target = "t",
                              .required_features = {"f"},
@@ -144,6 +155,7 @@ TEST(ArtifactCodecTest, RefusesImpossibleContents) {
   expect("outside the scratch", [](Artifact& a) { a.scratch_bytes = 63; });
   expect("impossible amount", [](Artifact& a) { a.thread_scratch_bytes = ~uint64_t{0}; });
   expect("negative task count", [](Artifact& a) { a.steps[0].task_count = -1; });
+  expect("names no formula", [](Artifact& a) { a.preconditions = {{~int64_t{0}, 0, 1, ""}}; });
   expect("wave order", [](Artifact& a) { a.steps[0].wave = 2; });
 }
 

@@ -7,21 +7,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from artifacts import sections
 from servers import graph
 
 import opkiln
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.okg"))
 EM_CUDA = 190
-
-
-def sections(artifact):
-    found, offset = {}, 28
-    while offset < len(artifact):
-        tag, size = struct.unpack_from("<4sQ", artifact, offset)
-        found[tag.decode()] = artifact[offset + 12 : offset + 12 + size]
-        offset += 12 + size
-    return found
 
 
 def fetch(server, target):

@@ -34,6 +34,9 @@ Results ArgExtreme(const Call& c) {
   const auto dtype = c.Get<DType>("dtype");
   c.Require(count != 0, "needs an element to choose, but x has shape ", FormatShape(x.shape()));
   c.Require(count.factor() <= HighestInteger(dtype), DTypeName(dtype), " cannot count to ", count);
+  c.RequirePositive(count, "argmax and argmin need an element to choose");
+  if (dtype == DType::kI32)
+    c.builder().Require({count, 0, HighestInteger(dtype), "positions are given as i32"});
   const Value position = c.Has("axis")
                              ? Positions(x, axes[0])
                              : Value(c.builder(), c.builder().Iota(x.shape(), IndexType(count)));
@@ -43,15 +46,23 @@ Results ArgExtreme(const Call& c) {
   return Cast(Reduce(Op::kReduceMin, candidate, axes, c.Bool("keep_dims")), dtype);
 }
 
-// Each term is divided before it is added, so that a sum overflows only if the result does.
+// The plain sum of squares may overflow where the result does not. A second sum divides each term
+// first, which in turn loses the smallest results, so it serves only then.
 Results Variance(const Call& c) {
   const Value x = Widen(c["x"]);
   std::vector<int> axes = c.Axes("dims", x.rank());
   if (axes.empty()) axes = AllAxes(x.rank());
   const Value count = SizeOf(c.builder(), CountOver(x, axes), x.dtype());
+  const Value freedom = Max(count - c.Float("correction"), 0);
   const Value deviation = x - Reduce(Op::kReduceSum, x / count, axes, /*keep_dims=*/true);
-  const Value share = deviation * deviation / Max(count - c.Float("correction"), 0);
-  return Cast(Reduce(Op::kReduceSum, share, axes, c.Bool("keepdim")), c["x"].dtype());
+  const auto sum = [&](Value terms) {
+    return Reduce(Op::kReduceSum, terms, axes, c.Bool("keepdim"));
+  };
+  const Value squares = sum(deviation * deviation);
+  const Value mean_square = sum(deviation * (deviation * (1 / count)));
+  return Cast(
+      Select(Unary(Op::kIsInf, squares), mean_square * (count / freedom), squares / freedom),
+      c["x"].dtype());
 }
 
 Results L2Loss(const Call& c) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "compiler/graph/limits.h"
 #include "compiler/graph/number.h"
@@ -60,21 +61,26 @@ Results Concat(const Call& c) {
   return Choose(Positions(parts[0], axis), parts, starts);
 }
 
+// A view of x with `axis` cut into `outer` runs of `inner`, and the axis that counts the runs. At
+// the highest rank there is no room for one more axis, so the others are joined.
+std::pair<Value, int> InRuns(Value x, int axis, const Extent& outer, const Extent& inner) {
+  const Shape shape = x.shape();
+  if (shape.size() < kMaxRank) return {Reshape(x, Replaced(shape, axis, {outer, inner})), axis};
+  return {Reshape(x, {ElementCount(Part(shape, 0, axis)), outer, inner,
+                      ElementCount(Part(shape, axis + 1, x.rank()))}),
+          1};
+}
+
 Results Tile(const Call& c) {
   const Value x = c["x"];
-  const Shape shape = x.shape();
   const int axis = c.Axis("axis", x.rank());
   const auto& tiles = c.Get<Extent>("tiles");
   if (!c.Require(tiles.factor() >= 1, "tiles must be at least 1, not ", tiles)) return c.Failed();
-  // At the highest rank there is no room for one more axis, so the others are joined.
-  const bool has_room = shape.size() < kMaxRank;
-  const Shape spread = has_room ? Replaced(shape, axis, {1, shape[axis]})
-                                : Shape{ElementCount(Part(shape, 0, axis)), 1,
-                                        ElementCount(Part(shape, axis, x.rank()))};
-  const Value copies =
-      Broadcast(Reshape(x, spread), Replaced(spread, has_room ? axis : 1, {tiles}));
+  c.RequirePositive(tiles, "it is a number of tiles");
+  const auto [run, run_axis] = InRuns(x, axis, 1, x.extent(axis));
+  const Value copies = Broadcast(run, Replaced(run.shape(), run_axis, {tiles}));
   if (!c.ok()) return c.Failed();
-  return Reshape(copies, Replaced(shape, axis, {shape[axis] * tiles}));
+  return Reshape(copies, Replaced(x.shape(), axis, {x.extent(axis) * tiles}));
 }
 
 // The axes that some lists of one entry each are about: the leading ones, unless they are named.
@@ -170,13 +176,14 @@ Results SplitEvenly(const Call& c, Value x, int axis) {
   }
   const Extent length = extent / count;
   std::vector<Value> parts;
-  const Value rows =
-      extent.is_static() ? x : Reshape(x, Replaced(x.shape(), axis, {count, length}));
-  for (int64_t i = 0; i < count; ++i) {
-    parts.push_back(extent.is_static()
-                        ? Window(x, axis, i * length.value(), length)
-                        : Reshape(Window(rows, axis, i, 1), Replaced(x.shape(), axis, {length})));
+  if (extent.is_static()) {
+    for (int64_t i = 0; i < count; ++i)
+      parts.push_back(Window(x, axis, i * length.value(), length));
+    return parts;
   }
+  const auto [runs, run_axis] = InRuns(x, axis, count, length);
+  for (int64_t i = 0; i < count; ++i)
+    parts.push_back(Reshape(Window(runs, run_axis, i, 1), Replaced(x.shape(), axis, {length})));
   return parts;
 }
 
@@ -222,6 +229,7 @@ Results Triangle(const Call& c) {
 Results OneHot(const Call& c) {
   const auto& classes = c.Get<Extent>("num_classes");
   c.Require(classes.factor() > 0, "num_classes must be positive, not ", classes);
+  c.RequirePositive(classes, "it is a number of classes");
   const Value x = Comparable(c["x"], classes);
   Shape column = x.shape();
   column.emplace_back(1);

@@ -76,7 +76,7 @@ abi::Artifact ArtifactOf(std::string_view text, std::string_view target) {
 
 std::string AssemblyOf(std::string_view text) {
   const Compilation compiled =
-      Compile(ParseGraph(text).value(), FindTarget("aarch64").value(), Explain::kYes).value();
+      Compile(ParseGraph(text).value(), FindTarget("aarch64").value(), {.explains = true}).value();
   return std::ranges::find(compiled.stages, "codegen", &StageReport::name)->text;
 }
 

@@ -70,10 +70,11 @@ std::vector<Tensor> ArgumentsFor(const Graph& symbolic, std::span<const Tensor> 
     LearnDimensions(input.type.shape, Sizes(inputs[slot].type.shape), values);
     LearnDimensions(input.attributes.strides, Sizes(inputs[slot].strides), values);
   }
-  const Graph graph = BindDimensions(symbolic, values).value();
   std::vector<Tensor> arguments(inputs.begin(), inputs.end());
-  for (const Output& output : graph.outputs) {
-    const TensorType& type = graph.nodes[output.value].type;
+  // Not by BindDimensions, which would refuse what the launch is to refuse.
+  for (const Output& output : symbolic.outputs) {
+    TensorType type = symbolic.nodes[output.value].type;
+    for (Extent& extent : type.shape) extent = ValueAt(extent, values);
     const size_t size = ElementCount(type.shape).value() * ByteWidth(type.dtype);
     arguments.push_back({type, std::vector(size, std::byte{0xff})});
   }
@@ -128,7 +129,8 @@ absl::Status Machine::CheckAt(const Graph& graph, std::span<const DimensionValue
 
 Machine CpuMachine(std::string name, const Target& target) {
   return {std::move(name), [target](const Graph& graph) -> absl::StatusOr<Runner> {
-            OPKILN_ASSIGN_OR_RETURN(const Compilation compiled, Compile(graph, target));
+            OPKILN_ASSIGN_OR_RETURN(const Compilation compiled,
+                                    Compile(graph, target, {.verifies = true}));
             auto loaded = runtime::Kernel::Load(abi::EncodeArtifact(compiled.artifact));
             if (!loaded.ok()) return absl::InternalError(loaded.status().message());
             const auto kernel = std::make_shared<runtime::Kernel>(*std::move(loaded));

@@ -9,12 +9,15 @@ cc_library(
         "indexing_test.cc",
         "integer_test.cc",
         "numerics_test.cc",
+        "precondition_test.cc",
         "random_graph_test.cc",
         "shapes_test.cc",
+        "sweep_test.cc",
     ],
     hdrs = ["machine_test.h"],
     visibility = ["//tests:__subpackages__"],
     deps = [
+        "//compiler/graph:canonical",
         "//compiler/graph:text",
         "//compiler/interpreter",
         "//tests/compiler/harness:machine",
@@ -30,6 +33,7 @@ cc_test(
     name = "cpu_test",
     size = "large",
     srcs = [
+        "code_size_test.cc",
         "cpu_machines.cc",
         "shared_object_test.cc",
         "tile_test.cc",

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "tests/compiler/kernels/machine_test.h"
 
 namespace opkiln::testing {
@@ -48,8 +49,23 @@ TEST_P(MachineTest, TransposedResultsMayHaveDynamicStrides) {
           sizes);
 }
 
-TEST_P(MachineTest, AnInputThatRepeatsAlongAnEmptyAxisIsNotRead) {
-  CheckAt("input x: f32[b, n] strides [1, 0]\noutput y = reduce_sum(x, [1])", {{70, 0}, {70, 2}});
+// The strides are so long that a read of the empty input would leave any stand-in for it.
+TEST_P(MachineTest, AnInputThatIsEmptyOnlyAtLaunchIsNotRead) {
+  for (const char* input :
+       {"[b, n] strides [1, 0]", "[b, n] strides [16777216, 0]", "[b, n] strides [16777216, 1]",
+        "[n, b] strides [0, 16777216]", "[b, n, 3] strides [16777216, 0, 4194304]"}) {
+    const int axis = input[1] == 'n' ? 0 : 1;
+    for (const char* result :
+         {"reduce_sum(x, [$0])", "reduce_max(exp(x), [$0])", "x - reduce_sum(x, [$0], true)",
+          "running_sum(x, $0)", "window(x, $0, 0, 2)", "reduce_sum(window(x, 1 - $0, 1, b), [$0])",
+          "reduce_sum(x)"}) {
+      CheckAt(absl::StrCat("input x: f32", input, "\noutput y = ",
+                           absl::StrReplaceAll(result, {{"$0", absl::StrCat(axis)}})),
+              {{70, 0}, {1, 2}});
+    }
+  }
+  CheckAt("input x: f32[b, n] strides [1024, 0]\noutput y = reduce_sum(x, [1])",
+          {{100000, 0}, {70, 3}});
 }
 
 TEST_P(MachineTest, StridesMayBeDynamic) {

@@ -121,6 +121,21 @@ TEST_P(MachineTest, LongSumsStayAccurate) {
   }
 }
 
+TEST_P(MachineTest, AVarianceIsRightWhereverItFitsItsDType) {
+  const auto variance = [](const std::vector<float>& x) {
+    const std::string text =
+        Substitute("input x: f32[$0]\noutput y = var(x, correction=0)", x.size());
+    return Run<float, float>(text, {x}).value().front();
+  };
+  std::vector<float> outlier(1000);
+  outlier[7] = 1e20F;
+  EXPECT_NEAR(variance(outlier) / 9.99e36F, 1, 1e-5);
+  std::vector<float> tiny(1 << 16, 1e-18F);
+  std::fill_n(tiny.begin(), tiny.size() / 2, -1e-18F);
+  EXPECT_NEAR(variance(tiny) / 1e-36F, 1, 1e-5);
+  EXPECT_EQ(variance({3e38F, 3e38F}), 0);
+}
+
 TEST_P(MachineTest, SoftmaxOfAScaledRowCannotOverflow) {
   const auto y =
       Run<float, float>("input x: f32[1, 3]\noutput y = softmax(x * 0.3)", {{3e37F, 1e37F, -kInf}})

@@ -38,6 +38,8 @@ TEST(Library, GivesWhatEachFormulaSays) {
       {"argmax(f32([1, 7, 7])), z = argmin(f32([1, nan, 0, nan]))", "1 | 1"},
       {"cumsum(i8([100, 100]), 0)", "100 200"},
       {"var(f32(m), 1)", "1 1"},
+      {"var(slice(v, 0, 0)), z = var(slice(v, 0, 0), correction=0)", "nan | nan"},
+      {"var(f32([1, 2, 3]), correction=3), z = var(f32([1, 1]), correction=2)", "inf | nan"},
       {"l2_loss(v)", "12.375"},
       {"round(v), z = round(f64([0.125, 1e308]), 2)", "-2 0 2 4 | 0.12 1e+308"},
       {"round(i32([15, 25, -15, 26]), -1)", "20 20 -20 30"},
@@ -95,6 +97,25 @@ TEST(Library, DimensionsGiveWhatNumbersDo) {
         "one_hot(argmax(x, 0), n)", "random_normal(7, [n, 2])",
         "concat(split(reshape(x, [4 * n, 1]), 2), axis=1)"}) {
     const std::string text = absl::StrCat("input x: f32[n, 4]; output y = ", expression);
+    const Graph fixed = Parsed("n = 5; " + text);
+    const std::vector<Tensor> inputs = RandomInputs(fixed, 1);
+    EXPECT_EQ(Spelt(Interpret(BindDimensions(Parsed(text), {{"n", 5}}).value(), inputs).value()),
+              Spelt(Interpret(fixed, inputs).value()))
+        << expression;
+  }
+}
+
+TEST(Library, NoDecompositionNeedsARankAboveItsOperandsAndResults) {
+  for (const std::string_view expression :
+       {"concat(split(x, 2, 3), axis=0)", "concat(split(x, 2, -1), axis=0)", "tile(x, n, 3)",
+        "tile(x, 2, -1)", "flip(x)", "argmax(x, 3)", "argmin(x)", "var(x, [3, 7])", "tril(x)",
+        "layer_norm(x)", "pad(x, 1, 1, 7, mode=reflect)", "pad(x, 1, 1, 0, value=3)",
+        "take_along_axis(x, argmax(x, 3, true), 3)", "gather_nd(x, [[0, 1, 0, 2]])",
+        "one_hot(argmax(x, 3), n)", "cumsum(x, 3)", "segment_sum(x, [1], 2)",
+        "scatter(x, [1], gather(-x, [0], 1), 1, assign)",
+        "scatter_nd(x, [[0]], -x, combine=assign)"}) {
+    const std::string text = absl::StrCat(
+        "input x: f32[1, 2, 1, 2 * n, 1, 3, 2, 4]; input w: i8[n]; output y = ", expression);
     const Graph fixed = Parsed("n = 5; " + text);
     const std::vector<Tensor> inputs = RandomInputs(fixed, 1);
     EXPECT_EQ(Spelt(Interpret(BindDimensions(Parsed(text), {{"n", 5}}).value(), inputs).value()),
