@@ -22,6 +22,8 @@ class FileDescriptor {
 
   bool valid() const { return fd_ >= 0; }
   int get() const { return fd_; }
+  // Leaves closing it to the caller.
+  int release() { return std::exchange(fd_, -1); }
 
  private:
   int fd_;

@@ -50,7 +50,8 @@ uint64_t BytesBelow(const fs::path& folder, absl::FunctionRef<bool(const fs::pat
 
 absl::StatusOr<CacheFolder> CacheFolder::Claim(const fs::path& path) {
   std::error_code error;
-  fs::create_directories(path, error);
+  // Whoever can write here chooses what clients run, so that is not left to the umask.
+  if (fs::create_directories(path, error)) fs::permissions(path, fs::perms::owner_all, error);
   if (error) return absl::ErrnoToStatus(error.value(), "cache: cannot create " + path.string());
   FileDescriptor lock(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!lock.valid()) return absl::ErrnoToStatus(errno, "cache: cannot open " + path.string());

@@ -78,8 +78,10 @@ cc_library(
     hdrs = ["grpc_frontend.h"],
     deps = [
         ":address",
+        ":local_user",
         ":tls",
         ":tls_files",
+        ":unix_listener",
         "//base:status_macros",
         "//compiler/graph",
         "@conda//:absl",
@@ -369,7 +371,6 @@ cc_library(
     hdrs = ["access.h"],
     deps = [
         "//base:sha256",
-        "//base:status_macros",
         "@conda//:absl",
     ],
 )
@@ -380,6 +381,7 @@ cc_library(
     hdrs = ["gate.h"],
     deps = [
         ":access",
+        ":local_user",
         ":log",
         ":metrics",
         ":origin",
@@ -392,13 +394,29 @@ cc_library(
 )
 
 cc_library(
+    name = "local_user",
+    srcs = ["local_user.cc"],
+    hdrs = ["local_user.h"],
+    deps = ["@conda//:absl"],
+)
+
+cc_library(
+    name = "unix_listener",
+    srcs = ["unix_listener.cc"],
+    hdrs = ["unix_listener.h"],
+    deps = [
+        "//base:file_descriptor",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
     name = "admin_service",
     srcs = ["admin_service.cc"],
     hdrs = ["admin_service.h"],
     deps = [
         ":gate",
         ":lifetime",
-        ":log",
         ":pins",
         ":stockist",
         "//abi:artifact_codec",

@@ -8,7 +8,6 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/sha256.h"
-#include "base/status_macros.h"
 
 namespace opkiln {
 namespace {
@@ -41,17 +40,17 @@ absl::Status AccessPolicy::AcceptTokens(std::string_view file) {
                                 : absl::OkStatus();
 }
 
-absl::StatusOr<Principal> AccessPolicy::Admit(const Evidence& evidence, Right needed) const {
-  OPKILN_ASSIGN_OR_RETURN(Principal principal, Identify(evidence));
-  if (principal.right >= needed) return principal;
+absl::Status AccessPolicy::Permit(const Principal& principal, Right needed) const {
+  if (principal.right >= needed) return absl::OkStatus();
   return absl::PermissionDeniedError(
       needs_credentials() ? "this needs an administrator's token or certificate"
-                          : "a server without credentials is administered only from its machine");
+                          : "this needs an administrator, which on a server without credentials is "
+                            "the user who runs it, or root, on its machine");
 }
 
 absl::StatusOr<Principal> AccessPolicy::Identify(const Evidence& evidence) const {
   if (!needs_credentials())
-    return Principal{.right = evidence.is_local ? Right::kAdmin : Right::kCompile};
+    return Principal{.right = evidence.is_owner_or_root ? Right::kAdmin : Right::kCompile};
   if (evidence.authorization && !by_token_hash_.empty()) {
     if (absl::StartsWithIgnoreCase(*evidence.authorization, kScheme)) {
       const auto found =

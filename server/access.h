@@ -18,7 +18,7 @@ enum class Right : uint8_t { kCompile, kAdmin };  // Each includes those before 
 
 // What a call shows of its caller.
 struct Evidence {
-  bool is_local = false;
+  bool is_owner_or_root = false;                  // On this machine, as its kernel vouches.
   std::optional<std::string_view> authorization;  // The header's value.
   std::optional<std::string> certificate_name;    // If the caller's certificate was verified.
 };
@@ -40,12 +40,12 @@ class AccessPolicy {
 
   bool needs_credentials() const { return !by_token_hash_.empty() || admins_.has_value(); }
 
-  // UNAUTHENTICATED or PERMISSION_DENIED, unless the caller has that right.
-  absl::StatusOr<Principal> Admit(const Evidence& evidence, Right needed) const;
+  // UNAUTHENTICATED if credentials are needed, and missing or wrong.
+  absl::StatusOr<Principal> Identify(const Evidence& evidence) const;
+  // PERMISSION_DENIED unless the principal has that right.
+  absl::Status Permit(const Principal& principal, Right needed) const;
 
  private:
-  absl::StatusOr<Principal> Identify(const Evidence& evidence) const;
-
   // By hash, so that the time of a look-up says nothing of any token.
   absl::flat_hash_map<std::string, Principal> by_token_hash_;
   std::optional<std::vector<std::string>> admins_;

@@ -11,7 +11,6 @@
 #include "client/bundle_file.h"
 #include "compiler/import/bounded_parse.h"
 #include "opkiln/v1/admin.grpc.pb.h"
-#include "server/log.h"
 
 namespace opkiln {
 namespace {
@@ -24,7 +23,7 @@ class AdminService final : public v1::Admin::Service {
 
   grpc::Status Verify(Context* context, const v1::VerifyRequest* /*request*/,
                       v1::VerifyResponse* response) override {
-    return Serve(*context, "verified the cache", [&](const Origin& /*origin*/) -> absl::Status {
+    return Serve(*context, "verify", "", [&](const Origin& /*origin*/) -> absl::Status {
       OPKILN_ASSIGN_OR_RETURN(const Verification found,
                               parts_.disk.Verify([context] { return context->IsCancelled(); }));
       parts_.pins.CheckSoon();
@@ -37,7 +36,7 @@ class AdminService final : public v1::Admin::Service {
 
   grpc::Status Purge(Context* context, const v1::PurgeRequest* /*request*/,
                      v1::PurgeResponse* response) override {
-    return Serve(*context, "purged the cache", [&](const Origin& /*origin*/) {
+    return Serve(*context, "purge", "", [&](const Origin& /*origin*/) {
       const auto purge = [&] {
         const absl::StatusOr<uint64_t> removed = parts_.disk.Purge();
         parts_.memory.Clear();
@@ -50,8 +49,8 @@ class AdminService final : public v1::Admin::Service {
 
   grpc::Status Pin(Context* context, grpc::ServerReader<v1::PinRequest>* reader,
                    v1::PinnedSet* response) override {
-    return Serve(*context, "pinned a set", [&](const Origin& origin) -> absl::Status {
-      std::string label;
+    std::string label;
+    return Serve(*context, "pin", label, [&](const Origin& origin) -> absl::Status {
       v1::Bundle requests;
       uint64_t bytes = 0;
       for (v1::PinRequest message; reader->Read(&message);) {
@@ -77,17 +76,19 @@ class AdminService final : public v1::Admin::Service {
 
   grpc::Status Unpin(Context* context, const v1::UnpinRequest* request,
                      v1::UnpinResponse* /*response*/) override {
-    return Serve(*context, "unpinned a set", [&](const Origin& /*origin*/) {
+    return Serve(*context, "unpin", request->label(), [&](const Origin& /*origin*/) {
       return ChangePin(request->label(), [&] { return parts_.pins.Unpin(request->label()); });
     });
   }
 
   grpc::Status Import(Context* context, const v1::ImportRequest* request,
                       v1::ImportResponse* response) override {
-    return Serve(*context, "imported a kernel", [&](const Origin& origin) -> absl::Status {
+    std::string key;
+    return Serve(*context, "import", key, [&](const Origin& origin) -> absl::Status {
       v1::Bundle::Entry entry;
       OPKILN_RETURN_IF_ERROR(ParseBounded(request->entry(), entry));
       OPKILN_ASSIGN_OR_RETURN(const PreparedJob job, Prepare(entry.request(), parts_.toolchain));
+      key = job.key;
       if (parts_.disk.Get(job.key).ok()) {
         response->set_outcome(v1::ImportResponse::OUTCOME_CACHED);
         return absl::OkStatus();
@@ -118,17 +119,15 @@ class AdminService final : public v1::Admin::Service {
     return parts_.memory.Put(key, given);
   }
 
-  grpc::Status Serve(Context& context, std::string_view deed,
+  // `subject` is read after `work`, which may fill it in.
+  grpc::Status Serve(Context& context, std::string_view action, const std::string& subject,
                      absl::FunctionRef<absl::Status(const Origin&)> work) {
     Origin origin;
     absl::Status status = parts_.gate.Admit(context, Right::kAdmin, origin);
     parts_.lifetime.CallStarted();
     if (status.ok()) status = work(origin);
     parts_.lifetime.CallEnded();
-    if (status.ok()) {
-      Log(absl::LogSeverity::kInfo, deed,
-          {{"request_id", origin.request_id}, {"client", origin.client}});
-    }
+    Gate::Audit(context, origin, action, subject, status);
     return parts_.gate.Conclude(context, origin, status);
   }
 

@@ -182,19 +182,24 @@ class CompilerService final : public AllCalls {
   }
 
   Reactor* Shutdown(Context* context, const v1::ShutdownRequest* request,
-                    v1::ShutdownResponse* response) override {
-    return Answer(
-        context, response, [&] { return parts_.handlers.Shutdown(*request); }, Right::kAdmin);
+                    v1::ShutdownResponse* /*response*/) override {
+    Origin origin;
+    absl::Status status = parts_.gate.Admit(*context, Right::kAdmin, origin);
+    if (status.ok()) status = parts_.handlers.Shutdown(*request).status();
+    Gate::Audit(*context, origin, "shutdown", "", status);
+    Reactor* reactor = context->DefaultReactor();
+    reactor->Finish(parts_.gate.Conclude(*context, origin, status));
+    return reactor;
   }
 
  private:
   // Calls `serve` with a Caller if the gate admits the call.
   template <typename Response, typename Place, typename Serve>
-  Reactor* Open(Context* context, Place* response, Right needed, Serve serve) {
+  Reactor* Open(Context* context, Place* response, Serve serve) {
     Reactor* reactor = context->DefaultReactor();
     parts_.lifetime.CallStarted();
     Caller<Response> caller{.has_left = [context] { return context->IsCancelled(); }};
-    const absl::Status admitted = parts_.gate.Admit(*context, needed, caller.origin);
+    const absl::Status admitted = parts_.gate.Admit(*context, Right::kCompile, caller.origin);
     caller.reply = [this, context, reactor, response,
                     origin = caller.origin](absl::StatusOr<Response> result) {
       const grpc::Status status = parts_.gate.Conclude(*context, origin, result.status());
@@ -211,15 +216,15 @@ class CompilerService final : public AllCalls {
   }
 
   template <typename Response, typename Work>
-  Reactor* Answer(Context* context, Response* response, Work work, Right needed = Right::kCompile) {
-    return Open<Response>(context, response, needed,
+  Reactor* Answer(Context* context, Response* response, Work work) {
+    return Open<Response>(context, response,
                           [&](Caller<Response> caller) { caller.reply(work()); });
   }
 
   template <typename Request, typename Response>
   Reactor* Dispatch(void (Handlers::*handler)(const Request&, Caller<Response>) const,
                     Context* context, const grpc::ByteBuffer& wire, grpc::ByteBuffer* response) {
-    return Open<Response>(context, response, Right::kCompile, [&](Caller<Response> caller) {
+    return Open<Response>(context, response, [&](Caller<Response> caller) {
       Request request;
       if (const absl::Status parsed = Parse(wire, request); !parsed.ok())
         return caller.reply(parsed);

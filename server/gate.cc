@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "server/local_user.h"
 #include "server/log.h"
 #include "server/wire_error.h"
 
@@ -17,6 +18,7 @@ namespace opkiln {
 namespace {
 
 constexpr size_t kMaxIdBytes = 64;
+constexpr size_t kMaxSubjectBytes = 256;
 
 std::optional<std::string_view> Header(const grpc::ServerContextBase& context, const char* name) {
   const auto found = context.client_metadata().find(name);
@@ -24,9 +26,12 @@ std::optional<std::string_view> Header(const grpc::ServerContextBase& context, c
   return std::string_view(found->second.data(), found->second.size());
 }
 
-bool IsLocal(std::string_view peer) {
-  return peer.starts_with("unix:") || peer.starts_with("ipv4:127.") ||
-         peer.starts_with("ipv6:%5B::1%5D:");
+// The front end gives local credentials to the Unix connections of its owner and of root.
+bool HasLocalCredentials(const grpc::ServerContextBase& context) {
+  const std::shared_ptr<const grpc::AuthContext> peer = context.auth_context();
+  if (peer == nullptr) return false;
+  const auto types = peer->FindPropertyValues(GRPC_TRANSPORT_SECURITY_TYPE_PROPERTY_NAME);
+  return !types.empty() && types[0] == "local";
 }
 
 std::optional<std::string> CertificateName(const grpc::ServerContextBase& context) {
@@ -39,8 +44,11 @@ std::optional<std::string> CertificateName(const grpc::ServerContextBase& contex
 
 }  // namespace
 
-Gate::Gate(const AccessPolicy& policy, Metrics& metrics)
-    : policy_(policy), metrics_(metrics), next_id_(uint64_t{std::random_device()()} << 32) {}
+Gate::Gate(const AccessPolicy& policy, Metrics& metrics, int port)
+    : policy_(policy),
+      metrics_(metrics),
+      port_(port),
+      next_id_(uint64_t{std::random_device()()} << 32) {}
 
 absl::Status Gate::Admit(const grpc::ServerContextBase& context, Right needed, Origin& origin) {
   origin.request_id = Header(context, kIdHeader).value_or("").substr(0, kMaxIdBytes);
@@ -48,15 +56,46 @@ absl::Status Gate::Admit(const grpc::ServerContextBase& context, Right needed, O
     origin.request_id = absl::StrCat(absl::Hex(next_id_++, absl::kZeroPad16));
   origin.client = context.peer();
   if (is_closed_) return absl::UnavailableError("the server is shutting down");
-  Evidence evidence = {.is_local = IsLocal(origin.client),
-                       .authorization = Header(context, "authorization")};
-  if (policy_.needs_credentials()) evidence.certificate_name = CertificateName(context);
-  OPKILN_ASSIGN_OR_RETURN(const Principal principal, policy_.Admit(evidence, needed));
+  Evidence evidence = {.authorization = Header(context, "authorization")};
+  if (policy_.needs_credentials()) {
+    evidence.certificate_name = CertificateName(context);
+  } else if (needed == Right::kAdmin) {
+    evidence.is_owner_or_root = IdentifyLocalUser(context, origin.user);
+  }
+  OPKILN_ASSIGN_OR_RETURN(const Principal principal, policy_.Identify(evidence));
   // All callers on a Unix socket have one address.
   if (const auto name = Header(context, "opkiln-client"))
     origin.client = name->substr(0, kMaxIdBytes);
-  if (!principal.name.empty()) origin.client = absl::StrCat(principal.name, "@", origin.client);
-  return absl::OkStatus();
+  if (!principal.name.empty()) {
+    origin.user = principal.name;
+    origin.client = absl::StrCat(principal.name, "@", origin.client);
+  }
+  return policy_.Permit(principal, needed);
+}
+
+bool Gate::IdentifyLocalUser(const grpc::ServerContextBase& context, std::string& name) const {
+  if (context.peer().starts_with("unix")) {
+    const bool is_trusted = HasLocalCredentials(context);
+    name = is_trusted ? absl::StrCat("uid ", geteuid(), geteuid() == 0 ? "" : " or root")
+                      : "another user";
+    return is_trusted;
+  }
+  const std::optional<uid_t> user = UserOfLoopbackPeer(context.peer(), port_);
+  // If the caller has hung up, its port may be somebody else's by now.
+  if (!user || context.IsCancelled()) return false;
+  name = absl::StrCat("uid ", *user);
+  return IsOwnerOrRoot(*user);
+}
+
+void Gate::Audit(const grpc::ServerContextBase& context, const Origin& origin,
+                 std::string_view action, std::string_view subject, const absl::Status& status) {
+  LogAlways("administrative action", {{"action", action},
+                                      {"subject", subject.substr(0, kMaxSubjectBytes)},
+                                      {"code", absl::StatusCodeToString(status.code())},
+                                      {"user", origin.user},
+                                      {"peer", context.peer()},
+                                      {"client", origin.client},
+                                      {"request_id", origin.request_id}});
 }
 
 v1::Error Gate::NoteFailure(const Origin& origin, const absl::Status& status) const {

@@ -21,7 +21,10 @@ namespace opkiln {
 // Thread-safe. What it is given must outlive it.
 class Gate {
  public:
-  Gate(const AccessPolicy& policy, Metrics& metrics);
+  // `port` is the one that the server listens on, if any.
+  Gate(const AccessPolicy& policy, Metrics& metrics, int port);
+  // For a port that was left to the system to choose.
+  void set_port(int port) { port_ = port; }
 
   // Fills in `origin` whether it admits the call or not.
   absl::Status Admit(const grpc::ServerContextBase& context, Right needed, Origin& origin);
@@ -39,11 +42,19 @@ class Gate {
   }
   v1::Error NoteFailure(const Origin& origin, const absl::Status& status) const;
 
+  // Logs a call that needs an administrator, however it ended and whatever the log's level.
+  static void Audit(const grpc::ServerContextBase& context, const Origin& origin,
+                    std::string_view action, std::string_view subject, const absl::Status& status);
+
  private:
   static constexpr const char* kIdHeader = "x-request-id";
 
+  // Whether the caller is the server's own user or root. Sets `name` if it is on this machine.
+  bool IdentifyLocalUser(const grpc::ServerContextBase& context, std::string& name) const;
+
   const AccessPolicy& policy_;
   Metrics& metrics_;
+  std::atomic<int> port_;
   std::atomic<uint64_t> next_id_;
   std::atomic<bool> is_closed_ = false;
 };

@@ -6,13 +6,16 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
+#include <functional>
 #include <string>
 #include <utility>
 
 #include "absl/strings/str_replace.h"
 #include "base/status_macros.h"
 #include "compiler/graph/limits.h"
+#include "server/local_user.h"
 #include "server/tls.h"
+#include "server/unix_listener.h"
 
 namespace opkiln {
 namespace {
@@ -34,9 +37,18 @@ class Frontend final : public GrpcFrontend {
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
-    // gRPC percent-decodes the address, so a path's own percent signs need escaping.
-    builder.AddListeningPort(absl::StrReplaceAll(address_.ToString(), {{"%", "%25"}}), credentials,
-                             &address_.port);
+    if (address_.is_unix()) {
+      // Nothing in a call says who opened its socket, but its credentials show which listener it
+      // came through. Local ones differ from none only in that.
+      builder.experimental().AddPassiveListener(
+          tls.certificate.empty() ? grpc::experimental::LocalServerCredentials(UDS) : credentials,
+          for_owner_);
+      builder.experimental().AddPassiveListener(credentials, for_others_);
+    } else {
+      // gRPC percent-decodes the address, and an IPv6 zone has a percent sign of its own.
+      builder.AddListeningPort(absl::StrReplaceAll(address_.ToString(), {{"%", "%25"}}),
+                               credentials, &address_.port);
+    }
     // Otherwise a second server on the same port would silently take half of the connections.
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.SetMaxReceiveMessageSize(kTransportLimitBytes);
@@ -50,6 +62,10 @@ class Frontend final : public GrpcFrontend {
     server_->GetHealthCheckService()->SetServingStatus(kCompiler, true);
     // What clients balance by, since a server without workers still answers hits.
     server_->GetHealthCheckService()->SetServingStatus("live", true);
+    if (!address_.is_unix()) return absl::OkStatus();
+    OPKILN_ASSIGN_OR_RETURN(
+        unix_listener_,
+        UnixListener::Start(address_.socket_path, std::bind_front(&Frontend::Adopt, this)));
     return absl::OkStatus();
   }
 
@@ -63,13 +79,24 @@ class Frontend final : public GrpcFrontend {
 
   void AnnounceEnd() override { server_->GetHealthCheckService()->Shutdown(); }
 
-  void Drain(absl::Time deadline) override { server_->Shutdown(absl::ToChronoTime(deadline)); }
+  void Drain(absl::Time deadline) override {
+    unix_listener_.reset();
+    server_->Shutdown(absl::ToChronoTime(deadline));
+  }
 
  private:
+  void Adopt(FileDescriptor connection, uid_t user) {
+    const auto& listener = IsOwnerOrRoot(user) ? for_owner_ : for_others_;
+    listener->AcceptConnectedFd(connection.release()).IgnoreError();
+  }
+
   Address address_;
   const Services services_;
   bool is_ready_ = true;
   std::unique_ptr<grpc::Server> server_;
+  std::unique_ptr<grpc::experimental::PassiveListener> for_owner_;  // And for root.
+  std::unique_ptr<grpc::experimental::PassiveListener> for_others_;
+  std::unique_ptr<UnixListener> unix_listener_;
 };
 
 }  // namespace

@@ -15,6 +15,20 @@
 namespace opkiln {
 namespace {
 
+void Write(absl::LogSeverity severity, std::string_view message,
+           std::initializer_list<LogField> fields) {
+  using Json = nlohmann::ordered_json;
+  Json line = {{"time", absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::Now(), absl::UTCTimeZone())},
+               {"level", absl::AsciiStrToLower(absl::LogSeverityName(severity))},
+               {"message", message}};
+  for (const auto& [name, value] : fields) {
+    if (!value.empty()) line[std::string(name)] = value;
+  }
+  const std::string text =
+      line.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
+  std::fwrite(text.data(), 1, text.size(), stderr);
+}
+
 class JsonSink final : public absl::LogSink {
   void Send(const absl::LogEntry& entry) override {
     Log(entry.log_severity(), entry.text_message(), {{"source", entry.source_basename()}});
@@ -33,17 +47,11 @@ void StartLog(absl::LogSeverity least) {
 
 void Log(absl::LogSeverity severity, std::string_view message,
          std::initializer_list<LogField> fields) {
-  if (severity < absl::MinLogLevel()) return;
-  using Json = nlohmann::ordered_json;
-  Json line = {{"time", absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::Now(), absl::UTCTimeZone())},
-               {"level", absl::AsciiStrToLower(absl::LogSeverityName(severity))},
-               {"message", message}};
-  for (const auto& [name, value] : fields) {
-    if (!value.empty()) line[std::string(name)] = value;
-  }
-  const std::string text =
-      line.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
-  std::fwrite(text.data(), 1, text.size(), stderr);
+  if (severity >= absl::MinLogLevel()) Write(severity, message, fields);
+}
+
+void LogAlways(std::string_view message, std::initializer_list<LogField> fields) {
+  Write(absl::LogSeverity::kInfo, message, fields);
 }
 
 }  // namespace opkiln

@@ -19,6 +19,8 @@ void StartLog(absl::LogSeverity least);
 // The values may be any bytes. Fields that are empty are left out.
 void Log(absl::LogSeverity severity, std::string_view message,
          std::initializer_list<LogField> fields = {});
+// As information, but even if `StartLog` asked for less.
+void LogAlways(std::string_view message, std::initializer_list<LogField> fields);
 
 }  // namespace opkiln
 

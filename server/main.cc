@@ -135,8 +135,7 @@ int main(int argc, char** argv) {
   opkiln::DefineFlags(app, flags);
   const CLI::Option* per_user = app.add_flag(
       "--start-per-user", "Start the per-user server unless it runs, print its address and exit");
-  const CLI::Option* verbose = app.add_flag(
-      "--verbose", "Also log each compile, each refusal and each administrator's call");
+  const CLI::Option* verbose = app.add_flag("--verbose", "Also log each compile and each refusal");
   CLI11_PARSE(app, argc, argv);
 
   opkiln::StartLog(*verbose ? absl::LogSeverity::kInfo : absl::LogSeverity::kWarning);

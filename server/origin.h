@@ -13,6 +13,7 @@ struct Origin {
   Priority priority = Priority::kWaiting;
   std::string client;      // Clients take turns.
   std::string request_id;  // For the log.
+  std::string user;        // Likewise: who the caller has proved to be, if that was asked.
 };
 
 }  // namespace opkiln

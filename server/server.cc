@@ -139,7 +139,7 @@ absl::Status RunServer(const ServerOptions& options, Lifetime& lifetime,
        .kernels = *kernels,
        .metrics = metrics,
        .lifetime = lifetime});
-  Gate gate(options.access, metrics);
+  Gate gate(options.access, metrics, bound.listen.port);
   OPKILN_ASSIGN_OR_RETURN(
       const std::unique_ptr<GrpcFrontend> frontend,
       GrpcFrontend::Start(bound.listen, options.tls,
@@ -147,6 +147,7 @@ absl::Status RunServer(const ServerOptions& options, Lifetime& lifetime,
                            NewAdminService({toolchain, *disk, store, pins, stockist, gate, lifetime,
                                             notices.get()})}));
   bound.listen = frontend->address();
+  gate.set_port(bound.listen.port);
   const Periodic watch(kWatchPause, Watch(handlers, metrics, *frontend));
 
   on_ready(bound);

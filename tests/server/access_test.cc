@@ -7,11 +7,12 @@
 namespace opkiln {
 namespace {
 
-TEST(AccessTest, WithoutCredentialsOnlyThisMachineAdministers) {
+TEST(AccessTest, WithoutCredentialsOnlyTheOwnerAndRootAdminister) {
   const AccessPolicy open;
-  EXPECT_TRUE(open.Admit({.is_local = true}, Right::kAdmin).ok());
-  EXPECT_TRUE(open.Admit({.is_local = false}, Right::kCompile).ok());
-  EXPECT_TRUE(absl::IsPermissionDenied(open.Admit({.is_local = false}, Right::kAdmin).status()));
+  EXPECT_TRUE(open.Permit(open.Identify({.is_owner_or_root = true}).value(), Right::kAdmin).ok());
+  const Principal stranger = open.Identify({}).value();
+  EXPECT_TRUE(open.Permit(stranger, Right::kCompile).ok());
+  EXPECT_TRUE(absl::IsPermissionDenied(open.Permit(stranger, Right::kAdmin)));
 }
 
 TEST(AccessTest, AWrongTokenIsNotSavedByACertificate) {
@@ -20,7 +21,7 @@ TEST(AccessTest, AWrongTokenIsNotSavedByACertificate) {
   ASSERT_EQ(policy.AcceptTokens("\xEF\xBB\xBF# CI\r\n\r\nAdmin\tci  0123456789abcdef \r\n"),
             absl::OkStatus());
   const auto admit = [&](const char* header) {
-    return policy.Admit({.authorization = header, .certificate_name = "rank"}, Right::kAdmin);
+    return policy.Identify({.authorization = header, .certificate_name = "rank"});
   };
   EXPECT_EQ(admit("bearer 0123456789abcdef").value().name, "ci");
   for (const char* header : {"Bearer 0123456789abcde", "Bearer ", "", "0123456789abcdef"})
