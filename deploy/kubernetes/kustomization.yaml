@@ -4,7 +4,7 @@ kind: Kustomization
 namespace: opkiln
 resources: [namespace.yaml, valkey.yaml, server.yaml, worker.yaml, network-policy.yaml, warm-up.yaml]
 images:
-  - {name: opkiln, newName: opkiln, newTag: 0.1.0}
+  - {name: opkiln, newName: opkiln, newTag: 0.2.0}
 secretGenerator:
   - {name: cluster, files: [secrets/secret]}
   - {name: valkey, files: [secrets/password]}

@@ -7,6 +7,7 @@ calls; and every call that could wait for the device is an error.
 
 import ctypes
 import inspect
+import itertools
 import mmap
 import os
 import re
@@ -20,13 +21,16 @@ from ctypes import c_char_p, c_int, c_uint, c_uint64
 from dataclasses import dataclass
 from pathlib import Path
 
+from artifacts import sections
+
 import opkiln
 
 BUILT = Path(__file__).resolve().parents[2] / "bazel-bin/tests/support/gpu"
 CAPABILITIES = [(9, 0), (8, 6), (7, 5), (12, 0)]
 MEMORY_BYTES = 64 << 20
 RELAXED = 2
-INVALID_DEVICE, NO_BINARY, UNKNOWN = 101, 209, 999
+INVALID_DEVICE, NO_BINARY, NO_JIT, NOT_FOUND, NOT_READY, UNKNOWN = 101, 209, 221, 500, 600, 999
+STORE_WORDS = ".entry store_words(.param to, .param words[1024])"
 
 
 def with_stand_in(test):
@@ -94,17 +98,24 @@ def as_int(register):
     return c_int(register).value
 
 
+def _ptx_of(parts):
+    return parts["CODE"][4:].decode()
+
+
 class Driver:
     """A primary context's handle is its GPU's number plus one."""
 
     def __init__(self, folder):
         self.version = 13000
+        self.has_jit = True
         self.runs_at_once = False
         self.thread = ThreadState()
         self.broken_rules = []
         self.launches = []
         self.modules = []
         self.pool = {}  # The stream of each block that cuMemAllocAsync has lent.
+        self.events = {}  # Whether each has been reached.
+        self._event_handles = itertools.count(1)
         self._gpus = {gpu + 1: gpu for gpu in range(len(CAPABILITIES))}  # By context.
         self._functions = []
         self._queue = []
@@ -144,6 +155,7 @@ class Driver:
         queue, self._queue = self._queue, []
         for launch in queue:
             self._run(launch)
+        self.events = dict.fromkeys(self.events, True)
 
     @contextmanager
     def capture(self):
@@ -178,12 +190,25 @@ class Driver:
     def _request_of(self, ptx):
         """The emulator runs no PTX, so it lowers the recorded request that gave this."""
         target = re.search(r"\.target (\w+)", ptx)[1]
+        for file, parts in self._recorded(target):
+            if _ptx_of(parts) == ptx.removesuffix(STORE_WORDS):
+                return file, target
+        raise AssertionError("no request gave this module")
+
+    def _recorded(self, target):
         files = list(self._requests.iterdir())
         kernels = opkiln.Client().fetch(files, target=target, offline=True)
         for file, kernel in zip(files, kernels, strict=True):
-            if isinstance(kernel, opkiln.CompiledKernel) and ptx.encode() in kernel.artifact:
-                return file, target
-        raise AssertionError("no request gave this module")
+            if isinstance(kernel, opkiln.CompiledKernel):
+                yield file, sections(kernel.artifact)
+
+    def _source_of_cubin(self, image):
+        for _, parts in itertools.chain(*map(self._recorded, ("sm_80", "sm_90"))):
+            cubin = parts.get("cubn", b"")[4:]
+            # The header holds the length, so it is safe to read on if that is equal.
+            if cubin and all(ctypes.string_at(image, n) == cubin[:n] for n in (64, len(cubin))):
+                return _ptx_of(parts) + (STORE_WORDS if b"store_words" in cubin else "")
+        raise AssertionError("no request gave this cubin")
 
     def _handle(self, name, *arguments):
         try:
@@ -237,6 +262,10 @@ class Driver:
     def _load_module(self, module, image):
         self._require_no_capture()
         context, ptx = self.thread.contexts[-1], ctypes.string_at(image).decode(errors="replace")
+        if ptx.startswith("\x7fELF"):
+            ptx = self._source_of_cubin(image)
+        elif not self.has_jit:
+            return NO_JIT
         target = re.search(r"\.target sm_(\d)(\d)", ptx)
         if not target or tuple(map(int, target.groups())) > CAPABILITIES[self._gpus[context]]:
             return NO_BINARY
@@ -244,10 +273,31 @@ class Driver:
         return put(module, c_uint64, len(self.modules))
 
     def _get_function(self, function, module, symbol):
-        self._functions.append(
-            Function(*self.modules[module - 1], ctypes.string_at(symbol).decode())
-        )
-        put(function, c_uint64, len(self._functions))
+        wanted = Function(*self.modules[module - 1], ctypes.string_at(symbol).decode())
+        if f".entry {wanted.symbol}(" not in wanted.ptx:
+            return NOT_FOUND
+        self._functions.append(wanted)
+        return put(function, c_uint64, len(self._functions))
+
+    def _get_capture_status(self, _stream, status):
+        put(status, c_int, self._captured is not None)
+
+    def _create_event(self, event):
+        handle = next(self._event_handles)
+        self.events[handle] = True
+        put(event, c_uint64, handle)
+
+    def _record_event(self, event):
+        assert self._captured is None
+        assert event in self.events
+        self.events[event] = not self._queue
+
+    def _query_event(self, event):
+        self._require_no_capture()
+        return 0 if self.events[event] else NOT_READY
+
+    def _destroy_event(self, event):
+        del self.events[event]
 
     def _allocate_on_host(self, memory, size):
         self._require_no_capture()
@@ -289,6 +339,10 @@ _CALLS = {
     "cuDeviceGetAttribute": Driver._get_attribute,
     "cuDevicePrimaryCtxRetain": Driver._retain_primary_context,
     "cuDriverGetVersion": Driver._get_version,
+    "cuEventCreate": Driver._create_event,
+    "cuEventDestroy_v2": Driver._destroy_event,
+    "cuEventQuery": Driver._query_event,
+    "cuEventRecord": Driver._record_event,
     "cuGetErrorString": Driver._get_error_string,
     "cuInit": Driver._init,
     "cuLaunchKernelEx": Driver._launch,
@@ -297,5 +351,6 @@ _CALLS = {
     "cuMemHostAlloc": Driver._allocate_on_host,
     "cuModuleGetFunction": Driver._get_function,
     "cuModuleLoadData": Driver._load_module,
+    "cuStreamIsCapturing": Driver._get_capture_status,
     "cuThreadExchangeStreamCaptureMode": Driver._exchange_capture_mode,
 }

@@ -2,6 +2,7 @@
 
 import gc
 import pickle
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -157,6 +158,51 @@ def test_a_failure_is_raised_once_by_a_check_or_the_next_launch(driver):
     driver.synchronize()
     opkiln.check_gpus()
     assert y.values.tolist() == [7, 3]
+
+
+@with_stand_in
+def test_a_failure_names_its_own_kernel(driver):
+    failing, innocent = compile_for(GATHER), compile_for(SCALE)
+    x, y = ramp_and_zeros(driver)
+    failing(x, DeviceArray(driver, [7, 8]), out=DeviceArray(driver, RAMP[:2]))
+    innocent(x, 2.0, out=y)
+    driver.synchronize()
+    with pytest.raises(IndexError, match=rf"\(x, i\) -> \(y\), with key {failing.key}"):
+        innocent(x, 2.0, out=y)
+
+
+@with_stand_in
+def test_a_tensor_lives_until_its_kernel_has_ended(driver):
+    kernel, kept = compile_for(SCALE), ramp_and_zeros(driver)
+    for notice in (opkiln.check_gpus, lambda: kernel(kept[0], 2.0, out=kept[1])):
+        x, y = ramp_and_zeros(driver)
+        memories = [weakref.ref(x.values), weakref.ref(y.values)]
+        kernel(x, 2.0, out=y, stream=7)
+        del x, y
+        notice()
+        gc.collect()
+        assert all(memory() is not None for memory in memories)
+        driver.synchronize()
+        notice()
+        assert all(memory() is None for memory in memories)
+    driver.synchronize()
+    opkiln.check_gpus()
+    assert not driver.events
+
+
+@pytest.fixture
+def assembling_server(idle_server):
+    return idle_server.start("--ptxas", "ptxas")
+
+
+@pytest.mark.usefixtures("assembling_server")
+@with_stand_in
+def test_a_cubin_needs_no_compiler_in_the_driver(driver):
+    driver.has_jit = False
+    x, y = ramp_and_zeros(driver)
+    compile_for(SCALE, "cuda")(x, 2.5, out=y)
+    driver.synchronize()
+    np.testing.assert_array_equal(y.values, RAMP * 2.5)
 
 
 @with_stand_in

@@ -7,21 +7,26 @@
 
 #include <utility>
 
+#include "client/runtime/artifact.h"
 #include "client/runtime/status.h"
 
 namespace opkiln::python {
 
+inline const char* ExceptionNameFor(const runtime::Status& status) {
+  if (status.code() == runtime::StatusCode::kBadArgument) return "ArgumentError";
+  if (status.code() != runtime::StatusCode::kKernelFailed) return "ArtifactError";
+  const runtime::Status bad_index = runtime::StepFailure(abi::StepStatus::kIndexOutOfRange);
+  return status.message().starts_with(bad_index.message()) ? "KernelIndexError" : "KernelError";
+}
+
 // Requires the GIL.
 inline void RaiseIfFailed(const runtime::Status& status) {
-  using enum runtime::StatusCode;
   if (status.ok()) return;
-  if (status.code() == kOutOfMemory) {
+  if (status.code() == runtime::StatusCode::kOutOfMemory) {
     PyErr_SetString(PyExc_MemoryError, status.message().c_str());
   } else {
-    const char* name = status.code() == kBadArgument    ? "ArgumentError"
-                       : status.code() == kKernelFailed ? "KernelError"
-                                                        : "ArtifactError";
-    const nanobind::object type = nanobind::module_::import_("opkiln.errors").attr(name);
+    const nanobind::object type =
+        nanobind::module_::import_("opkiln.errors").attr(ExceptionNameFor(status));
     PyErr_SetString(type.ptr(), status.message().c_str());
   }
   throw nanobind::python_error();

@@ -2,11 +2,15 @@
 
 #include <nanobind/ndarray.h>
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
 #include "base/arithmetic.h"
 #include "client/python/native/errors.h"
+#include "client/python/native/gpu_failures.h"
+#include "client/python/native/host_numbers.h"
+#include "client/python/native/queued_arguments.h"
 #include "client/runtime/artifact.h"
 
 namespace opkiln::python {
@@ -57,42 +61,57 @@ std::vector<size_t> SlotsOnHost(const BoundArguments& bound) {
 }  // namespace
 
 GpuKernel::GpuKernel(const nb::bytes& artifact, std::vector<std::string> names,
-                     std::vector<size_t> slots)
-    : artifact_(artifact.c_str(), artifact.size()),
+                     std::vector<size_t> slots, std::string name)
+    : name_(std::move(name)),
+      artifact_(artifact.c_str(), artifact.size()),
       names_(std::move(names)),
       signature_(ValueOrRaise(runtime::ReadArtifact(artifact_)), names_),
       binder_(signature_, std::move(slots)) {}
 
 void GpuKernel::Load(int gpu) { LoadedIn(GpuContext(gpu)); }
 
-const runtime::cuda::Kernel& GpuKernel::LoadedIn(const GpuContext& context) {
+runtime::Result<const GpuKernel::Loaded*> GpuKernel::LoadInto(const GpuContext& context) const {
+  auto kernel = runtime::cuda::Kernel::Load(artifact_, names_);
+  if (!kernel.ok()) return kernel.status();
+  const auto is_scalar = [](const abi::Argument& argument) {
+    return argument.shape.empty() && argument.access == abi::Access::kRead;
+  };
+  const runtime::Result<Handle> store_words = std::ranges::any_of(kernel->arguments(), is_scalar)
+                                                  ? FindStoreWords(context, *kernel)
+                                                  : Handle{nullptr};
+  if (!store_words.ok()) return store_words.status();
+  const runtime::Result<abi::StepStatus*> status_word = NewStatusWord(context, name_);
+  if (!status_word.ok()) return status_word.status();
+  return new Loaded{*std::move(kernel), *store_words, *status_word};
+}
+
+const GpuKernel::Loaded& GpuKernel::LoadedIn(const GpuContext& context) {
   RaiseIfFailed(context.status());
-  const runtime::cuda::Kernel* kernel = nullptr;
+  const Loaded* loaded = nullptr;
   Status status;
   {
     const nb::gil_scoped_release release;
     const std::scoped_lock lock(mutex_);
-    const runtime::cuda::Kernel*& known = loaded_[context.id()];
+    const Loaded*& known = loaded_[context.id()];
     if (known == nullptr) {
       status = context.OutsideCapture([&] {
-        auto fresh = runtime::cuda::Kernel::Load(artifact_, names_);
-        if (!fresh.ok()) return fresh.status();
-        // Never freed, since a CUDA graph may outlive this object.
-        known = new runtime::cuda::Kernel(*std::move(fresh));
-        return Status();
+        const runtime::Result<const Loaded*> fresh = LoadInto(context);
+        if (fresh.ok()) known = *fresh;
+        return fresh.status();
       });
     }
-    kernel = known;
+    loaded = known;
   }
   RaiseIfFailed(status);
-  return *kernel;
+  return *loaded;
 }
 
 void GpuKernel::Launch(const nb::list& inputs, const nb::callable& allocate, int gpu,
-                       uintptr_t stream, nb::handle allocate_scratch) {
+                       uintptr_t stream, nb::handle allocate_scratch, bool holds_arguments) {
   BoundArguments bound = binder_.Bind(inputs, allocate, gpu);
   const GpuContext context(gpu);
-  const runtime::cuda::Kernel& kernel = LoadedIn(context);
+  const auto& [kernel, store_words, status_word] = LoadedIn(context);
+  ReleaseEnded(context);
   RaiseIfFailed(TakeGpuFailure());
 
   // The kernel reads scalars from device memory, so each on the host gets a word after the scratch.
@@ -113,10 +132,11 @@ void GpuKernel::Launch(const nb::list& inputs, const nb::callable& allocate, int
   Status status;
   {
     const nb::gil_scoped_release release;
-    status = context.Store(words, numbers, queue);
-    if (status.ok())
-      status = kernel.Launch(bound.tensors, {queue, workspace.data(), context.status_word()});
+    status = StoreWords(context, store_words, words, numbers, queue);
+    if (status.ok()) status = kernel.Launch(bound.tensors, {queue, workspace.data(), status_word});
   }
+  // Also after a failure, which may have left earlier steps queued.
+  if (holds_arguments) RaiseIfFailed(HoldWhileQueued(context, queue, std::move(bound.held)));
   RaiseIfFailed(status);
 }
 

@@ -23,22 +23,31 @@ namespace opkiln::python {
 class GpuKernel {
  public:
   GpuKernel(const nanobind::bytes& artifact, std::vector<std::string> names,
-            std::vector<size_t> slots);
+            std::vector<size_t> slots, std::string name);
 
   void Load(int gpu);
   void Launch(const nanobind::list& inputs, const nanobind::callable& allocate, int gpu,
-              uintptr_t stream, nanobind::handle allocate_scratch);
+              uintptr_t stream, nanobind::handle allocate_scratch, bool holds_arguments);
 
  private:
-  // Raises if the context is not ok, or the driver refuses the code.
-  const runtime::cuda::Kernel& LoadedIn(const GpuContext& context);
+  // Never freed, since a CUDA graph may outlive this object.
+  struct Loaded {
+    runtime::cuda::Kernel kernel;
+    runtime::cuda::Handle store_words;  // Null if no argument is a scalar.
+    abi::StepStatus* status_word;
+  };
 
+  // Raises if the context is not ok, or the driver refuses the code.
+  const Loaded& LoadedIn(const GpuContext& context);
+  runtime::Result<const Loaded*> LoadInto(const GpuContext& context) const;
+
+  std::string name_;
   std::string artifact_;
   std::vector<std::string> names_;
   runtime::Signature signature_;
   Binder binder_;
   std::mutex mutex_;
-  std::map<uint64_t, const runtime::cuda::Kernel*> loaded_;  // By context. Guarded by mutex_.
+  std::map<uint64_t, const Loaded*> loaded_;  // By context. Guarded by mutex_.
 };
 
 }  // namespace opkiln::python

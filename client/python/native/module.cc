@@ -16,8 +16,10 @@
 #include "client/python/native/binder.h"
 #include "client/python/native/errors.h"
 #include "client/python/native/gpu_context.h"
+#include "client/python/native/gpu_failures.h"
 #include "client/python/native/gpu_kernel.h"
 #include "client/python/native/philox.h"
+#include "client/python/native/queued_arguments.h"
 #include "client/python/native/torch_runner.h"
 #include "client/runtime/artifact.h"
 #include "client/runtime/cpu_features.h"
@@ -94,12 +96,15 @@ void Define(nb::module_& module) {
   module.attr("GPU_ALIGNMENT") = abi::kGpuAlignment;
   module.def("is_for_gpu", IsForGpu);
   module.def("gpu_target", [](int gpu) { return ValueOrRaise(GpuTarget(gpu)); });
-  module.def("check_gpus", [] { RaiseIfFailed(TakeGpuFailure()); });
+  module.def("check_gpus", [] {
+    ReleaseEndedOnAllGpus();
+    RaiseIfFailed(TakeGpuFailure());
+  });
   nb::class_<GpuKernel>(module, "GpuKernel")
-      .def(nb::init<const nb::bytes&, std::vector<std::string>, std::vector<size_t>>())
+      .def(nb::init<const nb::bytes&, std::vector<std::string>, std::vector<size_t>, std::string>())
       .def("load", &GpuKernel::Load)
       .def("launch", &GpuKernel::Launch, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-           nb::arg().none());
+           nb::arg().none(), nb::arg());
   // Frameworks keep compiled graphs, and so kernels, until the process ends.
   nb::set_leak_warnings(false);
 }

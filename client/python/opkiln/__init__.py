@@ -12,8 +12,10 @@ from opkiln.errors import (
     ArgumentError,
     ArtifactError,
     Error,
+    GradientError,
     GraphError,
     KernelError,
+    KernelIndexError,
     ServerError,
 )
 from opkiln.gpu import check_gpus
@@ -30,10 +32,12 @@ __all__ = [
     "CompiledKernel",
     "Credentials",
     "Error",
+    "GradientError",
     "Graph",
     "GraphError",
     "Kernel",
     "KernelError",
+    "KernelIndexError",
     "Parameter",
     "ServerError",
     "Value",

@@ -32,7 +32,11 @@ class Kernel:
         """Asks `allocate` for outputs of the right shapes, and runs with the GIL released."""
 
 class GpuKernel:
-    def __init__(self, artifact: bytes, names: Sequence[str], slots: Sequence[int], /) -> None: ...
+    def __init__(
+        self, artifact: bytes, names: Sequence[str], slots: Sequence[int], name: str, /
+    ) -> None:
+        """`name` is what the report of a failure calls it."""
+
     def load(self, gpu: int, /) -> None:
         """Does now what the first launch in this context would do."""
 
@@ -43,10 +47,12 @@ class GpuKernel:
         gpu: int,
         stream: int,
         allocate_scratch: Callable[[int], object] | None,
+        holds_arguments: bool,
         /,
     ) -> None:
         """Queues the kernel, unless an earlier one has failed. Scalar inputs may be on the host.
 
         `allocate_scratch` gives so many bytes, which are dropped once the kernel is queued. Without
-        it they come from the driver's stream-ordered pool.
+        it they come from the driver's stream-ordered pool. With `holds_arguments`, the arrays are
+        kept until a later launch or `check_gpus` finds that the kernel has ended.
         """

@@ -5,6 +5,7 @@ import json
 from dataclasses import asdict, dataclass
 
 from opkiln.errors import ArtifactError
+from opkiln.request import VERSION
 
 _HEADER = b"opkiln kernel 1"
 
@@ -28,12 +29,13 @@ class CompiledKernel:
     cache_hit: bool
 
     def encode(self) -> bytes:
-        """docs/formats.md describes the bytes."""
+        """docs/python.md describes the bytes."""
         fields = {
             "key": self.key,
             "digest": self.digest,
             "inputs": [asdict(parameter) for parameter in self.inputs],
             "outputs": [asdict(parameter) for parameter in self.outputs],
+            "release": VERSION,
         }
         body = json.dumps(fields).encode() + b"\n" + self.artifact
         return _prefix(body) + b"\n" + body
@@ -50,6 +52,11 @@ class CompiledKernel:
             for kind in ("inputs", "outputs")
         )
         return CompiledKernel(fields["key"], fields["digest"], inputs, outputs, artifact, True)
+
+
+def is_of_this_release(data: bytes) -> bool:
+    """Of bytes that `decode` has taken."""
+    return bool(json.loads(data.split(b"\n", 2)[1]).get("release") == VERSION)
 
 
 def _prefix(body: bytes) -> bytes:

@@ -23,3 +23,11 @@ class ArgumentError(Error, ValueError):
 
 class KernelError(Error, RuntimeError):
     """An index was out of range, or an integer was divided by zero."""
+
+
+class KernelIndexError(KernelError, IndexError):
+    """An index was out of range."""
+
+
+class GradientError(ArgumentError, RuntimeError):
+    """A kernel would have dropped a tensor's gradient. Nothing ran."""

@@ -18,7 +18,8 @@ _LEGACY_STREAM = 1
 def check_gpus() -> None:
     """Raises KernelError if a kernel has failed on a GPU since that was last raised.
 
-    It waits for nothing, so synchronise first to cover all launches so far.
+    It waits for nothing, so synchronise first to cover all launches so far. It also releases the
+    DLPack tensors of kernels that have ended.
     """
     _native.check_gpus()
 
@@ -34,6 +35,8 @@ class Placement:
     gpu: int
     stream: int
     torch: Any  # The module, if its allocator serves this launch.
+    # PyTorch reuses memory in the order of a stream. Nothing is known of another library's.
+    holds_arguments: bool
 
     def export(self, array: Any) -> object:
         if self.torch and isinstance(array, self.torch.Tensor):
@@ -61,6 +64,7 @@ class Placement:
             self.gpu,
             self.stream,
             (lambda size: self.export(self.empty([size], "uint8"))) if self.torch else None,
+            self.holds_arguments,
         )
 
 
@@ -74,14 +78,18 @@ def placed(arrays: Sequence[object], stream: Any) -> Iterator[Placement]:
     if handle is not None and not (isinstance(handle, int) and 0 <= handle < 2**64):
         raise ArgumentError(f"a stream is a torch.cuda.Stream or a handle, not {stream!r}")
     torch = sys.modules.get("torch")
-    if not torch or not any(isinstance(x, torch.Tensor) and x.is_cuda for x in arrays):
-        yield Placement(gpu, handle or 0, None)
+    is_pytorchs = [
+        bool(torch and isinstance(x, torch.Tensor)) for x in arrays if _gpu_of(x) is not None
+    ]
+    holds_arguments = not all(is_pytorchs)
+    if not torch or not any(is_pytorchs):
+        yield Placement(gpu, handle or 0, None, holds_arguments)
     elif handle is None:
-        yield Placement(gpu, torch._C._cuda_getCurrentRawStream(gpu), torch)
+        yield Placement(gpu, torch._C._cuda_getCurrentRawStream(gpu), torch, holds_arguments)
     else:
         # The allocator reuses a block in the order of the stream that was current when it gave it.
         with torch.cuda.stream(_torch_stream(torch, gpu, handle)):
-            yield Placement(gpu, handle, torch)
+            yield Placement(gpu, handle, torch, holds_arguments)
 
 
 def _torch_stream(torch: Any, gpu: int, handle: int) -> object:

@@ -7,9 +7,9 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from opkiln import _native, gpu
+from opkiln import _native, autograd, gpu
 from opkiln.compiled import CompiledKernel
-from opkiln.errors import ArgumentError
+from opkiln.errors import ArgumentError, KernelError
 
 _Empty = Callable[[list[int], str], object]
 
@@ -23,19 +23,22 @@ _LONG_NAMES = {
 }
 
 
-def load(compiled: CompiledKernel) -> _native.Kernel | _native.GpuKernel:
+def load(compiled: CompiledKernel, summary: str) -> _native.Kernel | _native.GpuKernel:
+    """`summary` helps a user to recognise the kernel, if it fails on a GPU."""
     parameters = (*compiled.inputs, *compiled.outputs)
     names = tuple(parameter.name for parameter in sorted(parameters, key=lambda p: p.slot))
-    make = _gpu_kernel if _native.is_for_gpu(compiled.artifact) else _native.Kernel
-    return make(compiled.artifact, names, tuple(parameter.slot for parameter in parameters))
+    slots = tuple(parameter.slot for parameter in parameters)
+    if _native.is_for_gpu(compiled.artifact):
+        return _gpu_kernel(compiled.artifact, names, slots, f"{summary}, with key {compiled.key}")
+    return _native.Kernel(compiled.artifact, names, slots)
 
 
 @functools.cache
 def _gpu_kernel(
-    artifact: bytes, names: tuple[str, ...], slots: tuple[int, ...]
+    artifact: bytes, names: tuple[str, ...], slots: tuple[int, ...], name: str
 ) -> _native.GpuKernel:
     """Code is never unloaded from a GPU, so equal kernels share theirs."""
-    return _native.GpuKernel(artifact, names, slots)
+    return _native.GpuKernel(artifact, names, slots, name)
 
 
 class Kernel:
@@ -48,7 +51,10 @@ class Kernel:
         self.inputs = compiled.inputs
         self.outputs = compiled.outputs
         self._compiled = compiled
-        self._native = load(compiled)
+        self._names = [parameter.name for parameter in (*self.inputs, *self.outputs)]
+        self._assigned = [i for i, parameter in enumerate(self.inputs) if parameter.assigned]
+        inputs, outputs = self._names[: len(self.inputs)], self._names[len(self.inputs) :]
+        self._native = load(compiled, f"({', '.join(inputs)}) -> ({', '.join(outputs)})")
 
     def __reduce__(self) -> tuple[type["Kernel"], tuple[CompiledKernel]]:
         return Kernel, (self._compiled,)
@@ -68,9 +74,21 @@ class Kernel:
             named["stream"], stream = stream, None
         arrays = self._in_order(inputs, named)
         outputs = [] if out is None else list(out) if isinstance(out, tuple | list) else [out]
+        autograd.check_tensors(zip(self._names, arrays + outputs, strict=False))
+        written = [*(arrays[i] for i in self._assigned), *outputs]
+        try:
+            self._launch(arrays, outputs, stream, allocates=out is None)
+        except KernelError:
+            autograd.note_writes(written)
+            raise
+        autograd.note_writes(written)
+        return outputs[0] if len(outputs) == 1 else tuple(outputs) or None
 
+    def _launch(
+        self, arrays: list[object], outputs: list[object], stream: object, allocates: bool
+    ) -> None:
         def allocate(empty: _Empty, shapes: list[list[int]]) -> list[object]:
-            if out is None:
+            if allocates:
                 dtypes = (_LONG_NAMES[output.dtype] for output in self.outputs)
                 outputs.extend(map(empty, shapes, dtypes))
             return outputs
@@ -83,7 +101,6 @@ class Kernel:
         else:
             on_cpu = functools.partial(allocate, _cpu_allocator(arrays))
             self._native.launch(arrays, on_cpu, _thread_pool(os.getpid()))
-        return outputs[0] if len(outputs) == 1 else tuple(outputs) or None
 
     def _in_order(self, inputs: Sequence[object], named: dict[str, object]) -> list[object]:
         rest = [parameter.name for parameter in self.inputs[len(inputs) :]]

@@ -8,13 +8,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from opkiln.compiled import CompiledKernel
+from opkiln.compiled import CompiledKernel, is_of_this_release
 from opkiln.errors import ArtifactError
 from opkiln.files import make_private_folder, write_atomically
-from opkiln.request import VERSION, Request
+from opkiln.request import Request
 
 # After this long a server is asked again, so that an upgraded compiler's kernels arrive.
 FRESH_SECONDS = 24 * 3600
+_NAME_PREFIX = "0.1.0"  # Part of format 1, whatever the release.
 
 
 class Entry(NamedTuple):
@@ -36,14 +37,16 @@ class LocalCache:
         path = self._path_of(request)
         try:
             fetched = path.stat().st_mtime
-            kernel = CompiledKernel.decode(path.read_bytes())
+            data = path.read_bytes()
+            kernel = CompiledKernel.decode(data)
         except (OSError, ArtifactError):
             return None
         now = time.time()
         # Set by hand, since most file systems are mounted not to.
         with contextlib.suppress(OSError):
             os.utime(path, (now, fetched))
-        return Entry(kernel, now - fetched < FRESH_SECONDS)
+        # An upgrade may have mended the compiler, so it does not wait for the entry to age.
+        return Entry(kernel, now - fetched < FRESH_SECONDS and is_of_this_release(data))
 
     def put(self, kernels: Mapping[Request, CompiledKernel]) -> None:
         """Raises OSError if the disk refuses."""
@@ -54,7 +57,7 @@ class LocalCache:
             self._trim()
 
     def _path_of(self, request: Request) -> Path:
-        identity = f"{VERSION} {request.target} {request.digest}"
+        identity = f"{_NAME_PREFIX} {request.target} {request.digest}"
         return self._folder / hashlib.sha256(identity.encode()).hexdigest()
 
     def _trim(self) -> None:

@@ -33,6 +33,7 @@ Result<Driver> Open() {
   bind(driver.push_context, "cuCtxPushCurrent_v2");
   bind(driver.pop_context, "cuCtxPopCurrent_v2");
   bind(driver.exchange_capture_mode, "cuThreadExchangeStreamCaptureMode");
+  bind(driver.get_capture_status, "cuStreamIsCapturing");
   bind(driver.load_module, "cuModuleLoadData");
   bind(driver.unload_module, "cuModuleUnload");
   bind(driver.get_function, "cuModuleGetFunction");
@@ -47,6 +48,7 @@ Result<Driver> Open() {
   bind(driver.create_event, "cuEventCreate");
   bind(driver.destroy_event, "cuEventDestroy_v2");
   bind(driver.record_event, "cuEventRecord");
+  bind(driver.query_event, "cuEventQuery");
   bind(driver.await_event, "cuEventSynchronize");
   bind(driver.time_between, "cuEventElapsedTime");
   if (!missing.empty())

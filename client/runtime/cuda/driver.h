@@ -52,6 +52,7 @@ struct Driver {
   int (*push_context)(Handle context);
   int (*pop_context)(Handle* context);
   int (*exchange_capture_mode)(int* mode);
+  int (*get_capture_status)(Handle stream, int* status);
   int (*load_module)(Handle* module, const void* image);
   int (*unload_module)(Handle module);
   int (*get_function)(Handle* function, Handle module, const char* name);
@@ -67,6 +68,7 @@ struct Driver {
   int (*create_event)(Handle* event, unsigned flags);
   int (*destroy_event)(Handle event);
   int (*record_event)(Handle event, Handle stream);
+  int (*query_event)(Handle event);
   int (*await_event)(Handle event);
   int (*time_between)(float* milliseconds, Handle start, Handle end);
 };

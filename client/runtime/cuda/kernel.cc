@@ -65,6 +65,12 @@ Result<Kernel> Kernel::Load(std::string_view artifact, std::vector<std::string> 
   return kernel;
 }
 
+Handle Kernel::FindFunction(const char* symbol) const {
+  Handle function = nullptr;
+  const bool exists = module_ && driver_->get_function(&function, module_.get(), symbol) == 0;
+  return exists ? function : nullptr;
+}
+
 Status Kernel::Check(std::span<const TensorRef> tensors, const LaunchContext& context,
                      FormulaValues& values) const {
   if (Status status = signature_.Check(tensors, values); !status.ok()) return status;

@@ -47,6 +47,9 @@ class Kernel {
                : abi::ValueOf(scratch_bytes_, values) + abi::kIdleReadBytes;
   }
 
+  // A function of the loaded code, or null.
+  Handle FindFunction(const char* symbol) const;
+
   // Checks the tensors, which are in device memory, and queues the steps on the stream. It neither
   // waits nor allocates device memory, so a CUDA graph can capture it. Thread-safe.
   Status Launch(std::span<const TensorRef> tensors, const LaunchContext& context) const;

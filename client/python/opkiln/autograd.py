@@ -1,0 +1,38 @@
+"""What a kernel owes to PyTorch's autograd, which does not see it. PyTorch is never imported here."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from opkiln.errors import ArgumentError, GradientError
+
+
+def check_tensors(arguments: Iterable[tuple[str, Any]]) -> None:
+    """Takes names and arrays. Raises if a kernel would miss something that a tensor carries."""
+    torch = sys.modules.get("torch")
+    if not torch:
+        return
+    forward_ad = torch.autograd.forward_ad
+    for name, array in arguments:
+        if not isinstance(array, torch.Tensor):
+            continue
+        if array.requires_grad and torch.is_grad_enabled():
+            raise GradientError(
+                f"argument {name!r} requires a gradient, which a kernel does not compute; "
+                "pass tensor.detach(), or call the kernel under torch.no_grad()"
+            )
+        if forward_ad._current_level >= 0 and forward_ad.unpack_dual(array).tangent is not None:
+            raise GradientError(
+                f"argument {name!r} has a forward-mode tangent, which a kernel does not compute; "
+                "pass tensor.detach()"
+            )
+        if array.is_neg():
+            raise ArgumentError(f"argument {name!r} is lazily negated; pass tensor.resolve_neg()")
+
+
+def note_writes(arrays: Iterable[Any]) -> None:
+    """So that a backward pass which has saved one of them raises, and reads no changed values."""
+    if torch := sys.modules.get("torch"):
+        for array in arrays:
+            if isinstance(array, torch.Tensor) and not array.is_inference():
+                torch.autograd.graph.increment_version(array)
