@@ -9,6 +9,8 @@ def pytest_addoption(parser):
     parser.addoption(
         "--all-samples", action="store_true", help="every OpInfo sample in every dtype"
     )
+    parser.addoption("--programs", type=int, default=100, help="how many random programs to run")
+    parser.addoption("--first-program", type=int, default=0, help="the first one's seed")
 
 
 @pytest.fixture(scope="session")

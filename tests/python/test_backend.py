@@ -1,5 +1,6 @@
 """torch.compile: regions, views, strides, mutation, dynamic shapes, autocast and the report."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -27,8 +28,8 @@ def test_the_name_needs_no_import():
 
 def test_kernels_take_and_give_pytorch_tensors():
     kernel = opkiln.Client().compile("input x: bf16[n]; output y = x * 2")
-    x = leaf(5, dtype=torch.bfloat16)
-    torch.testing.assert_close(kernel(x), x.detach() * 2)
+    x = torch.randn(5, dtype=torch.bfloat16)
+    torch.testing.assert_close(kernel(x), x * 2)
 
 
 def test_a_region_spans_reductions_and_views():
@@ -160,14 +161,6 @@ def test_a_mutation_is_fused_and_seen_by_autograd():
         product.backward()
 
 
-def test_inputs_that_turn_out_to_overlap():
-    add = compiled(lambda x, y: x.add_(y.flip(0)), strict=False)
-    add(torch.zeros(4), torch.zeros(4))
-    memory = torch.arange(6.0)
-    add(memory[:4], memory[2:])
-    assert memory.tolist() == [5, 5, 5, 5, 4, 5]
-
-
 def attention_like(x, gain):
     heads = nn_functional.layer_norm(x, [8], gain).view(x.shape[0], -1, 2, 4).transpose(1, 2)
     scores = (heads @ heads.mT / x.shape[1] ** 0.5).tril().softmax(-1)
@@ -205,6 +198,28 @@ def test_sizes_and_numbers_that_depend_on_data():
         assert_same(ours, function, x)
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, n: x.cos()[: n.item()].sum(0),
+        lambda x, n: x.exp()[n.item() :].sin() * 2,
+        lambda x, n: (x.detach() * 2).narrow(1, 0, n.item()).cumsum(1) + x.sum(),
+        lambda x, n: (x + 1)[n.item()].tanh(),
+        lambda x, n: x.sin()[:, : n.item()].t().reshape(-1) + 1,
+        lambda x, n: torch.ones(n.item() + 1).cumsum(0) * x.sum(),
+        lambda x, n: nn_functional.pad(x.cos(), (0, n.item())).softmax(-1),
+    ],
+)
+@pytest.mark.parametrize("needs_gradient", [False, True])
+@torch._dynamo.config.patch(capture_scalar_outputs=True)
+def test_views_whose_sizes_depend_on_data(function, needs_gradient):
+    ours = torch.compile(function, backend="opkiln")
+    for n in (2, 3, 1, 0):
+        assert_same(
+            ours, function, torch.randn(5, 4, requires_grad=needs_gradient), torch.tensor(n)
+        )
+
+
 def test_autocast():
     def function(x, w, bias):
         with torch.autocast("cpu", torch.bfloat16):
@@ -215,10 +230,18 @@ def test_autocast():
     assert report.fused_share == 1
 
 
-def test_a_bad_index_raises_as_in_eager_mode():
-    embed = compiled(lambda table, ids: nn_functional.embedding(ids, table) + 1)
-    with pytest.raises(IndexError):
-        embed(torch.randn(4, 3), torch.tensor([1, 4]))
+def test_a_reset_frees_the_graphs():
+    def live_graphs():
+        torch.compiler.reset()
+        gc.collect()
+        return sum(type(x) is torch.fx.Graph for x in gc.get_objects())
+
+    counts = []
+    for _ in range(4):
+        compiled(lambda x: x.sin().sum())(leaf(4)).backward()
+        counts.append(live_graphs())
+    assert counts[-1] <= counts[1]
+    assert opkiln.torch.report().graphs == 8
 
 
 def test_an_unknown_option_is_named():

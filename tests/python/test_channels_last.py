@@ -79,3 +79,55 @@ def test_convolutions_get_such_images(tmp_path):
     names = ("aten::convolution", "aten::convolution_backward")
     strides = [event["args"]["Input Strides"][0] for event in events if event["name"] in names]
     assert strides == [[192, 1, 32, 4]] * 4
+
+
+def as_tokens(x, w):
+    y = convolve(x.permute(0, 3, 1, 2) * 2, w).permute(0, 2, 3, 1)
+    return nn_functional.linear(y, torch.ones(3, len(w))), y
+
+
+def twice(x, w):
+    y = convolve(x.permute(0, 3, 1, 2), w).relu()
+    z = convolve(y, w.transpose(0, 1).contiguous())
+    return y, z.tanh(), z.mean(1, keepdim=True), nn_functional.max_pool2d(y, 1).flatten(1)
+
+
+@pytest.mark.parametrize("mode", ["training", "inference", "dynamic"])
+@pytest.mark.parametrize("features", [1, 4])
+@pytest.mark.parametrize("shape", [(2, 5, 6, 1), (2, 1, 1, 3), (1, 5, 1, 3), (1, 1, 1, 1)])
+@pytest.mark.parametrize("is_nhwc", [False, True])
+@pytest.mark.parametrize("function", [as_tokens, twice])
+def test_images_with_an_axis_of_one(function, is_nhwc, shape, features, mode):
+    x, w = torch.randn(shape), torch.randn(features, shape[3], 3, 3)
+    if not is_nhwc:
+        x = x.permute(0, 3, 1, 2).clone(memory_format=torch.contiguous_format).permute(0, 2, 3, 1)
+    inputs = [tensor.requires_grad_(mode != "inference") for tensor in (x, w)]
+    ours = compiled(function, dynamic=mode == "dynamic")
+    found, expected = observe(ours, inputs), observe(function, inputs)
+    torch.testing.assert_close(found, expected, **TOLERANCE)
+    # PyTorch's own trace can misjudge whether a computed grey image counts as channels-last.
+    is_misjudged = is_nhwc and (mode == "dynamic" if function is as_tokens else features == 1)
+    if not is_misjudged:
+        assert list(map(moving_strides, found[0])) == list(map(moving_strides, expected[0]))
+
+
+def moving_strides(x):
+    return [stride for extent, stride in zip(x.shape, x.stride(), strict=True) if extent > 1]
+
+
+def test_an_image_of_one_element_that_padding_enlarges():
+    def function(x, w):
+        return nn_functional.conv2d(x, w, padding=2).flatten(1).tanh()
+
+    assert_same(compiled(function, dynamic=True), function, leaf(2, 1, 1, 1), leaf(4, 1, 3, 3))
+
+
+@pytest.mark.parametrize("needs_gradient", [False, True])
+def test_a_result_and_its_alias_share_memory(needs_gradient):
+    def function(x, w):
+        y = convolve(x, w).relu()
+        return y, y.detach(), y[...], convolve(y.detach(), w)
+
+    x = torch.randn(2, 4, 5, 5, requires_grad=needs_gradient)
+    y, detached, alias, _ = compiled(function)(x, torch.randn(4, 4, 3, 3))
+    assert y.data_ptr() == detached.data_ptr() == alias.data_ptr()

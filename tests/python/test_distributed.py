@@ -11,18 +11,22 @@ from servers import free_address
 RANKS = 4
 
 
-def run_job(folder, *arguments, **environment):
-    """Checks the results, and returns each rank's fused share."""
-    folder.mkdir()
+def torchrun(ranks, script, *arguments, **environment):
     port = free_address().partition(":")[2]
-    launch = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={RANKS}"]
+    launch = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={ranks}"]
     launch += ["--master-addr=127.0.0.1", f"--master-port={port}"]
     subprocess.run(
-        [*launch, Path(__file__).with_name("ddp_job.py"), folder, *arguments],
+        [*launch, Path(__file__).with_name(script), *arguments],
         env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"} | environment,
         check=True,
         timeout=600,
     )
+
+
+def run_job(folder, *arguments, **environment):
+    """Checks the results, and returns each rank's fused share."""
+    folder.mkdir()
+    torchrun(RANKS, "ddp_job.py", folder, *arguments, **environment)
     ranks = [torch.load(folder / f"{rank}.pt") for rank in range(RANKS)]
     for found in ranks:
         assert found["graphs"] >= 5  # Forward and backward for two sizes, and the optimiser's.
@@ -46,3 +50,9 @@ def test_the_job_outlives_its_server_and_one_rank_never_had_it(server, tmp_path)
     shares = run_job(tmp_path / "job", *faults, OPKILN_STRICT="0")
     assert server.process.poll() is not None
     assert shares[1] < shares[0] == shares[2] == shares[3] < 1
+
+
+def test_a_restarted_job_gets_the_kernels_that_its_first_attempt_lacked(tmp_path):
+    settings = {"OPKILN_STRICT": "0", "PET_MAX_RESTARTS": "1"}
+    torchrun(2, "restarted_job.py", tmp_path, free_address(), **settings)
+    assert [float(file.read_text()) for file in sorted(tmp_path.glob("attempt *"))] == [0, 0, 1, 1]

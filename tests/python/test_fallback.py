@@ -70,3 +70,26 @@ def test_a_recording_made_without_a_server_warms_one_for_any_target(idle_server,
     torch.compiler.reset()
     assert_same(compiled(function), function, leaf(4, 4))
     assert server.compiles == compiles
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "opkiln.torch.compiler.store_channels_last",
+        "opkiln.torch.compiler.rewrite",
+        "opkiln.torch.loader.load",
+    ],
+)
+def test_a_fault_of_the_back_end_ends_no_job(monkeypatch, step):
+    def fail(*_):
+        raise KeyError("u0")
+
+    monkeypatch.setattr(step, fail)
+    ours = compiled(function, strict=False)
+    warned = fallback_warnings(lambda: assert_same(ours, function, leaf(4, 4)))
+    assert warned
+    assert all("failed with KeyError: 'u0'" in warning for warning in warned)
+    assert opkiln.torch.report().fused_share == 0
+    torch.compiler.reset()
+    with pytest.raises(Exception, match="u0"):
+        compiled(function)(leaf(4, 4))

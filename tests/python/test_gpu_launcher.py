@@ -118,7 +118,7 @@ def test_a_bad_index_is_raised_by_the_next_region(driver):
     with cuda:
         x = torch.arange(4.0).cuda()
         run(x, torch.tensor([0, 4]).cuda())
-        with pytest.raises(opkiln.KernelError, match="earlier kernel"):
+        with pytest.raises(opkiln.KernelError, match=r"earlier kernel.*aten\.index"):
             run(x, torch.tensor([0, 1]).cuda())
         assert run(x, torch.tensor([3, -2]).cuda())[0].tolist() == [3, 2]
 
@@ -130,7 +130,7 @@ def test_a_plain_kernel_uses_pytorchs_stream_and_memory(driver):
     source = "input x: bf16[n]; input k: f32; output y = cast(x, dtype=f32) * k"
     kernel, x = opkiln.Client().compile(source, target="cuda:1"), torch.randn(40).bfloat16()
     with cuda:
-        y = kernel(x.cuda(1).requires_grad_(), torch.tensor(3.0))
+        y = kernel(x.cuda(1), torch.tensor(3.0))
     torch.testing.assert_close(y, x.float() * 3)
     assert driver.gpu_at(y.data_ptr()) == 1
     assert {launch.stream for launch in driver.launches} == {stream_of(1)}
@@ -151,6 +151,19 @@ def test_without_a_server_all_devices_fall_back_with_one_warning(driver):
         torch.testing.assert_close(run(x, x.cuda()), both_squared(x, x))
     assert opkiln.torch.report().fused_share == 0
     assert not driver.launches
+
+
+@with_stand_in
+def test_a_module_that_the_driver_refuses_leaves_its_region_to_aten(driver):
+    cuda, x = play_cuda(driver), torch.randn(8)
+    driver.has_jit = False
+    with pytest.warns(opkiln.torch.FallbackWarning, match="cannot load the sm_90 kernel"):
+        run = compile_for(both_squared, ((8,), "cpu"), ((8,), "cuda"), strict=False)
+    with cuda:
+        torch.testing.assert_close(run(x, x.cuda()), both_squared(x, x))
+    assert opkiln.torch.report().fused_share == 0.5
+    with pytest.raises(opkiln.ArtifactError):
+        compile_for(both_squared, ((8,), "cpu"), ((8,), "cuda"))
 
 
 @with_stand_in

@@ -10,7 +10,6 @@ import random
 import pytest
 import torch
 from torch._functorch.aot_autograd import aot_function
-from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree as pytree
 
@@ -19,6 +18,7 @@ from opkiln.torch.compiler import compile_graph
 from opkiln.torch.decompositions import decompositions
 from opkiln.torch.lowering.call import LOWERINGS
 from opkiln.torch.options import Options
+from opkiln.torch.split import split_passes
 
 FLOATS = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
 OTHERS = (torch.int64, torch.int32, torch.int8, torch.uint8, torch.bool)
@@ -147,7 +147,7 @@ def test_agrees_with_eager(op, dtype, request, record_property):
         compiled = aot_function(
             lambda inputs, samples=samples: [s(x) for s, x in zip(samples, inputs, strict=True)],
             compiler,
-            partition_fn=min_cut_rematerialization_partition,
+            partition_fn=split_passes,
             decompositions=decompositions(False),
             keep_inference_input_mutations=True,
         )

@@ -1,7 +1,7 @@
 """The back end of `torch.compile(model, backend="opkiln")`. docs/pytorch.md is its manual."""
 
 from opkiln.torch.compiler import backend
-from opkiln.torch.loader import FallbackWarning
+from opkiln.torch.fallback import FallbackWarning
 from opkiln.torch.optim import compile_optimizer
 from opkiln.torch.reporting import Report, Row, clear_report, report
 

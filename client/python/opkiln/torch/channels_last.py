@@ -10,7 +10,7 @@ import torch
 from torch.fx import GraphModule, Node
 from torch.utils._pytree import tree_map_only
 
-from opkiln.torch.layout import dense_order
+from opkiln.torch.layout import has_strides_in_order
 from opkiln.torch.lowering.call import VIEWS, aten
 from opkiln.torch.translate import is_item, refusal, results_of, source_of
 
@@ -21,11 +21,11 @@ _CONVOLUTIONS: dict[object, int] = {
     aten.convolution.default: 1,
     aten.convolution_backward.default: 2,
 }
+_ALIASES = (aten.alias.default, aten.detach.default)
 _FOLLOW_THEIR_INPUT = {
-    aten.alias.default,
+    *_ALIASES,
     aten.avg_pool2d.default,
     aten.avg_pool2d_backward.default,
-    aten.detach.default,
     aten.max_pool2d_with_indices.default,
     aten.max_pool2d_with_indices_backward.default,
 }
@@ -53,7 +53,7 @@ class _Relayout:
             for position in range(_CONVOLUTIONS[node.target]):
                 image = node.args[position]
                 assert isinstance(image, Node)
-                if dense_order(image.meta["val"]) != _CHANNELS_LAST:
+                if not has_strides_in_order(image.meta["val"], _CHANNELS_LAST):
                     node.update_arg(position, self._copy(image, torch.channels_last, node))
             self._change(node)
         elif changed and _takes_any_strides(node):
@@ -69,16 +69,22 @@ class _Relayout:
             self._changed.add(node)
 
     def _copy(self, source: Node, layout: torch.memory_format, reader: Node) -> Node:
-        value = source.meta["val"]
-        if (source, layout) not in self._copies:
-            with reader.graph.inserting_before(reader):
-                copy = reader.graph.call_function(aten.clone.default, (source,))
-            copy.kwargs = {"memory_format": layout}
-            # Tags say what activation checkpointing keeps.
-            copy.meta = dict(source.meta) if source.op == "call_function" else {}
-            copy.meta["val"] = torch.empty_like(value, memory_format=layout)
-            self._copies[source, layout] = copy
-        return self._copies[source, layout]
+        if (source, layout) in self._copies:
+            return self._copies[source, layout]
+        # The copies of a tensor and of its alias must still share their memory.
+        is_alias = source.target in _ALIASES and source in self._changed
+        operand = self._copy(source_of(source), layout, reader) if is_alias else source
+        with reader.graph.inserting_before(reader):
+            copy = reader.graph.call_function(
+                source.target if is_alias else aten.clone.default,
+                (operand,),
+                {} if is_alias else {"memory_format": layout},
+            )
+        # Tags say what activation checkpointing keeps.
+        copy.meta = dict(source.meta) if source.op == "call_function" else {}
+        copy.meta["val"] = torch.empty_like(source.meta["val"], memory_format=layout)
+        self._copies[source, layout] = copy
+        return copy
 
 
 def _is_image(value: Any) -> bool:
@@ -90,13 +96,15 @@ def _turned(value: torch.Tensor) -> torch.Tensor:
 
 
 def _has_plain_results(node: Node) -> bool:
-    return all(dense_order(image) == _PLAIN for image in filter(_is_image, results_of(node)))
+    return all(has_strides_in_order(x, _PLAIN) for x in filter(_is_image, results_of(node)))
 
 
 def _converts(convolution: Node) -> bool:
     image = source_of(convolution).meta["val"]
     is_suited = _is_image(image) and image.device.type == "cpu" and image.dtype in _DTYPES
-    return is_suited and _has_plain_results(convolution)
+    # No strides can mark an image of one element as channels-last.
+    has_a_layout = not all(isinstance(n, int) and n == 1 for n in image.shape[1:])
+    return is_suited and has_a_layout and _has_plain_results(convolution)
 
 
 def _takes_any_strides(node: Node) -> bool:

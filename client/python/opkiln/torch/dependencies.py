@@ -6,7 +6,9 @@ from collections import defaultdict
 import torch
 from torch.fx import Graph, Node
 
+from opkiln.torch.aliases import aliases_source, written_by
 from opkiln.torch.lowering.call import VIEWS, aten
+from opkiln.torch.scalars import overflow_refusal
 from opkiln.torch.translate import is_item, is_tensor, refusal, source_of
 
 # Their own libraries run these better than a fused loop could.
@@ -53,7 +55,7 @@ class Dependencies:
             return Role.OTHER
         if is_item(node):
             return self.roles[source_of(node)]
-        reason = refusal(node) or self._mutation_refusal(node)
+        reason = refusal(node) or overflow_refusal(node) or self._mutation_refusal(node)
         if reason is None:
             return Role.VIEW if node.target in VIEWS else Role.FUSED
         self.refusals[node] = reason
@@ -74,7 +76,7 @@ class Dependencies:
         for argument in node.all_input_nodes:
             is_view = self.roles[argument] == Role.VIEW
             before.update(self.before[argument] if is_view else {argument: None})
-        if _aliases_source(node):
+        if aliases_source(node):
             owner = self._owners[node] = self._owner_of(source_of(node))
             if self.roles[node] != Role.VIEW and not written_by(node):
                 self._opaquely_viewed.add(owner)
@@ -101,26 +103,6 @@ def is_library_call(node: Node) -> bool:
         return False
     words = node.target.overloadpacket.__name__.split("_")
     return any(word.endswith(_LIBRARY_WORDS) for word in words)
-
-
-def written_by(node: Node) -> list[Node]:
-    if not isinstance(node.target, torch._ops.OpOverload) or not node.target._schema.is_mutable:
-        return []
-    written: list[Node] = []
-    for i, parameter in enumerate(node.target._schema.arguments):
-        if parameter.alias_info and parameter.alias_info.is_write:
-            argument = node.args[i] if i < len(node.args) else node.kwargs.get(parameter.name)
-            torch.fx.node.map_arg(argument, written.append)
-    return written
-
-
-def _aliases_source(node: Node) -> bool:
-    if is_item(node):
-        return _aliases_source(source_of(node))
-    if not isinstance(node.target, torch._ops.OpOverload) or not node.args:
-        return False
-    returns_alias = any(result.alias_info for result in node.target._schema.returns)
-    return isinstance(node.args[0], Node) and (returns_alias or node.target in VIEWS)
 
 
 def _has_effect(node: Node) -> bool:

@@ -7,14 +7,18 @@ from typing import Any
 
 import torch
 from torch._C import _to_dlpack
+from torch.autograd import forward_ad
 from torch.fx import Graph, GraphModule, Node
 
 from opkiln import _native
-from opkiln.errors import ArgumentError, KernelError
+from opkiln.errors import ArgumentError, ArtifactError, KernelError
+from opkiln.torch import fallback
 from opkiln.torch.alignment import aligned_copy, is_aligned
-from opkiln.torch.layout import dense_order, inverse, is_identity
+from opkiln.torch.allocation import Allocator, allocator_for
+from opkiln.torch.layout import dense_order, has_memory, inverse, is_identity
 from opkiln.torch.region import DimensionInput, Region, TensorInput
 from opkiln.torch.reporting import RegionStatus
+from opkiln.torch.scalars import checked_numbers
 
 Kernel = _native.Kernel | _native.GpuKernel
 
@@ -61,25 +65,54 @@ class Launcher:
             elif isinstance(given, Node):
                 self._passed.append((slot, position[given], lambda number: number))
         self._allocators = [_allocator(node.meta["val"]) for node in region.outputs]
+        self._ranges = [
+            (position[number], fits)
+            for node in region.nodes
+            for number, fits in checked_numbers(node)
+            if number in position
+        ]
 
     def install(self, kernel: Kernel) -> None:
-        if isinstance(kernel, _native.GpuKernel):
-            kernel.load(self.device.index)  # Now, so that no launch waits for the driver.
         self.kernel, self.status.missing_kernel = kernel, None
 
     def run(self, *arguments: Any) -> Sequence[torch.Tensor]:
         if self.kernel is None:
             self.on_absent_kernel()
             return self._run_eagerly(arguments)
+        # A kernel would drop the tangents of forward-mode AD, which can reach a backward pass.
+        if forward_ad._current_level >= 0 or (self._ranges and not self._numbers_fit(arguments)):
+            return self._run_eagerly(arguments)
         try:
-            return self._launch(self.kernel, arguments)
-        except ArgumentError:
-            return self._run_on_unexpected(self.kernel, arguments)
-        except KernelError:
-            # On a GPU it is an earlier kernel that failed.
-            if self._is_on_cpu and not self._assigned:
-                self._run_eagerly(arguments)  # For the exception that PyTorch's users expect.
-            raise
+            try:
+                return self._launch(self.kernel, arguments)
+            except ArgumentError:
+                return self._run_on_unexpected(self.kernel, arguments)
+        except KernelError as error:
+            raise self._in_atens_words(error, arguments) from None
+        except (ArtifactError, MemoryError) as error:
+            # Some steps may have run, so ATen can start afresh only if they wrote to no input.
+            if self._is_strict or self._assigned:
+                raise
+            return self._give_up(error, arguments)
+
+    def _numbers_fit(self, arguments: Sequence[Any]) -> bool:
+        return all(fits.holds(arguments[position]) for position, fits in self._ranges)
+
+    def _in_atens_words(self, error: KernelError, arguments: Sequence[Any]) -> KernelError:
+        """ATen's message has the index and the extent."""
+        # On a GPU it is an earlier kernel that failed.
+        if self._is_on_cpu and not self._assigned:
+            try:
+                self._run_eagerly(arguments)
+            except (IndexError, RuntimeError) as detailed:
+                return type(error)(str(detailed))
+        return error
+
+    def _give_up(self, error: Exception, arguments: Sequence[Any]) -> Sequence[torch.Tensor]:
+        if self.status.refused_launch is None:
+            fallback.warn(error, "whenever that happens")
+        self.status.refused_launch = str(error)
+        return self._run_eagerly(arguments)
 
     def _launch(self, kernel: Kernel, arguments: Sequence[Any]) -> list[torch.Tensor]:
         inputs = self._constants.copy()
@@ -102,7 +135,7 @@ class Launcher:
         else:
             gpu = self.device.index
             stream = torch._C._cuda_getCurrentRawStream(gpu)
-            kernel.launch(inputs, allocate, gpu, stream, self._allocate_scratch)
+            kernel.launch(inputs, allocate, gpu, stream, self._allocate_scratch, False)
         return outputs
 
     def _allocate_scratch(self, size: int) -> object:
@@ -115,6 +148,8 @@ class Launcher:
 
         On a GPU, a view may also start where a kernel's wide accesses cannot.
         """
+        if not all(_is_plain(x) for x in arguments if isinstance(x, torch.Tensor)):
+            return self._run_eagerly(arguments)
         copied = list(arguments)
         for position, order in self._dense_orders.items():
             copied[position] = copied[position].permute(order).contiguous().permute(inverse(order))
@@ -126,8 +161,7 @@ class Launcher:
         except ArgumentError as error:
             if self._is_strict:
                 raise
-            self.status.refused_launch = str(error)
-            return self._run_eagerly(arguments)
+            return self._give_up(error, arguments)
         for position in self._assigned:
             if copied[position] is not arguments[position]:
                 arguments[position].copy_(copied[position])
@@ -147,27 +181,34 @@ class Launcher:
         return forward
 
 
+def _is_plain(tensor: torch.Tensor) -> bool:
+    """Whether its memory holds its values. Autograd also passes lazy zeros, negations and batches."""
+    is_lazy = tensor.is_neg() or tensor._is_zerotensor()
+    return has_memory(tensor) and not is_lazy
+
+
+def _export(tensor: torch.Tensor) -> object:
+    # Of all tensors that are not plain, only a negated one would pass unnoticed.
+    if tensor.is_neg():
+        raise ArgumentError("a tensor is lazily negated")
+    try:
+        return _to_dlpack(tensor)
+    except (RuntimeError, BufferError) as error:
+        raise ArgumentError(str(error)) from error
+
+
 def _exporter(order: list[int] | None) -> Callable[[torch.Tensor], object]:
     if order is None or is_identity(order):
-        return _to_dlpack
-    return lambda tensor: _to_dlpack(tensor.permute(order))
+        return _export
+    return lambda tensor: _export(tensor.permute(order))
 
 
 def _export_dimension(device: torch.device, size: int) -> object:
     return _to_dlpack(torch.empty_strided([size], [0], dtype=torch.bool, device=device))
 
 
-def _allocator(
-    like: torch.Tensor,
-) -> tuple[Callable[[list[int]], torch.Tensor], Callable[[torch.Tensor], object]]:
-    """How to make an output from its stored shape, and how to pass it. It must not be a view."""
-    order, dtype, device = dense_order(like), like.dtype, like.device
+def _allocator(like: torch.Tensor) -> tuple[Allocator, Callable[[torch.Tensor], object]]:
+    """How to make an output, and how to pass it."""
+    order = dense_order(like)
     assert order is not None
-    if is_identity(order):
-        return functools.partial(torch.empty, dtype=dtype, device=device), _to_dlpack
-    places = inverse(order)
-
-    def make(stored: list[int]) -> torch.Tensor:
-        return torch.empty_permuted([stored[i] for i in places], order, dtype=dtype, device=device)
-
-    return make, _exporter(order)
+    return allocator_for(like, order), _to_dlpack if is_identity(order) else _exporter(order)

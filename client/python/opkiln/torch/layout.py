@@ -113,6 +113,30 @@ def dense_order(tensor: torch.Tensor) -> list[int] | None:
     return [axis if extent == 1 else outward.pop() for axis, extent in enumerate(shape)]
 
 
+def has_memory(x: Any) -> bool:
+    """Subclasses that wrap other tensors, and sparse ones, have none of their own."""
+    return (
+        isinstance(x, torch.Tensor)
+        and type(x).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
+        and torch._C._has_storage(x)
+        and not (x.is_nested or x.is_meta)
+    )
+
+
+def span(tensor: torch.Tensor) -> int:
+    """The elements from a real tensor's first to its last, with the gaps."""
+    if tensor.numel() == 0:
+        return 0
+    return 1 + sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
+
+
+def has_strides_in_order(tensor: torch.Tensor, order: Sequence[int]) -> bool:
+    """Exactly, also on axes of one element, from which ATen guesses an image's memory format."""
+    dimensions = Dimensions()
+    shape = dimensions.extents(tensor.shape)
+    return [dimensions.stride(step) for step in tensor.stride()] == strides_in_order(shape, order)
+
+
 def inverse(order: Sequence[int]) -> list[int]:
     return sorted(range(len(order)), key=order.__getitem__)
 

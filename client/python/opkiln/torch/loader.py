@@ -4,26 +4,22 @@ import math
 import os
 import threading
 import time
-import warnings
 import weakref
 from collections.abc import Sequence
 
 from opkiln import _native
 from opkiln.compiled import CompiledKernel
-from opkiln.errors import Error, GraphError, ServerError
+from opkiln.errors import ArtifactError, Error, GraphError, ServerError
 from opkiln.graph import Graph
 from opkiln.kernel import load
 from opkiln.origins import Server
 from opkiln.torch import agreement
 from opkiln.torch.devices import target_for
-from opkiln.torch.launcher import Launcher
+from opkiln.torch.fallback import warn
+from opkiln.torch.launcher import Kernel, Launcher
 from opkiln.torch.options import Options
 
 Results = Sequence[CompiledKernel | Error]
-
-
-class FallbackWarning(UserWarning):
-    """Operators that opkiln could fuse are running on ATen."""
 
 
 # The servers whose last call failed, and when to try each again. No graph waits for one of these.
@@ -36,18 +32,18 @@ class Loader:
         self._options = options
         self._client = options.client
         self._pending = launchers
+        self._loaded: dict[tuple[object, ...], Kernel] = {}
         self._retrying = threading.Lock()
         _loaders.add(self)
 
     def load(self) -> None:
         """Waits for one deadline at most. What is missing is fetched later, off this thread."""
         is_down = self._client.server in _outages and not self._options.strict
-        results = self._fetch(offline=is_down)
-        failure = self._install(results)
+        failure = self._install(self._fetch(offline=is_down))
         if failure and not is_down:
             self._note_outage()
             seconds = self._options.retry_seconds
-            _warn(failure, f"until it answers; it is tried again every {seconds:g} s")
+            warn(failure, f"until it answers; it is tried again every {seconds:g} s")
         for launcher in self._pending:
             launcher.on_absent_kernel = self._retry_if_due
 
@@ -55,13 +51,16 @@ class Loader:
         """The choice is for good, since ranks could not all change it at the same step."""
         requests = [(launcher.request, launcher.device.type) for launcher in self._pending]
         ours = dict(zip(requests, self._fetch(), strict=True))
-        self._raise_if_strict(list(ours.values()))
-        agreed = {request: agreement.agree(*request, result) for request, result in ours.items()}
+        # Another rank may be that far behind, and then wait as long for its own server.
+        agreed = agreement.agree(ours, patience=2 * self._client.timeout)
         if failure := self._install([agreed[request] for request in requests]):
-            _warn(failure, "on every rank for the rest of the job, so that replicas stay equal")
+            warn(failure, "on every rank for the rest of the job, so that replicas stay equal")
 
     def _fetch(self, offline: bool = False) -> Results:
-        """One call for each target. A server that fails one is not waited for again."""
+        """Kernels that this machine has loaded, or errors.
+
+        It makes one call for each target. A server that fails one is not waited for again.
+        """
         wanted = [(target_for(launcher.device), launcher.request) for launcher in self._pending]
         results: dict[tuple[str, Graph], CompiledKernel | Error] = {}
         outage = None
@@ -73,28 +72,45 @@ class Loader:
                 if isinstance(answer, ServerError):
                     outage = outage or answer
                 results[item] = outage if outage and isinstance(answer, ServerError) else answer
-        return [results[item] for item in wanted]
+        pairs = zip(self._pending, wanted, strict=True)
+        return [self._if_loadable(results[item], launcher) for launcher, item in pairs]
+
+    def _if_loadable(
+        self, result: CompiledKernel | Error, launcher: Launcher
+    ) -> CompiledKernel | Error:
+        if isinstance(result, CompiledKernel):
+            try:
+                self._load(result, launcher)
+            except (ArtifactError, MemoryError) as error:
+                return ArtifactError(str(error))
+        return result
+
+    def _load(self, compiled: CompiledKernel, launcher: Launcher) -> Kernel:
+        identity = compiled.digest, compiled.inputs, compiled.outputs
+        if identity not in self._loaded:
+            summary = f"the region of {', '.join(launcher.status.operators)}"
+            self._loaded[identity] = load(compiled, summary)
+        kernel = self._loaded[identity]
+        if isinstance(kernel, _native.GpuKernel):
+            kernel.load(launcher.device.index)  # Now, so that no launch waits for the driver.
+        return kernel
 
     def _install(self, results: Results) -> ServerError | None:
         """Returns a failure that may pass, if there is one."""
         self._raise_if_strict(results)
-        kernels: dict[tuple[object, ...], _native.Kernel | _native.GpuKernel] = {}
         waiting, self._pending, failure = self._pending, [], None
         for launcher, result in zip(waiting, results, strict=True):
             if isinstance(result, CompiledKernel):
-                identity = result.digest, result.inputs, result.outputs
-                if identity not in kernels:
-                    kernels[identity] = load(result)
-                launcher.install(kernels[identity])
+                launcher.install(self._load(result, launcher))
                 continue
             launcher.status.missing_kernel = str(result)
             if isinstance(result, ServerError):
                 self._pending.append(launcher)
                 failure = result
             elif isinstance(result, GraphError):
-                _warn(f"the server refused a region: {result}", "in that region")
+                warn(f"the server refused a region: {result}", "in that region")
             else:
-                _warn(result, "for the rest of the job")
+                warn(result, "for the rest of the job")
         return failure
 
     def _raise_if_strict(self, results: Results) -> None:
@@ -126,8 +142,3 @@ class Loader:
 
 
 os.register_at_fork(after_in_child=Loader._forget_retries)
-
-
-def _warn(cause: object, extent: str) -> None:
-    message = f"opkiln: {cause}. Operators run unfused {extent}. OPKILN_STRICT=1 raises instead."
-    warnings.warn(message, FallbackWarning, stacklevel=1)

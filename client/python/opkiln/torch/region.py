@@ -7,7 +7,8 @@ import torch
 from torch.fx import Node
 
 from opkiln import graph, ops
-from opkiln.torch.dependencies import Dependencies, Role, written_by
+from opkiln.torch.aliases import written_by
+from opkiln.torch.dependencies import Dependencies, Role
 from opkiln.torch.layout import (
     DTYPES,
     Dimensions,

@@ -1,11 +1,12 @@
 """Which operators were fused, which were not, and why."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import torch
-from torch.fx import Node
+from torch.fx import Graph, Node
 
 from opkiln.torch.dependencies import Dependencies, Role, is_library_call
 from opkiln.torch.translate import is_item, results_of
@@ -54,18 +55,25 @@ class Report:
         return "\n".join([head, *lines])
 
 
+@dataclass
 class GraphRecord:
-    def __init__(self, dependencies: Dependencies) -> None:
-        self.regions: list[RegionStatus] = []
-        self.unfused = Counter(
-            (str(node.target), _BY_DESIGN if is_library_call(node) else reason)
-            for node, reason in dependencies.refusals.items()
-            if _computes_tensors(node)
-        )
-        self._roles = dependencies.roles
+    """It outlives the graph, and so holds none of its nodes."""
 
-    def add_region(self, nodes: list[Node]) -> RegionStatus:
-        fused = (node for node in nodes if self._roles[node] == Role.FUSED and not is_item(node))
+    unfused: Counter[tuple[str, str]]  # By operator and reason.
+    regions: list[RegionStatus] = field(default_factory=list)
+
+    @staticmethod
+    def before_fusion(dependencies: Dependencies) -> "GraphRecord":
+        return GraphRecord(_count_unfused(dependencies.refusals.items()))
+
+    @staticmethod
+    def unfused_graph(graph: Graph, reason: str) -> "GraphRecord":
+        calls = (node for node in graph.nodes if node.op.startswith("call_"))
+        return GraphRecord(_count_unfused((node, reason) for node in calls))
+
+    def add_region(self, nodes: list[Node], dependencies: Dependencies) -> RegionStatus:
+        roles = dependencies.roles
+        fused = (node for node in nodes if roles[node] == Role.FUSED and not is_item(node))
         self.regions.append(RegionStatus(Counter(str(node.target) for node in fused)))
         return self.regions[-1]
 
@@ -94,6 +102,21 @@ def summarise(graphs: list[GraphRecord]) -> Report:
     return Report(len(graphs), sum(len(graph.regions) for graph in graphs), rows)
 
 
+def _count_unfused(reasons: Iterable[tuple[Node, str]]) -> Counter[tuple[str, str]]:
+    return Counter(
+        (_name_of(node), _BY_DESIGN if is_library_call(node) else reason)
+        for node, reason in reasons
+        if _computes_tensors(node)
+    )
+
+
+def _name_of(node: Node) -> str:
+    """Dynamo's graphs call Python functions and methods, where traced ones call ATen."""
+    is_aten = isinstance(node.target, torch._ops.OpOverload)
+    return str(node.target if is_aten else getattr(node.target, "__name__", node.target))
+
+
 def _computes_tensors(node: Node) -> bool:
     is_view = isinstance(node.target, torch._ops.OpOverload) and node.target.is_view
-    return not is_view and any(isinstance(result, torch.Tensor) for result in results_of(node))
+    results = [*results_of(node), node.meta.get("example_value")]
+    return not is_view and any(isinstance(result, torch.Tensor) for result in results)

@@ -12,7 +12,8 @@ from torch.fx.proxy import GraphAppendingTracer
 from torch.utils._sympy.interp import sympy_interp
 from torch.utils._sympy.reference import PythonReferenceAnalysis
 
-from opkiln.torch.dependencies import Dependencies, Role, written_by
+from opkiln.torch.aliases import written_by
+from opkiln.torch.dependencies import Dependencies, Role
 from opkiln.torch.partition import partition
 from opkiln.torch.region import DimensionInput, Region, build_region
 from opkiln.torch.translate import source_of
@@ -23,7 +24,6 @@ Runner = Callable[..., Any]
 def rewrite(
     module: GraphModule, dependencies: Dependencies, runner_for: Callable[[Region], Runner]
 ) -> Runner:
-    """The result takes its arguments as one list, which it empties so that they can be freed."""
     groups = partition(dependencies)
     stored = _stored_values(groups, dependencies)
     rewriter = _Rewriter(dependencies)
@@ -35,8 +35,13 @@ def rewrite(
         if outputs or any(map(written_by, nodes)):
             region = build_region(nodes, outputs, dependencies)
             rewriter.call(region, runner_for(region))
-    rewriter.graph.set_codegen(_BoxedCodeGen())
-    forward = GraphModule(module, rewriter.graph).forward
+    return boxed(module, rewriter.graph)
+
+
+def boxed(module: GraphModule, graph: Graph) -> Runner:
+    """The result takes its arguments as one list, which it empties so that they can be freed."""
+    graph.set_codegen(_BoxedCodeGen())
+    forward = GraphModule(module, graph).forward
 
     def run(arguments: list[Any]) -> Any:
         return forward(arguments)

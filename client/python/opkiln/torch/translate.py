@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch.fx import Node
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.fx.node import map_arg
 
 from opkiln.torch.devices import placement_refusal
@@ -41,6 +42,11 @@ def source_of(node: Node) -> Node:
     return source
 
 
+def argument_of(node: Node, position: int, name: str) -> Any:
+    """None if it was left to its default."""
+    return node.args[position] if position < len(node.args) else node.kwargs.get(name)
+
+
 def results_of(node: Node) -> list[Any]:
     """None stands for a result that was not asked for."""
     value = node.meta.get("val")
@@ -73,7 +79,7 @@ def translate(
     args, kwargs = map_arg((node.args, kwargs), operand)
     present = [result for result in results if result is not None]
     shapes = [dimensions.extents(result.shape) for result in present]
-    call = Call([result.dtype for result in present], shapes, declare_scalar)
+    call = Call([result.dtype for result in present], shapes, declare_scalar, present[0].device)
     lowered = LOWERINGS[node.target](call, *args, **kwargs)
     values = [lowered] if isinstance(lowered, Value) else lowered
     if node.target in VIEWS:
@@ -87,6 +93,8 @@ def refusal(node: Node) -> str | None:
     """Why no kernel can compute this node, if none can."""
     if node.target not in LOWERINGS:
         return "opkiln has no such operator"
+    if node.meta.get("unbacked_bindings"):
+        return "the size of its result depends on data"
     results = [result for result in results_of(node) if result is not None]
     operands = [argument.meta.get("val") for argument in node.all_input_nodes]
     if not results or any(operand is None for operand in operands):
@@ -97,6 +105,9 @@ def refusal(node: Node) -> str | None:
     for tensor in results + tensors:
         if reason := _tensor_refusal(tensor):
             return reason
+    # Sizes that only a runtime assertion makes equal are spelt differently, and would not broadcast.
+    if len(free_unbacked_symbols([x.shape for x in results + tensors])) > 1:
+        return "it has several sizes that depend on data"
     if node.target not in VIEWS and any(dense_order(result) is None for result in results):
         return "its result has gaps in memory"
     with Scope().entered() as scope:

@@ -54,6 +54,7 @@ class Call:
     dtypes: list[torch.dtype]  # By result.
     shapes: list[list[Extent]]
     declare_scalar: Callable[[Scalar, torch.dtype], Value]
+    device: torch.device
 
     @property
     def dtype(self) -> torch.dtype:

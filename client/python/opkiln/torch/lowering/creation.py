@@ -8,7 +8,12 @@ from opkiln.torch.lowering.call import Call, Scalar, Tensor, aten, cast, lowers
 from opkiln.value import Value
 
 
-@lowers(aten.zeros.default, aten.zeros_like.default, aten.new_zeros.default)
+@lowers(
+    aten._efficientzerotensor.default,
+    aten.zeros.default,
+    aten.zeros_like.default,
+    aten.new_zeros.default,
+)
 def zeros(call: Call, *_: object) -> Value:
     return ops.fill(call.shape, 0)
 

@@ -84,9 +84,13 @@ def var_mean(
     correction: Scalar | None = None,
     keepdim: bool = False,
 ) -> tuple[Value, Value]:
-    value, axes = call.math(x), x.axes(dims)
+    # As ATen does on the CPU. In f32, the squares leave its range long before their root does.
+    is_widened = call.dtype == torch.float32 and call.device.type == "cpu"
+    dtype = torch.float64 if is_widened else call.math_dtype
+    value, axes = call.convert(x, dtype), x.axes(dims)
     mean = ops.reduce_mean(value, axes, True)
-    freedom = count(call, x, axes) - call.math(1 if correction is None else correction)
+    elements = cast(ops.size(product(x.shape[axis] for axis in axes)), dtype)
+    freedom = elements - call.convert(1 if correction is None else correction, dtype)
     variance = ops.reduce_sum(ops.square(value - mean), axes, keepdim) / ops.relu(freedom)
     return variance, ops.reshape(mean, call.shape)
 

@@ -1,5 +1,6 @@
 """Copies, joins and padding."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -96,7 +97,10 @@ def _placed(
 @lowers(aten.constant_pad_nd.default)
 def pad(call: Call, x: Tensor, amounts: Sequence[object], value: Scalar = 0) -> Value:
     starts = {x.rank - 1 - i: static(n, "the padding") for i, n in enumerate(amounts[::2])}
-    return _placed(call, x, x.shape, starts, None if value == 0 else call.convert(value, x.dtype))
+    is_plain_zero = isinstance(value, int | float) and value == 0 and math.copysign(1, value) > 0
+    return _placed(
+        call, x, x.shape, starts, None if is_plain_zero else call.convert(value, x.dtype)
+    )
 
 
 @lowers(aten.slice_scatter.default)

@@ -1,0 +1,12 @@
+"""How the back end says that operators run on ATen after all."""
+
+import warnings
+
+
+class FallbackWarning(UserWarning):
+    """Operators that opkiln could fuse are running on ATen."""
+
+
+def warn(cause: object, extent: str) -> None:
+    message = f"opkiln: {cause}. Operators run unfused {extent}. OPKILN_STRICT=1 raises instead."
+    warnings.warn(message, FallbackWarning, stacklevel=1)
