@@ -33,6 +33,13 @@ COMPOSITES = """
     nn.functional.nll_loss nn.functional.pad nn.functional.relu6 nn.functional.rms_norm
     _native_batch_norm_legit native_batch_norm
 """
+# What may stay with ATen in every sample of an operator, and why.
+NEVER_FUSED = {
+    "opkiln has no such operator": "empty_like isneginf isposinf round scatter scatter_add",
+    "an integer power needs a small constant exponent": "pow",
+    "its result has gaps in memory": "slice_scatter",
+    "it writes a slice with a step": "slice_scatter",
+}
 CLAIMED = {op.overloadpacket.__name__ for op in (*LOWERINGS, *decompositions(False))}
 
 
@@ -108,7 +115,8 @@ def samples_of(op, dtype):
     for given in op.sample_inputs("cpu", dtype, requires_grad=grad and dtype.is_floating_point):
         tensors = pytree.tree_leaves((given.input, given.args, given.kwargs))
         # A mask makes sizes depend on data, which this way of tracing refuses.
-        is_masked = any(getattr(x, "dtype", None) == torch.bool for x in tensors[1:])
+        indices = pytree.tree_leaves(given.args[:1])
+        is_masked = any(getattr(x, "dtype", None) == torch.bool for x in indices)
         if is_masked and op.name in ("index_put", "__getitem__"):
             continue
         has_tensors = any(isinstance(x, torch.Tensor) for x in tensors)
@@ -137,7 +145,7 @@ def assert_agrees(sample, position, ours, eager):
         assert (near_exact | near_eager).all(), message
 
 
-def test_agrees_with_eager(op, dtype, request, record_property):
+def test_agrees_with_eager(op, dtype, request):
     cases = list(samples_of(op, dtype))
     if not request.config.getoption("all_samples"):
         cases = random.Random(op.full_name).sample(cases, min(len(cases), QUICK_SAMPLES))
@@ -155,5 +163,18 @@ def test_agrees_with_eager(op, dtype, request, record_property):
         for sample, ours, eager in zip(samples, found, expected, strict=True):
             for position, pair in enumerate(zip(ours, eager, strict=True)):
                 assert_agrees(sample, position, *pair)
-    record_property("samples", len(cases))
-    record_property("rows", [(row.operator, row.reason) for row in opkiln.torch.report().rows])
+    assert_kernels_ran(len(cases))
+
+
+def assert_kernels_ran(samples):
+    """Every result is cloned by a kernel, so it is what stayed with ATen that tells."""
+    report = opkiln.torch.report()
+    assert samples > 0
+    assert report.regions > 0
+    for row in report.rows:
+        is_expected = row.operator.split(".")[1] in NEVER_FUSED.get(row.reason, "").split()
+        assert row.is_fused or is_expected or row.nodes < samples, report
+
+
+def test_the_operators_are_found():
+    assert sum(map(is_claimed, op_db)) >= 170
