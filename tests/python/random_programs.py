@@ -1,7 +1,8 @@
 """Small random PyTorch programs, with views, offsets, aliases, writes, dtypes and changing sizes.
 
 A seed fixes the program and its calls. Inputs are multiples of a quarter, so most arithmetic is
-exact in any order. What is not exact is kept away from comparisons and casts, which would magnify it.
+exact in any order. What is not exact is kept away from comparisons and casts, which would magnify
+it.
 """
 
 import random
@@ -14,37 +15,43 @@ import torch
 # X and Y are earlier values, D is an axis and T a dtype.
 VIEWS = """
     X.transpose(0, -1) | X[1:] | X[..., :-1] | X[..., ::2] | X[0] | X[..., -1] | X[:0] | X[1:2]
-    X.unsqueeze(D) | X.squeeze() | X.detach() | X.flatten() | X.reshape(-1, X.shape[-1]) | X.view(-1)
-    X[None].expand(2, *X.shape) | X.diagonal() | X.chunk(2, D)[1] | X.unbind(D)[0] | X.movedim(D, -1)
-    X[..., X.shape[-1] // 2 :] | X.as_strided((2, 2), (1, 2)) | X.as_strided((3,), (1,), 1)
-    X.unfold(D, 2, 1) | X.contiguous() | X.view_as(X) | X.to(T) | X.narrow(D, 1, 1) | X.expand_as(Y)
+    X.unsqueeze(D) | X.squeeze() | X.detach() | X.flatten() | X.reshape(-1, X.shape[-1])
+    X.view(-1) | X[None].expand(2, *X.shape) | X.diagonal() | X.chunk(2, D)[1] | X.unbind(D)[0]
+    X.movedim(D, -1) | X[..., X.shape[-1] // 2 :] | X.as_strided((2, 2), (1, 2))
+    X.as_strided((3,), (1,), 1) | X.unfold(D, 2, 1) | X.contiguous() | X.view_as(X) | X.to(T)
+    X.narrow(D, 1, 1) | X.expand_as(Y)
 """
 EXACT = """
     X + Y | X - Y | X * Y | X * 2 | X + 1 | 1 - X | -X | X * -0.5 | X.clone() | X.sum(D) | X.sum()
-    X.sum(D, keepdim=True) | X.cumsum(D) | X.flip(D) | X.roll(1, D) | torch.cat([X, Y], D) | X.tril()
-    torch.stack([X, Y], D) | F.pad(X, (1, 2), value=-1) | F.pad(X, (-1, 1)) | X.repeat(2, 1, 1, 1)
-    torch.zeros_like(X) | torch.full_like(X, 3) | X + X.shape[D] | X @ Y.transpose(0, -1) | X.double()
-    X * torch.arange(X.shape[-1]) | X.index_select(D, torch.tensor([1, 0, 1])) | X[torch.tensor([-1, 0])]
-    X.gather(D, torch.zeros_like(X, dtype=torch.int64)) | X.index_add(D, torch.arange(X.shape[D]), X)
-    X.new_ones(X.shape[-1]) | X.contiguous(memory_format=torch.channels_last) | X.permute(0, 2, 3, 1)
-    F.conv2d(X, X.new_ones(2, X.shape[1], 1, 1)) | F.conv2d(X, X.new_ones(1, X.shape[1], 3, 3), padding=1)
-    F.conv2d(X, Y) | torch.select_scatter(X, X.select(D, 0) * 2, D, 0) | torch.add(X, Y, alpha=2)
+    X.sum(D, keepdim=True) | X.cumsum(D) | X.flip(D) | X.roll(1, D) | torch.cat([X, Y], D)
+    X.tril() | torch.stack([X, Y], D) | F.pad(X, (1, 2), value=-1) | F.pad(X, (-1, 1))
+    X.repeat(2, 1, 1, 1) | torch.zeros_like(X) | torch.full_like(X, 3) | X + X.shape[D]
+    X @ Y.transpose(0, -1) | X.double() | X * torch.arange(X.shape[-1])
+    X.index_select(D, torch.tensor([1, 0, 1])) | X[torch.tensor([-1, 0])]
+    X.gather(D, torch.zeros_like(X, dtype=torch.int64))
+    X.index_add(D, torch.arange(X.shape[D]), X) | X.new_ones(X.shape[-1])
+    X.contiguous(memory_format=torch.channels_last) | X.permute(0, 2, 3, 1)
+    F.conv2d(X, X.new_ones(2, X.shape[1], 1, 1))
+    F.conv2d(X, X.new_ones(1, X.shape[1], 3, 3), padding=1) | F.conv2d(X, Y)
+    torch.select_scatter(X, X.select(D, 0) * 2, D, 0) | torch.add(X, Y, alpha=2)
 """
 # These jump, or their gradients do.
 DISCONTINUOUS = """
-    X > Y | X == 0 | torch.where(X > 0, X, Y) | X.masked_fill(X < 0, 2) | X.relu() | X.abs() | X.sgn()
-    X.clamp(-1, 1) | torch.maximum(X, Y) | X.amax(D) | X.max(D)[0] | X.argmin(D) | X.floor() | X % 2
-    X.any(D) | X.long() | F.max_pool2d(X, 2) | X.sort(dim=D, stable=True)[0] | X.half() | X.bfloat16()
+    X > Y | X == 0 | torch.where(X > 0, X, Y) | X.masked_fill(X < 0, 2) | X.relu() | X.abs()
+    X.sgn() | X.clamp(-1, 1) | torch.maximum(X, Y) | X.amax(D) | X.max(D)[0] | X.argmin(D)
+    X.floor() | X % 2 | X.any(D) | X.long() | F.max_pool2d(X, 2) | X.sort(dim=D, stable=True)[0]
+    X.half() | X.bfloat16()
 """
 INEXACT = """
     X.tanh() | X.sigmoid() | X.softmax(D) | X.mean(D) | X.var(D, correction=0) | X / 3 | F.gelu(X)
     F.layer_norm(X, X.shape[-1:], eps=1) | F.avg_pool2d(X, 3, 1, 1) | X.logsumexp(D) | X.sin() * Y
 """
 WRITES = """
-    X.mul_(2) | X.add_(1) | X.add_(Y) | X.sub_(Y.sum()) | X.copy_(Y) | X.zero_() | X.fill_(3) | X.neg_()
-    X[0].mul_(-1) | X[..., 1:].add_(2) | X.fill_diagonal_(0) | X.index_fill_(D, torch.tensor([0]), 1)
-    X.index_put_((torch.tensor([0]),), X[-1] * 2) | X.copy_(X.flip(D)) | X.transpose(0, -1)[0].zero_()
-    X.cumsum_(D) | X.detach().add_(1) | X.addcmul_(Y, Y) | torch.mul(Y, 2, out=X)
+    X.mul_(2) | X.add_(1) | X.add_(Y) | X.sub_(Y.sum()) | X.copy_(Y) | X.zero_() | X.fill_(3)
+    X.neg_() | X[0].mul_(-1) | X[..., 1:].add_(2) | X.fill_diagonal_(0)
+    X.index_fill_(D, torch.tensor([0]), 1) | X.index_put_((torch.tensor([0]),), X[-1] * 2)
+    X.copy_(X.flip(D)) | X.transpose(0, -1)[0].zero_() | X.cumsum_(D) | X.detach().add_(1)
+    X.addcmul_(Y, Y) | torch.mul(Y, 2, out=X)
 """
 FAMILIES = {
     name: re.split(r"\s*[|\n]\s*", text.strip())
@@ -79,7 +86,7 @@ class Call:
     shares_memory: bool  # Whether inputs of one kind are views of one tensor.
 
     def make(self, inputs):
-        """Returns the arguments, the tensors that they are views of, and the leaves behind those."""
+        """Returns the arguments, the tensors that they are views of, and those tensors' leaves."""
         rng, generator = random.Random(self.seed), torch.Generator().manual_seed(self.seed)
         arguments, bases, leaves, shared = [], [], [], {}
         for given, layout in zip(inputs, self.layouts, strict=True):

@@ -1,4 +1,4 @@
-"""What a kernel owes to PyTorch's autograd, which does not see it. PyTorch is never imported here."""
+"""Keeps kernels from misleading autograd, which does not see them. It imports no torch."""
 
 import sys
 from collections.abc import Iterable

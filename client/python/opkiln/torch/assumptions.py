@@ -1,7 +1,7 @@
 """What AOTAutograd takes for granted about a graph and its inputs, and Dynamo has no guard for.
 
 It rewrites each write as a new tensor, which starts at offset 0, may have other strides, and shares
-its memory with nothing. Where that changes the result, Dynamo's own graph must run, which is eager mode.
+its memory with nothing. Where that changes the result, Dynamo's own graph must run instead.
 """
 
 import dataclasses
@@ -146,7 +146,7 @@ def has_partial_views(inputs: Iterable[Any]) -> bool:
 
 def _fills_storage(x: torch.Tensor) -> bool:
     is_whole = x.storage_offset() == 0 and x.nbytes == x.untyped_storage().nbytes()
-    return is_whole and span(x) == x.numel()
+    return bool(is_whole) and span(x) == x.numel()
 
 
 def _may_overlap_itself(x: torch.Tensor) -> bool:

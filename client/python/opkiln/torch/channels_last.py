@@ -76,7 +76,7 @@ class _Relayout:
         operand = self._copy(source_of(source), layout, reader) if is_alias else source
         with reader.graph.inserting_before(reader):
             copy = reader.graph.call_function(
-                source.target if is_alias else aten.clone.default,
+                aten.alias.default if is_alias else aten.clone.default,
                 (operand,),
                 {} if is_alias else {"memory_format": layout},
             )

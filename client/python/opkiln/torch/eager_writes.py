@@ -19,13 +19,16 @@ _WRITING_OPERATORS = {
 def example_of(node: Any) -> torch.Tensor | None:
     """Its example value, if that is a tensor with strides."""
     value = node.meta.get("example_value") if isinstance(node, Node) else None
-    is_strided = isinstance(value, torch.Tensor) and value.layout == torch.strided
-    return value if is_strided and torch._C._has_storage(value) and not value.is_nested else None
+    if not isinstance(value, torch.Tensor) or value.layout != torch.strided:
+        return None
+    return value if torch._C._has_storage(value) and not value.is_nested else None
 
 
 def share_storage(a: Any, b: Any) -> bool:
     first, second = example_of(a), example_of(b)
-    return first is not None and second is not None and torch._C._is_alias_of(first, second)
+    if first is None or second is None:
+        return False
+    return first.untyped_storage()._cdata == second.untyped_storage()._cdata
 
 
 def written_tensors(graph: Graph) -> Iterator[torch.Tensor]:

@@ -182,7 +182,7 @@ class Launcher:
 
 
 def _is_plain(tensor: torch.Tensor) -> bool:
-    """Whether its memory holds its values. Autograd also passes lazy zeros, negations and batches."""
+    """Whether its memory holds its values. Lazy zeros, negations and batches do not."""
     is_lazy = tensor.is_neg() or tensor._is_zerotensor()
     return has_memory(tensor) and not is_lazy
 

@@ -105,7 +105,7 @@ def refusal(node: Node) -> str | None:
     for tensor in results + tensors:
         if reason := _tensor_refusal(tensor):
             return reason
-    # Sizes that only a runtime assertion makes equal are spelt differently, and would not broadcast.
+    # Sizes that only a runtime assertion makes equal are spelt differently, so do not broadcast.
     if len(free_unbacked_symbols([x.shape for x in results + tensors])) > 1:
         return "it has several sizes that depend on data"
     if node.target not in VIEWS and any(dense_order(result) is None for result in results):
