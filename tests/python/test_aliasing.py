@@ -77,6 +77,10 @@ def only_strided(x):
     return x.as_strided((4,), (2,), 3) * 2, x.as_strided((2,), (1,)) * 2
 
 
+def strided_after_a_scatter(x):
+    return torch.select_scatter(x, x[0] * 2, 0, 1).as_strided((3,), (1,), 1) + 1
+
+
 def return_a_view(x):
     return x.neg_()[1:].t()
 
@@ -90,6 +94,7 @@ def return_a_view(x):
         strided_from_its_own_offset,
         clear_the_diagonal,
         only_strided,
+        strided_after_a_scatter,
         return_a_view,
     ],
 )

@@ -220,6 +220,18 @@ def test_views_whose_sizes_depend_on_data(function, needs_gradient):
         )
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x[:, x.shape[1] // 2 :] + x[:, :-1],
+        lambda x: x.chunk(2, 1)[1] * x,
+        lambda x: x[:, :-1].diagonal() + x[:, :-1],
+    ],
+)
+def test_sizes_that_only_a_guard_makes_equal(function):
+    assert_same(compiled(function, dynamic=True), function, leaf(5, 3))
+
+
 def test_autocast():
     def function(x, w, bias):
         with torch.autocast("cpu", torch.bfloat16):

@@ -157,3 +157,24 @@ def test_autograd_sees_what_a_plain_kernel_writes():
             product.backward()
     with torch.inference_mode():
         kernel(torch.ones(3), np.ones(3, np.float32))
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_result_whose_elements_overlap(dynamic):
+    def function(x):
+        return x.sin().unfold(-1, 3, 1), x.cos().as_strided((2, 4), (2, 1))
+
+    assert_same(compiled(function, dynamic), function, leaf(2, 5))
+
+
+def test_a_write_to_a_neighbour_does_not_age_what_is_saved():
+    def function(a, b):
+        b.fill_(3)
+        return a * a
+
+    ours = compiled(function)
+    ours(leaf(2) * 1, leaf(2) * 1)
+    x = leaf(4)
+    both = x * 1
+    ours(both[:2], both[2:]).sum().backward()
+    torch.testing.assert_close(x.grad, 2 * x.detach() * torch.tensor([1, 1, 0, 0]))

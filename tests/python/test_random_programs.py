@@ -14,6 +14,7 @@ PER_TEST = 10
 PYTORCHS_REFUSALS = [
     "encountered a tensor being mutated that has internal overlap",
     "encountered a mutation on a view chain",
+    "as_strided_scatter is currently only supported for contiguous inputs",
 ]
 
 

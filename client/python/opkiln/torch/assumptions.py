@@ -4,7 +4,6 @@ It rewrites each write as a new tensor, which starts at offset 0, may have other
 its memory with nothing. Where that changes the result, Dynamo's own graph must run instead.
 """
 
-import dataclasses
 import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -23,7 +22,7 @@ from opkiln.torch.translate import source_of
 
 _SHARED_MEMORY = "it writes to memory that has another use"
 _OFFSET = "it addresses the storage of an input that is only a part of it"
-_LAYOUT = "it addresses storage, and writes to a tensor that is not row-major"
+_LAYOUT = "it addresses storage, and scatters or writes to a tensor that is not row-major"
 _LOST_VIEW = "it returns one of several views of an input that it writes to"
 _DUAL = "it runs under forward-mode AD"
 
@@ -44,7 +43,8 @@ class Assumptions:
         written = list(eager_writes.written_tensors(module.graph))
         if any(map(eager_writes.is_expanded, written)):
             raise WrongTraceError(_SHARED_MEMORY)
-        self._keeps_layouts = all(map(eager_writes.is_row_major, written))
+        is_row_major = all(map(eager_writes.is_row_major, written))
+        self._keeps_layouts = is_row_major and not eager_writes.has_scatter(module.graph)
         self._graph = module.graph
         # AOTAutograd lists the module's own tensors before the inputs.
         self._lifted = len(
@@ -111,7 +111,9 @@ class Assumptions:
     def _writes_overlap(self, inputs: Sequence[Any]) -> bool:
         if any(_may_overlap_itself(inputs[i]) for i in self._written):
             return True
-        addresses = _storage_addresses if self._addresses_inputs else _addresses
+        # A write that autograd sees comes after the graph, and so ages what that saved of its storage.
+        is_late = torch.is_grad_enabled() and any(inputs[i].requires_grad for i in self._written)
+        addresses = _storage_addresses if self._addresses_inputs or is_late else _addresses
         ranges = sorted([(*addresses(inputs[i]), i in self._written) for i in self._offsets])
         end_of_any = end_of_written = 0
         for start, end, is_written in ranges:
@@ -122,19 +124,6 @@ class Assumptions:
             end_of_any = max(end_of_any, end)
             end_of_written = end if is_written else end_of_written
         return False
-
-
-def remake_detached_results_from_strides() -> None:
-    """AOTAutograd remakes `y.detach()` from `y` by repeating the views that `y` itself came from.
-
-    That transposes a transpose again. Without the record of those views, it uses the strides.
-    """
-    metadata = torch._guards.TracingContext.get().fw_metadata
-    assert metadata is not None
-    from_another_result = OutputType.alias_of_intermediate_base_is_user_output
-    for i, output in enumerate(metadata.output_info):
-        if output.output_type == from_another_result and not output.requires_grad:
-            metadata.output_info[i] = dataclasses.replace(output, view_meta_sequence=None)
 
 
 def has_partial_views(inputs: Iterable[Any]) -> bool:

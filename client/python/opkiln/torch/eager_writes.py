@@ -14,6 +14,9 @@ _WRITING_OPERATORS = {
     getattr(operator, name)
     for name in "setitem iadd isub imul itruediv ifloordiv imod ipow iand ior ixor".split()  # noqa: SIM905
 }
+_LAYOUT_KEEPING_SCATTERS = {
+    f"{view}_scatter" for view in ("as_strided", "diagonal", "select", "slice")
+}
 
 
 def example_of(node: Any) -> torch.Tensor | None:
@@ -45,6 +48,11 @@ def written_tensors(graph: Graph) -> Iterator[torch.Tensor]:
                 pending += [source for source in sources if share_storage(source, target)]
 
 
+def has_scatter(graph: Graph) -> bool:
+    """`slice_scatter` and its kin give their result the offset and the gaps of their input."""
+    return any(_name_of(node) in _LAYOUT_KEEPING_SCATTERS for node in graph.nodes)
+
+
 def is_expanded(tensor: torch.Tensor) -> bool:
     axes = zip(tensor.shape, tensor.stride(), strict=True)
     return any(_is(stride, 0) and not _is(n, 1) and not _is(n, 0) for n, stride in axes)
@@ -66,10 +74,14 @@ def _whole_of(node: Node) -> Node:
     return node.all_input_nodes[0] if is_tuple and node.all_input_nodes else node
 
 
+def _name_of(node: Node) -> str:
+    return getattr(node.target, "__name__", str(node.target)).partition(".")[0]
+
+
 def _targets_of(node: Node) -> list[Node]:
     if node.op not in ("call_method", "call_function"):
         return []
-    name = getattr(node.target, "__name__", str(node.target)).partition(".")[0]
+    name = _name_of(node)
     is_in_place = (
         (name.endswith("_") and not name.endswith("__"))
         or node.target in _WRITING_OPERATORS

@@ -1,11 +1,13 @@
 """PyTorch's dtypes, sizes and strides in the text form's terms."""
 
 import functools
+import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import sympy
 import torch
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from opkiln.value import Extent
 
@@ -111,6 +113,27 @@ def dense_order(tensor: torch.Tensor) -> list[int] | None:
         stride = product([stride, shape[outward[-1]]])
     # An axis of one element can stand anywhere, and so stays in its place.
     return [axis if extent == 1 else outward.pop() for axis, extent in enumerate(shape)]
+
+
+def has_hidden_equalities(tensors: Iterable[torch.Tensor]) -> bool:
+    """Whether a guard ties a size to a number or to another size, as in `n - n // 2 == 1`.
+
+    PyTorch then lets the two broadcast, but a request would spell them differently.
+    """
+    sizes = (n for tensor in tensors for n in tensor.shape if isinstance(n, torch.SymInt))
+    hinted = {n.node.expr: n for n in sizes if n.node.hint is not None}
+    if any(not e.is_Atom and statically_known_true(n == n.node.hint) for e, n in hinted.items()):
+        return True
+    pairs = itertools.combinations(hinted.values(), 2)
+    return any(
+        a.node.hint == b.node.hint and not _is_spelt_alike(a, b) and statically_known_true(a == b)
+        for a, b in pairs
+    )
+
+
+def _is_spelt_alike(a: torch.SymInt, b: torch.SymInt) -> bool:
+    first, second = Dimensions().extents([a, b])
+    return first == second
 
 
 def has_memory(x: Any) -> bool:

@@ -10,7 +10,7 @@ from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.fx.node import map_arg
 
 from opkiln.torch.devices import placement_refusal
-from opkiln.torch.layout import DTYPES, MAX_RANK, Dimensions, dense_order
+from opkiln.torch.layout import DTYPES, MAX_RANK, Dimensions, dense_order, has_hidden_equalities
 from opkiln.torch.lowering.call import (
     LOWERINGS,
     VIEWS,
@@ -108,6 +108,8 @@ def refusal(node: Node) -> str | None:
     # Sizes that only a runtime assertion makes equal are spelt differently, so do not broadcast.
     if len(free_unbacked_symbols([x.shape for x in results + tensors])) > 1:
         return "it has several sizes that depend on data"
+    if has_hidden_equalities(results + tensors):
+        return "only a guard makes two of its sizes equal"
     if node.target not in VIEWS and any(dense_order(result) is None for result in results):
         return "its result has gaps in memory"
     with Scope().entered() as scope:

@@ -14,6 +14,8 @@ from opkiln.value import Extent, Value
 
 @lowers(aten._softmax.default)
 def softmax(call: Call, x: Tensor, dim: int, _half_to_float: bool) -> Value:
+    if not x.dtype.is_floating_point:  # ATen takes integers if there are none.
+        raise UnsupportedError("it takes the softmax of integers")
     return ops.softmax(call.math(x), x.axes(dim))
 
 
