@@ -1,18 +1,17 @@
-"""Real CUDA tensors. Without a GPU of compute capability 8.0 or later, all of these are skipped."""
+"""Real CUDA tensors. Without a GPU, those that can are rehearsed on the CPU and the rest skipped."""
 
 import copy
 
 import pytest
 import torch
 from comparison import compiled
-from models import MODELS, Size, batch_for
+from plain_models import ResidualNetwork, Transformer
 
 import opkiln.torch
 
-pytestmark = pytest.mark.skipif(
-    not torch.cuda.is_available() or torch.cuda.get_device_capability() < (8, 0),
-    reason="needs a GPU",
-)
+HAS_GPU = torch.cuda.is_available() and torch.cuda.get_device_capability() >= (8, 0)
+DEVICE = "cuda" if HAS_GPU else "cpu"
+needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="needs a GPU")
 
 SCALE = "input x: f32[n]; input factor: f32; output y = x * factor"
 BUSY_CYCLES = 10**9
@@ -22,6 +21,7 @@ def scaled_norm(x, gain):
     return torch.nn.functional.layer_norm(x * 0.5, x.shape[-1:]) * gain
 
 
+@needs_gpu
 def test_a_launch_follows_its_stream_and_does_not_wait():
     kernel, side = opkiln.Client().compile(SCALE, target="cuda"), torch.cuda.Stream()
     x = torch.zeros(1 << 20, device="cuda")
@@ -37,6 +37,7 @@ def test_a_launch_follows_its_stream_and_does_not_wait():
     assert by_argument.eq(8).all()
 
 
+@needs_gpu
 def test_a_failure_is_raised_after_the_caller_has_waited():
     source = "input x: f32[8]; input i: i64[1]; output y = gather(x, i)"
     kernel = opkiln.Client().compile(source, target="cuda")
@@ -49,15 +50,16 @@ def test_a_failure_is_raised_after_the_caller_has_waited():
 @pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize("offset", [0, 1])
 def test_both_passes_agree_with_eager_mode(dynamic, offset):
-    memory = torch.randn(offset + 8 * 64, device="cuda")
+    memory = torch.randn(offset + 8 * 64, device=DEVICE)
     x = memory[offset:].view(8, 64).requires_grad_()
-    gain = torch.randn(64, device="cuda", requires_grad=True)
+    gain = torch.randn(64, device=DEVICE, requires_grad=True)
     results = [function(x, gain) for function in (compiled(scaled_norm, dynamic), scaled_norm)]
     grad = torch.randn_like(x)
     torch.testing.assert_close(*((y, torch.autograd.grad(y, (x, gain), grad)) for y in results))
     assert opkiln.torch.report().fused_share == 1
 
 
+@needs_gpu
 def test_a_cuda_graph_replays_a_compiled_function():
     function, graph = compiled(scaled_norm), torch.cuda.CUDAGraph()
     x, gain = torch.randn(300, 64, device="cuda"), torch.randn(64, device="cuda")
@@ -70,21 +72,33 @@ def test_a_cuda_graph_replays_a_compiled_function():
 
 
 def test_dropout_has_one_mask_with_a_kernel_or_without():
-    x = torch.ones(1000, device="cuda")
+    x = torch.ones(1000, device=DEVICE)
     torch.manual_seed(1)
     fused = compiled(lambda x: torch.nn.functional.dropout(x, 0.5))(x)
     torch.manual_seed(1)
     assert fused.equal(opkiln.torch.dropout.native_dropout(x, 0.5, True)[0])
 
 
-@pytest.mark.parametrize("name", ["llama", "resnet"])
-def test_a_model_has_the_loss_and_gradients_of_eager_mode(name, monkeypatch):
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
-    size = Size(layers=2, width=64, vocabulary=300, batch=4, length=24, dropout=0)
-    theirs = MODELS[name](size).cuda().train()
-    ours = torch.compile(copy.deepcopy(theirs), backend="opkiln")
-    batch = {key: x.cuda() for key, x in batch_for(name, size, 0).items()}
-    losses = [model(**batch).loss for model in (ours, theirs)]
+def transformer():
+    return Transformer(2, 64, 4, vocabulary=300, length=24), torch.randint(300, (2, 4, 24))
+
+
+def residual_network():
+    return ResidualNetwork(16, 10), (torch.randn(4, 3, 24, 24), torch.randint(10, (4,)))
+
+
+@pytest.fixture
+def without_tf32():
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        yield
+
+
+@pytest.mark.usefixtures("without_tf32")
+@pytest.mark.parametrize("build", [transformer, residual_network])
+def test_a_model_has_the_loss_and_gradients_of_eager_mode(build):
+    theirs, batch = build()
+    ours = torch.compile(copy.deepcopy(theirs.to(DEVICE)), backend="opkiln")
+    losses = [model(*(x.to(DEVICE) for x in batch)) for model in (ours, theirs)]
     torch.testing.assert_close(*losses, rtol=1e-5, atol=0)
     sum(losses).backward()
     a, b = (torch.cat([p.grad.flatten() for p in model.parameters()]) for model in (ours, theirs))
@@ -92,7 +106,7 @@ def test_a_model_has_the_loss_and_gradients_of_eager_mode(name, monkeypatch):
 
 
 def test_optimiser_steps_agree_with_eager_mode():
-    ours = torch.randn(33, 5, device="cuda", requires_grad=True)
+    ours = torch.randn(33, 5, device=DEVICE, requires_grad=True)
     theirs = copy.deepcopy(ours)
     step = opkiln.torch.compile_optimizer(torch.optim.AdamW([ours], 0.01))
     eager = torch.optim.AdamW([theirs], 0.01)
