@@ -1,8 +1,14 @@
 workspace(name = "opkiln")
 
-load("//bazel:conda.bzl", "conda_environment")
+load("//bazel:conda.bzl", "conda_environment", "python_headers")
 
 conda_environment(name = "conda")
+
+python_headers(name = "python3.10")
+
+python_headers(name = "python3.11")
+
+python_headers(name = "python3.12")
 
 # Bazel's built-in workspace would download these three.
 local_repository(

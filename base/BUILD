@@ -30,6 +30,7 @@ cc_library(
 
 cc_library(
     name = "file_descriptor",
+    srcs = ["file_descriptor.cc"],
     hdrs = ["file_descriptor.h"],
 )
 
@@ -54,4 +55,11 @@ cc_library(
 cc_library(
     name = "owned",
     hdrs = ["owned.h"],
+)
+
+cc_library(
+    name = "system_roots",
+    srcs = ["system_roots.cc"],
+    hdrs = ["system_roots.h"],
+    deps = ["@conda//:absl"],
 )

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
+#include <random>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
@@ -78,8 +79,9 @@ absl::Status WriteFile(const std::string& path, std::initializer_list<std::strin
   if (lstat(path.c_str(), &info) == 0 && !S_ISREG(info.st_mode)) {
     return outcome(WriteParts(path, O_TRUNC, parts));
   }
-  const std::string draft =
-      std::filesystem::path(path).replace_filename(absl::StrCat(".opkiln-", gettid(), ".tmp"));
+  std::random_device random;  // Writers in other containers may have this thread's id.
+  const std::string draft = std::filesystem::path(path).replace_filename(
+      absl::StrCat(".opkiln-", random(), random(), ".tmp"));
   const absl::Cleanup remove_draft = [&] { unlink(draft.c_str()); };
   const int flags = O_EXCL | (durability == Durability::kSynced ? O_SYNC : 0);
   return outcome(WriteParts(draft, flags, parts) && rename(draft.c_str(), path.c_str()) == 0);

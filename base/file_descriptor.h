@@ -29,6 +29,12 @@ class FileDescriptor {
   int fd_;
 };
 
+// For closing all that are open. Their limit can be a billion, and closefrom needs glibc 2.34.
+int HighestDescriptor();
+
+// For a program that has just started, and has inherited more than it should hold.
+void CloseDescriptorsAbove(int last_kept);
+
 }  // namespace opkiln
 
 #endif  // OPKILN_BASE_FILE_DESCRIPTOR_H_

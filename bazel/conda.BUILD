@@ -31,6 +31,18 @@ raw_hash_set raw_logging_internal spinlock_wait status statusor
 str_format_internal strings strings_internal symbolize synchronization throw_delegate time time_zone
 """.replace("\n", " ").strip().split(" ")
 
+# Static, and so a quarter of the shared library's size. From
+# `llvm-config --link-static --libs x86codegen aarch64codegen nvptxcodegen`.
+LLVM = """
+NVPTXCodeGen NVPTXDesc NVPTXInfo ipo Linker FrontendOpenMP FrontendDirective FrontendAtomic
+FrontendOffloading ObjectYAML AArch64CodeGen Vectorize SandboxIR AArch64Desc AArch64Utils AArch64Info
+X86CodeGen X86Desc X86Info MCDisassembler Instrumentation IRPrinter GlobalISel SelectionDAG CFGuard
+AsmPrinter CodeGen Target ScalarOpts InstCombine AggressiveInstCombine ObjCARCOpts TransformUtils
+CodeGenTypes CGData BitWriter Analysis ProfileData Symbolize DebugInfoBTF DebugInfoPDB DebugInfoMSF
+DebugInfoCodeView DebugInfoGSYM DebugInfoDWARF DebugInfoDWARFLowLevel Object TextAPI MCParser IRReader
+AsmParser MC BitReader Core Remarks BitstreamReader BinaryFormat TargetParser Support Demangle
+""".replace("\n", " ").strip().split(" ")
+
 [
     cc_library(
         name = name,
@@ -142,7 +154,12 @@ str_format_internal strings strings_internal symbolize synchronization throw_del
         ),
         (
             "llvm",
-            ["LLVM"],
+            ["LLVM" + part for part in LLVM] + [
+                "z",
+                "zstd",
+                "dl",
+                "rt",
+            ],
             [],
             [
                 "@//compiler/llvm:__pkg__",
@@ -151,3 +168,22 @@ str_format_internal strings strings_internal symbolize synchronization throw_del
         ),
     ]
 ]
+
+# Sources, since each Python needs a build of its own.
+filegroup(
+    name = "nanobind_sources",
+    srcs = ["nanobind/src/nb_combined.cpp"],
+)
+
+cc_library(
+    name = "nanobind",
+    hdrs = glob([
+        "nanobind/ext/robin_map/include/**",
+        "nanobind/include/**",
+    ]),
+    includes = [
+        "nanobind/ext/robin_map/include",
+        "nanobind/include",
+    ],
+    textual_hdrs = glob(["nanobind/src/*"]),
+)

@@ -2,6 +2,7 @@
 
 package(default_visibility = [
     "//client/cli:__pkg__",
+    "//client/relay:__pkg__",
     "//tests:__subpackages__",
 ])
 
@@ -15,10 +16,15 @@ cc_library(
         "bundle_index.h",
         "client.cc",
         "connection.cc",
+        "folder_bound.cc",
+        "folder_bound.h",
         "graph_source.cc",
         "kernel.cc",
+        "kernel_file.cc",
         "link.cc",
         "link.h",
+        "local_cache.cc",
+        "local_cache.h",
         "messages.cc",
         "messages.h",
         "user_server.cc",
@@ -29,6 +35,7 @@ cc_library(
         "connection.h",
         "graph_source.h",
         "kernel.h",
+        "kernel_file.h",
         "user_server.h",
     ],
     visibility = ["//visibility:public"],
@@ -42,6 +49,7 @@ cc_library(
         "//base:file_descriptor",
         "//base:sha256",
         "//base:status_macros",
+        "//base:system_roots",
         "//client/runtime",
         "//proto:admin",
         "//proto:admin_grpc",
@@ -50,6 +58,7 @@ cc_library(
         "//proto:service_grpc",
         "@conda//:absl",
         "@conda//:grpc",
+        "@conda//:json",
     ],
 )
 

@@ -56,6 +56,7 @@ absl::StatusOr<v1::PurgeResponse> Admin::Purge() const {
   OPKILN_RETURN_IF_ERROR(link_.CallOnce([&](Stubs& stubs, grpc::ClientContext& context) {
     return stubs.admin.Purge(&context, {}, &response);
   }));
+  if (const auto& cache = link_.local_cache(); cache.ok()) (*cache)->Clear();
   return response;
 }
 

@@ -39,6 +39,7 @@ class Admin {
   explicit Admin(const Client& client) : link_(*client.link_) {}
 
   absl::StatusOr<v1::VerifyResponse> Verify() const;
+  // Empties this client's node-local cache too.
   absl::StatusOr<v1::PurgeResponse> Purge() const;
   absl::StatusOr<v1::PinnedSet> Pin(const std::string& label, const RequestSet& set) const;
   absl::Status Unpin(const std::string& label) const;

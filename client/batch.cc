@@ -29,10 +29,12 @@ class BatchPart {
     bytes_ += bytes;
   }
 
-  absl::Status Send(Link& link, ReplyTaker take) {
-    return link.Call([&](Connection::Stubs& stubs, grpc::ClientContext& context) {
-      return SendUnanswered(link, stubs, context, take);
-    });
+  absl::Status Send(Link& link, ReplyTaker take, absl::Time deadline) {
+    return link.Call(
+        [&](Connection::Stubs& stubs, grpc::ClientContext& context) {
+          return SendUnanswered(link, stubs, context, take);
+        },
+        deadline);
   }
 
  private:
@@ -79,7 +81,8 @@ class BatchPart {
 
 }  // namespace
 
-absl::Status SendBatch(Link& link, size_t count, RequestMaker make, ReplyTaker take) {
+absl::Status SendBatch(Link& link, size_t count, RequestMaker make, ReplyTaker take,
+                       absl::Time deadline) {
   BatchPart part;
   for (size_t i = 0; i < count; ++i) {
     v1::CompileRequest request = make(i);
@@ -89,12 +92,12 @@ absl::Status SendBatch(Link& link, size_t count, RequestMaker make, ReplyTaker t
       continue;
     }
     if (!part.HasRoomFor(bytes)) {
-      OPKILN_RETURN_IF_ERROR(part.Send(link, take));
+      OPKILN_RETURN_IF_ERROR(part.Send(link, take, deadline));
       part = {};
     }
     part.Add(i, std::move(request), bytes);
   }
-  return part.empty() ? absl::OkStatus() : part.Send(link, take);
+  return part.empty() ? absl::OkStatus() : part.Send(link, take, deadline);
 }
 
 }  // namespace opkiln::client

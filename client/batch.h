@@ -16,7 +16,8 @@ using ReplyTaker = absl::FunctionRef<void(size_t index, const v1::CompileRequest
 
 // Sends `count` requests in parts that fit a message, as Client::CompileBatch describes. An item
 // that fails for a passing reason is sent again.
-absl::Status SendBatch(Link& link, size_t count, RequestMaker make, ReplyTaker take);
+absl::Status SendBatch(Link& link, size_t count, RequestMaker make, ReplyTaker take,
+                       absl::Time deadline = absl::InfiniteFuture());
 
 }  // namespace opkiln::client
 

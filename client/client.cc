@@ -11,7 +11,42 @@
 
 namespace opkiln::client {
 
+namespace {
+
 using Stubs = Connection::Stubs;
+
+// What this machine has of a request.
+struct Lookup {
+  std::optional<absl::StatusOr<CompiledKernel>> answer;  // If there is one, no server is asked.
+  std::optional<CompiledKernel> stale;
+};
+
+Lookup LookUp(Link& link, const v1::CompileRequest& request, bool offline) {
+  if (std::optional<v1::CompileResponse> response = link.bundle()->Find(request))
+    return {.answer = ToCompiledKernel(request, *std::move(response))};
+  std::optional<LocalCache::Entry> entry = (*link.local_cache())->Find(request);
+  if (entry && (entry->is_fresh || offline)) return {.answer = std::move(entry->kernel)};
+  if (entry) return {.stale = std::move(entry->kernel)};
+  if (offline)
+    return {.answer = absl::UnavailableError("the kernel is not in the node-local cache")};
+  return {};
+}
+
+// Keeps a server's kernel. A stale one is better than none, unless the server refuses the graph.
+absl::StatusOr<CompiledKernel> Conclude(Link& link, const v1::CompileRequest& request,
+                                        absl::StatusOr<v1::CompileResponse> response,
+                                        std::optional<CompiledKernel> stale) {
+  absl::StatusOr<CompiledKernel> kernel =
+      response.ok() ? ToCompiledKernel(request, *std::move(response)) : response.status();
+  if (kernel.ok()) {
+    (*link.local_cache())->Keep(request, *kernel);
+  } else if (stale && !absl::IsInvalidArgument(kernel.status())) {
+    return *std::move(stale);
+  }
+  return kernel;
+}
+
+}  // namespace
 
 Client::Client(ClientOptions options) : link_(std::make_unique<Link>(std::move(options))) {}
 Client::Client(Client&&) noexcept = default;
@@ -24,13 +59,17 @@ absl::StatusOr<CompiledKernel> Client::Compile(const GraphSource& source,
   const v1::CompileRequest request = RequestFor(source, target, options);
   OPKILN_RETURN_IF_ERROR(CheckSize(request.ByteSizeLong()));
   OPKILN_RETURN_IF_ERROR(link_->bundle().status());
-  std::optional<v1::CompileResponse> response = link_->bundle()->Find(request);
-  if (!response) {
-    OPKILN_RETURN_IF_ERROR(link_->Call([&](Stubs& stubs, grpc::ClientContext& context) {
-      return stubs.compiler.Compile(&context, request, &response.emplace());
-    }));
-  }
-  return ToCompiledKernel(request, *std::move(response));
+  OPKILN_RETURN_IF_ERROR(link_->local_cache().status());
+  Lookup lookup = LookUp(*link_, request, options.offline);
+  if (lookup.answer) return *std::move(lookup.answer);
+  absl::StatusOr<v1::CompileResponse> response = v1::CompileResponse();
+  const absl::Status status = link_->Call(
+      [&](Stubs& stubs, grpc::ClientContext& context) {
+        return stubs.compiler.Compile(&context, request, &*response);
+      },
+      options.deadline);
+  if (!status.ok()) response = status;
+  return Conclude(*link_, request, std::move(response), std::move(lookup.stale));
 }
 
 absl::StatusOr<Kernel> Client::Load(const GraphSource& source) const {
@@ -42,23 +81,41 @@ absl::Status Client::CompileBatch(absl::Span<const GraphSource> sources,
                                   const CompileOptions& options, BatchCallback callback) const {
   OPKILN_ASSIGN_OR_RETURN(const std::string target, ResolveTarget(options.target));
   OPKILN_RETURN_IF_ERROR(link_->bundle().status());
-  std::vector<size_t> wanted;
+  OPKILN_RETURN_IF_ERROR(link_->local_cache().status());
+  struct Wanted {
+    size_t index = 0;
+    std::optional<CompiledKernel> stale;
+    bool is_answered = false;
+  };
+  std::vector<Wanted> wanted;
   for (size_t i = 0; i < sources.size(); ++i) {
-    const v1::CompileRequest request = RequestFor(sources[i], target, options);
-    if (std::optional<v1::CompileResponse> response = link_->bundle()->Find(request)) {
-      callback(i, ToCompiledKernel(request, *std::move(response)));
+    Lookup lookup = LookUp(*link_, RequestFor(sources[i], target, options), options.offline);
+    if (lookup.answer) {
+      callback(i, *std::move(lookup.answer));
     } else {
-      wanted.push_back(i);
+      wanted.push_back({.index = i, .stale = std::move(lookup.stale)});
     }
   }
-  return SendBatch(
+  absl::Status status = SendBatch(
       *link_, wanted.size(),
-      [&](size_t i) { return RequestFor(sources[wanted[i]], target, options); },
+      [&](size_t i) { return RequestFor(sources[wanted[i].index], target, options); },
       [&](size_t i, const v1::CompileRequest& request,
           absl::StatusOr<v1::CompileResponse> response) {
-        callback(wanted[i], response.ok() ? ToCompiledKernel(request, *std::move(response))
-                                          : response.status());
-      });
+        Wanted& item = wanted[i];
+        item.is_answered = true;
+        callback(item.index, Conclude(*link_, request, std::move(response), std::move(item.stale)));
+      },
+      options.deadline);
+  bool is_complete = true;
+  for (Wanted& item : wanted) {
+    if (item.is_answered) continue;
+    if (item.stale) {
+      callback(item.index, *std::move(item.stale));
+    } else {
+      is_complete = false;
+    }
+  }
+  return is_complete ? absl::OkStatus() : status;
 }
 
 absl::StatusOr<std::string> Client::Fetch(std::string_view digest) const {
@@ -123,5 +180,12 @@ absl::StatusOr<v1::GetStatusResponse> Client::GetStatus() const {
 }
 
 absl::Status Client::StopServer() const { return link_->StopServer(); }
+
+absl::Status Client::bundle_status() const { return link_->bundle().status(); }
+
+absl::Status Client::local_cache_status() const {
+  const auto& cache = link_->local_cache();
+  return cache.ok() ? (*cache)->status() : absl::OkStatus();
+}
 
 }  // namespace opkiln::client

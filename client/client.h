@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -52,6 +53,9 @@ struct ClientOptions {
   Credentials credentials;  // Not for the per-user server.
   // A bundle that is asked before any server. Empty stands for $OPKILN_BUNDLE.
   std::string bundle;
+  // The bound of the node-local cache in `home`, or 0 for no such cache. Nothing stands for
+  // $OPKILN_LOCAL_CACHE_MIB, or else 1024.
+  std::optional<double> local_cache_mib;
 };
 
 struct CompileOptions {
@@ -61,6 +65,8 @@ struct CompileOptions {
   std::vector<int64_t> tile;   // The shape of one task. By default, the compiler chooses.
   bool warm_up = false;        // Gives way to callers that wait for their kernels.
   bool cache_only = false;     // Gives NOT_FOUND where it would compile.
+  bool offline = false;        // Gives UNAVAILABLE where it would ask a server.
+  absl::Time deadline = absl::InfiniteFuture();  // For the whole call, however many parts it has.
 };
 
 struct Stage {
@@ -76,6 +82,8 @@ struct Explanation {
   std::string graph;  // In the canonical form that the key hashes.
 };
 
+// Looks in the bundle and in the node-local cache, and then asks a server.
+//
 // Connects on first use, and starts the per-user server whenever it is needed and not there.
 // A server that is full, or that has answered before and is gone, is tried until the timeout.
 //
@@ -118,6 +126,11 @@ class Client {
 
   // Makes the per-user server leave, if one runs. A shared server refuses.
   absl::Status StopServer() const;
+
+  // Why the bundle cannot be read. Compiles then fail with the same error.
+  absl::Status bundle_status() const;
+  // Why a kernel could not be kept in the node-local cache. That fails no call.
+  absl::Status local_cache_status() const;
 
  private:
   friend class Admin;

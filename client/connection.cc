@@ -7,7 +7,9 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <climits>
+#include <cstdlib>
 #include <functional>
 #include <string_view>
 #include <utility>
@@ -20,6 +22,7 @@
 #include "absl/strings/strip.h"
 #include "base/file.h"
 #include "base/status_macros.h"
+#include "base/system_roots.h"
 
 namespace opkiln::client {
 namespace {
@@ -27,7 +30,7 @@ namespace {
 constexpr size_t kMaxPemBytes = size_t{4} << 20;
 constexpr size_t kMaxTokenBytes = 4096;
 
-// Five tries over about four seconds, each at the next address. The Python package has the same.
+// Five tries over about four seconds, each at the next address.
 constexpr std::string_view kPolicies = R"("loadBalancingConfig": [{"round_robin": {}}],
   "methodConfig": [{"name": [{"service": "opkiln.v1.Compiler"}],
   "retryPolicy": {"maxAttempts": 5, "initialBackoff": "0.2s", "maxBackoff": "2s",
@@ -91,11 +94,18 @@ absl::StatusOr<std::string> ReadPem(const std::string& path) {
   return absl::FailedPreconditionError(path + " is not a PEM file");
 }
 
+absl::StatusOr<std::string> ReadRoots(const Credentials& credentials) {
+  if (!credentials.tls_ca.empty()) return ReadPem(credentials.tls_ca);
+  if (std::getenv("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH") != nullptr) return "";  // gRPC reads that.
+  OPKILN_ASSIGN_OR_RETURN(const std::string path, SystemRootsPath());
+  return ReadPem(path);
+}
+
 absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> TlsFrom(const Credentials& credentials) {
   if (credentials.tls_cert.empty() != credentials.tls_key.empty())
     return absl::FailedPreconditionError("a TLS certificate and its key go together");
   grpc::SslCredentialsOptions pem;
-  OPKILN_ASSIGN_OR_RETURN(pem.pem_root_certs, ReadPem(credentials.tls_ca));
+  OPKILN_ASSIGN_OR_RETURN(pem.pem_root_certs, ReadRoots(credentials));
   OPKILN_ASSIGN_OR_RETURN(pem.pem_cert_chain, ReadPem(credentials.tls_cert));
   OPKILN_ASSIGN_OR_RETURN(pem.pem_private_key, ReadPem(credentials.tls_key));
   return grpc::SslCredentials(pem);
@@ -118,16 +128,21 @@ bool IsOnThisMachine(std::string_view address) {
           host.find_first_not_of("0123456789.") == std::string_view::npos);
 }
 
+std::atomic<pid_t> calling_process = 0;
+
 // The server lets such names take turns.
 std::string ProcessName() {
   std::array<char, HOST_NAME_MAX + 1> host{};
   gethostname(host.data(), HOST_NAME_MAX);
-  std::string name = absl::StrCat(getpid(), ".", host.data());
+  std::string name =
+      absl::StrCat(calling_process == 0 ? getpid() : calling_process.load(), ".", host.data());
   std::erase_if(name, std::not_fn(absl::ascii_isgraph));
   return name;
 }
 
 }  // namespace
+
+void CallOnBehalfOf(pid_t process) { calling_process = process; }
 
 Connection::Connection(const std::shared_ptr<grpc::Channel>& channel, std::string name)
     : name_(std::move(name)),

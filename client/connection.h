@@ -1,6 +1,8 @@
 #ifndef OPKILN_CLIENT_CONNECTION_H_
 #define OPKILN_CLIENT_CONNECTION_H_
 
+#include <sys/types.h>
+
 #include <memory>
 #include <string>
 
@@ -13,6 +15,9 @@
 #include "opkiln/v1/service.grpc.pb.h"
 
 namespace opkiln::client {
+
+// From now on, servers are told that calls come from that process, and not from this one.
+void CallOnBehalfOf(pid_t process);
 
 // A gRPC channel to one server. It connects on first use. Thread-safe.
 class Connection {

@@ -16,7 +16,6 @@
 #include <system_error>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
@@ -35,20 +34,6 @@ struct Launch {
   std::array<int, 3> standard_streams{};
   int highest_descriptor = 0;
 };
-
-// The limit on descriptors can be a billion, and close_range needs Linux 5.9.
-int HighestDescriptor() {
-  int highest = 0;
-  std::error_code error;
-  for (fs::directory_iterator entry("/proc/self/fd", error), end; entry != end;
-       entry.increment(error)) {
-    int number = 0;
-    if (absl::SimpleAtoi(entry->path().filename().native(), &number)) {
-      highest = std::max(highest, number);
-    }
-  }
-  return highest;
-}
 
 // Runs between fork and exec in a process with threads, so it makes only async-signal-safe calls.
 [[noreturn]] void BecomeDaemon(Launch& launch) {

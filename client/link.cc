@@ -47,8 +47,8 @@ bool MayPass(const absl::Status& error) {
 
 Link::Link(ClientOptions options) : options_(WithEnvironment(std::move(options))) {}
 
-absl::Status Link::Call(Connection::Rpc rpc) {
-  const absl::Time deadline = absl::Now() + options_.timeout;
+absl::Status Link::Call(Connection::Rpc rpc, absl::Time deadline) {
+  deadline = std::min(deadline, absl::Now() + options_.timeout);
   OPKILN_ASSIGN_OR_RETURN(auto connection, Connect(deadline, /*broken=*/nullptr));
   if (!is_per_user() && !has_answered_ && connection->Reach(deadline)) NoteAnswer();
   absl::Status earlier;
@@ -88,6 +88,11 @@ const absl::StatusOr<BundleIndex>& Link::bundle() {
     if (!options_.bundle.empty()) bundle_ = BundleIndex::Read(options_.bundle);
   });
   return bundle_;
+}
+
+const absl::StatusOr<std::unique_ptr<LocalCache>>& Link::local_cache() {
+  std::call_once(local_cache_is_open_, [this] { local_cache_ = LocalCache::Open(options_); });
+  return local_cache_;
 }
 
 absl::StatusOr<std::shared_ptr<const Connection>> Link::Connect(absl::Time deadline,

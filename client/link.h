@@ -10,6 +10,7 @@
 #include "client/bundle_index.h"
 #include "client/client.h"
 #include "client/connection.h"
+#include "client/local_cache.h"
 
 namespace opkiln::client {
 
@@ -17,15 +18,16 @@ namespace opkiln::client {
 // RESOURCE_EXHAUSTED means a full queue.
 bool MayPass(const absl::Status& error);
 
-// The way to kernels: a bundle, and a fixed address or whichever per-user server runs at the time.
-// Thread-safe.
+// The way to kernels: a bundle, the node-local cache, and a fixed address or whichever per-user
+// server runs at the time. Thread-safe.
 class Link {
  public:
   explicit Link(ClientOptions options);
 
-  // Runs `rpc` again after a failure that may pass, until the timeout. A server that has never
-  // answered gets only the few seconds of gRPC's own retries, since its address may be wrong.
-  absl::Status Call(Connection::Rpc rpc);
+  // Runs `rpc` again after a failure that may pass, until the timeout or the deadline. A server
+  // that has never answered gets only the few seconds of gRPC's own retries, since its address may
+  // be wrong.
+  absl::Status Call(Connection::Rpc rpc, absl::Time deadline = absl::InfiniteFuture());
   absl::Status CallOnce(Connection::Rpc rpc);
   void NoteAnswer() { has_answered_ = true; }
 
@@ -33,6 +35,8 @@ class Link {
 
   // Read on first use. Empty if the options name none.
   const absl::StatusOr<BundleIndex>& bundle();
+  // Opened on first use.
+  const absl::StatusOr<std::unique_ptr<LocalCache>>& local_cache();
 
  private:
   bool is_per_user() const { return options_.address.empty(); }
@@ -43,6 +47,8 @@ class Link {
   std::atomic<bool> has_answered_ = false;
   std::once_flag bundle_is_read_;
   absl::StatusOr<BundleIndex> bundle_ = BundleIndex();
+  std::once_flag local_cache_is_open_;
+  absl::StatusOr<std::unique_ptr<LocalCache>> local_cache_;
   absl::Mutex mutex_;
   std::shared_ptr<const Connection> connection_ ABSL_GUARDED_BY(mutex_);
 };

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
@@ -13,6 +14,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "base/file.h"
 #include "base/status_macros.h"
 #include "client/daemon.h"
@@ -27,6 +29,8 @@ constexpr std::string_view kOwnerLock = "server.sock.owner";  // Held by the ser
 constexpr std::string_view kStartLock = "start.lock";  // Held by whoever starts or stops one.
 constexpr std::string_view kLog = "server.log";
 constexpr std::string_view kFingerprintNote = "fingerprint";
+
+constexpr absl::Duration kFingerprintPatience = absl::Seconds(10);
 
 using SharedHome = std::shared_ptr<const Home>;
 
@@ -143,6 +147,13 @@ absl::StatusOr<std::string> StartUserServer(const ClientOptions& options, absl::
   OPKILN_RETURN_IF_ERROR(ConnectToUserServer(options, deadline).status());
   OPKILN_ASSIGN_OR_RETURN(const Home home, Home::Open(options.home));
   return home.PathOf(kSocket);
+}
+
+absl::StatusOr<std::string> InstalledFingerprint(const ClientOptions& options, const Home& home) {
+  const std::optional<std::string> program = ServerProgram(options);
+  if (!program) return absl::NotFoundError("opkiln-server is not installed");
+  return FingerprintOf(*program, home,
+                       absl::Now() + std::min(options.timeout, kFingerprintPatience));
 }
 
 absl::Status StopUserServer(const ClientOptions& options, absl::Time deadline) {

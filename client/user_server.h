@@ -12,6 +12,7 @@
 #include "absl/time/time.h"
 #include "client/client.h"
 #include "client/connection.h"
+#include "client/home.h"
 
 namespace opkiln::client {
 
@@ -20,6 +21,9 @@ absl::StatusOr<Connection> ConnectToUserServer(const ClientOptions& options, abs
 
 // The same, for a client that dials by itself. Returns the socket's path.
 absl::StatusOr<std::string> StartUserServer(const ClientOptions& options, absl::Time deadline);
+
+// Of the opkiln-server that these options would start.
+absl::StatusOr<std::string> InstalledFingerprint(const ClientOptions& options, const Home& home);
 
 // Returns when no server is left in the folder.
 absl::Status StopUserServer(const ClientOptions& options, absl::Time deadline);

@@ -44,7 +44,8 @@ absl::StatusOr<Printed> Run(std::vector<std::string> command, std::string_view i
     if (!stream.valid()) return absl::ErrnoToStatus(errno, "memfd_create");
     posix_spawn_file_actions_adddup2(&actions, stream.get(), number++);
   }
-  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+  for (int file = HighestDescriptor(); file > STDERR_FILENO; --file)
+    posix_spawn_file_actions_addclose(&actions, file);
   OPKILN_RETURN_IF_ERROR(WriteFile(PathOf(streams[STDIN_FILENO]), {input}));
 
   std::vector<char*> words(command.size() + 1);

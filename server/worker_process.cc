@@ -32,11 +32,10 @@ absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Spawn(const Worker
     posix_spawn_file_actions_destroy(&files);
     posix_spawnattr_destroy(&attributes);
   };
-  // The worker gets none of the server's sockets, locks or stdout.
+  // The worker must not hold the server's stdout. It closes the other descriptors itself.
   posix_spawn_file_actions_adddup2(&files, theirs.get(), kWorkerChannelFd);
   posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
-  posix_spawn_file_actions_addclosefrom_np(&files, kWorkerChannelFd + 1);
   // In a process group of its own, it is spared the Ctrl-C that makes the server finish its calls.
   sigset_t none;
   sigemptyset(&none);

@@ -7,7 +7,6 @@ import os
 import re
 import subprocess
 import sys
-import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -69,8 +68,8 @@ def compiler_flags() -> list[str]:
         f"--gcc-toolchain={prefix}",
         f"--sysroot={prefix}/x86_64-conda-linux-gnu/sysroot",
         f"-isystem{prefix}/include",
-        f"-isystem{sysconfig.get_path('include')}",
-        f"-isystem{sysconfig.get_path('purelib')}/nanobind/include",
+        f"-isystem{prefix}/include/python3.12",
+        f"-isystem{prefix}/lib/python3.12/site-packages/nanobind/include",
         "-I.",
         *(f"-isystem{root}" for root in INCLUDE_ROOTS[1:]),
     ]
@@ -81,11 +80,7 @@ def tidy_one(source: Path, cache: Path) -> bool:
     flags = compiler_flags()
     configs = [folder / ".clang-tidy" for folder in source.parents]
     # These pin clang-tidy and every header from outside the project.
-    pins = [
-        Path("tools/linters.yml"),
-        Path("environment.yml"),
-        Path("tools/python-requirements.txt"),
-    ]
+    pins = [Path("tools/linters.yml"), Path("environment.yml")]
     inputs = [*pins, *filter(Path.is_file, configs), *with_includes(source)]
     contents = [(str(file), file.read_bytes()) for file in inputs]
     receipt = cache / hashlib.sha256(repr((flags, contents)).encode()).hexdigest()

@@ -1,18 +1,17 @@
 #!/usr/bin/env bash
-# usage: package.sh FOLDER PROGRAM...
+# usage: package.sh FOLDER WHEEL
 #
-# Makes FOLDER a conda channel with the programs, and puts the wheel in it.
+# Makes FOLDER a conda channel with the wheel's programs and libraries, and puts the wheel in it.
 set -euo pipefail
 
 folder=$1
-shift
-OPKILN_STAGE=$(mktemp -d)
-OPKILN_VERSION=$(sed -n 's/^version = "\(.*\)"$/\1/p' pyproject.toml)
-export OPKILN_STAGE OPKILN_VERSION
-trap 'rm -rf "$OPKILN_STAGE"' EXIT
+wheel=$2
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
 
-install -D -t "$OPKILN_STAGE/bin" "$@"
-patchelf --force-rpath --set-rpath "\$ORIGIN/../lib" "$OPKILN_STAGE"/bin/*
+pip install --quiet --no-deps --no-compile --target "$scratch" "$wheel"
+IFS=- read -r _ OPKILN_VERSION _ <<<"${wheel##*/}"
+export OPKILN_STAGE=$scratch/opkiln OPKILN_VERSION
 rattler-build build --quiet --recipe deploy/conda/recipe.yaml --output-dir "$folder" --no-include-recipe
-pip wheel --quiet --no-build-isolation --no-deps -w "$folder" .
+cp "$wheel" "$folder"
 ls "$folder"/*.whl "$folder"/*/*.conda

@@ -7,6 +7,7 @@ cc_binary(
     deps = [
         ":commands",
         "//client",
+        "//client/relay",
         "@conda//:absl",
         "@conda//:cli11",
     ],

@@ -9,13 +9,10 @@ namespace opkiln::cli {
 
 absl::Status CompileCommand(const client::Client& client, const Flags& flags) {
   OPKILN_ASSIGN_OR_RETURN(const auto source, client::GraphSource::FromFile(flags.file));
-  const bool saves = !flags.artifact_path.empty();
-  OPKILN_ASSIGN_OR_RETURN(
-      const client::CompiledKernel kernel,
-      client.Compile(source, {.target = flags.target,
-                              .omit_artifact = !saves && flags.code_path.empty(),
-                              .tile = flags.tile}));
-  if (saves) OPKILN_RETURN_IF_ERROR(WriteFile(flags.artifact_path, {kernel.artifact}));
+  OPKILN_ASSIGN_OR_RETURN(const client::CompiledKernel kernel,
+                          client.Compile(source, {.target = flags.target, .tile = flags.tile}));
+  if (!flags.artifact_path.empty())
+    OPKILN_RETURN_IF_ERROR(WriteFile(flags.artifact_path, {kernel.artifact}));
   if (!flags.code_path.empty()) {
     const auto artifact = runtime::ReadArtifact(kernel.artifact);
     if (!artifact.ok()) return client::ToAbslStatus(artifact.status());

@@ -12,6 +12,7 @@
 #include "absl/strings/str_format.h"
 #include "client/cli/commands.h"
 #include "client/client.h"
+#include "client/relay/relay.h"
 
 namespace opkiln::cli {
 namespace {
@@ -69,6 +70,8 @@ class CommandLine {
         .add_flag("--json", flags_.json, "Print one JSON list");
     AddJsonFlag(Add("status", "Describe the server and its cache", StatusCommand));
     Add("stop", "Stop the per-user server", StopCommand);
+    // For the Python package alone. An empty group hides it from the help.
+    app_.add_subcommand("relay")->group("")->callback(relay::Serve);
   }
 
   int Run(int argc, char** argv) {

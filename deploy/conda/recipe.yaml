@@ -1,4 +1,5 @@
-# `./dev package` builds the programs first. The libraries are those of environment.yml.
+# `./dev package` builds the wheel first. Its programs bring their own libraries, so that they tie an
+# environment to no version of protobuf or Abseil.
 package:
   name: opkiln
   version: ${{ env.get("OPKILN_VERSION") }}
@@ -7,19 +8,13 @@ source:
   path: ${{ env.get("OPKILN_STAGE") }}
 
 build:
-  script: cp -r bin "$PREFIX"
+  script: cp -r bin lib "$PREFIX"
   dynamic_linking:
     binary_relocation: false
 
 requirements:
   run:
-    - libgrpc 1.78.1.*
-    - libhiredis 1.3.*
-    - libllvm21 21.1.8.*
-    - libstdcxx >=16
-    - openssl 3.*
-    - prometheus-cpp 1.3.0.*
-    - rocksdb 11.8.1.*
+    - __glibc >=2.28
 
 about:
   summary: A compile service for fused tensor operators

@@ -5,6 +5,8 @@ COPY . /source
 RUN /source/dev install /opt/opkiln
 
 FROM debian:12-slim
+RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates \
+    && rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/opkiln /opt/opkiln
 # A fresh volume takes this folder's owner.
 RUN install -d -o 65532 -g 65532 /var/lib/opkiln

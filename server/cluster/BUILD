@@ -35,6 +35,7 @@ cc_library(
         ":options",
         "//base:owned",
         "//base:status_macros",
+        "//base:system_roots",
         "@conda//:absl",
         "@conda//:hiredis",
         "@conda//:ssl",

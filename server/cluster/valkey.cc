@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/owned.h"
 #include "base/status_macros.h"
+#include "base/system_roots.h"
 
 namespace opkiln::cluster {
 namespace {
@@ -85,10 +86,9 @@ class Valkey::Connection {
     const Owned<SSL_CTX, SSL_CTX_free> settings(SSL_CTX_new(TLS_client_method()));
     SSL_CTX* const raw = settings.get();
     SSL_CTX_set_verify(raw, SSL_VERIFY_PEER, nullptr);
-    const int trusts = options.tls_ca.empty()
-                           ? SSL_CTX_set_default_verify_paths(raw)
-                           : SSL_CTX_load_verify_file(raw, options.tls_ca.c_str());
-    if (trusts != 1) return TlsFailure();
+    OPKILN_ASSIGN_OR_RETURN(const std::string roots,
+                            options.tls_ca.empty() ? SystemRootsPath() : options.tls_ca);
+    if (SSL_CTX_load_verify_file(raw, roots.c_str()) != 1) return TlsFailure();
     if (!options.tls_cert.empty() &&
         (SSL_CTX_use_certificate_chain_file(raw, options.tls_cert.c_str()) != 1 ||
          SSL_CTX_use_PrivateKey_file(raw, options.tls_key.c_str(), SSL_FILETYPE_PEM) != 1))

@@ -97,6 +97,7 @@ int main(int argc, char** argv) {
   if (argc != 3 || argv[1] != opkiln::kWorkerChildFlag) return opkiln::JoinCluster(argc, argv);
   // For a worker that is stuck. If the server is gone already, the closed channel tells.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
+  opkiln::CloseDescriptorsAbove(opkiln::kWorkerChannelFd);  // The server's sockets and locks.
 
   absl::InitializeLog();
   absl::InitializeSymbolizer(argv[0]);

@@ -149,7 +149,7 @@ Json RunCrowd(const Flags& flags) {
   std::vector<std::vector<double>> times(flags.count);
   const absl::Time end = absl::Now() + absl::Seconds(flags.seconds);
   const auto act = [&](int number) {
-    const client::Client client({.address = flags.server});
+    const client::Client client({.address = flags.server, .local_cache_mib = 0});
     for (std::minstd_rand random(number + 1); absl::Now() < end;) {
       absl::SleepFor(absl::Milliseconds(random() % 1000));
       const int n = random() % 50 == 0 ? fresh++ : static_cast<int>(random() % flags.graphs);

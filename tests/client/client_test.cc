@@ -38,6 +38,23 @@ class ClientTest : public testing::Test {
   Client client{options};
 };
 
+TEST_F(ClientTest, TheNodeLocalCacheTellsTargetsAndTilesApartAndNeedsNoServer) {
+  const GraphSource source("input x: f32[64, 64]; input y: f32[64, 64]; assign y = x * y");
+  const CompileOptions tiled = {.tile = {8, 64}};
+  const CompiledKernel first = *client.Compile(source, tiled);
+  ASSERT_EQ(client.StopServer(), absl::OkStatus());
+
+  const CompiledKernel again =
+      *Client(options).Compile(source, {.tile = tiled.tile, .offline = true});
+  EXPECT_EQ(again.artifact, first.artifact);
+  EXPECT_EQ(again.target, first.target);
+  EXPECT_EQ(again.parameters[1].argument, first.parameters[1].argument);
+  for (const CompileOptions& other : {CompileOptions{.offline = true},
+                                      {.target = "sm_90", .tile = tiled.tile, .offline = true}}) {
+    EXPECT_EQ(client.Compile(source, other).status().code(), absl::StatusCode::kUnavailable);
+  }
+}
+
 TEST_F(ClientTest, CallsAKernelInEachRequestsOwnTerms) {
   const GraphSource first("input a, b: f32[3]\noutput d = a - b\noutput p = a * b");
   const GraphSource second("input v, u: f32[3]\noutput product = u * v\noutput rest = u - v");

@@ -247,8 +247,11 @@ TEST_F(CommandsTest, UsesANamedServerAndNeverStartsItsOwn) {
   EXPECT_EQ(JsonField(status, "pid"), std::to_string(server.pid()));
   EXPECT_EQ(JsonField(status, "compiles"), "1");
   EXPECT_EQ(Shell("opkiln stop --server " + server.address()).exit_code, 1);
-  Fails("opkiln --server unix:absent.sock compile g.okg", 1, "the server at unix:absent.sock");
-  EXPECT_FALSE(exists(PathOf("home")));
+  Succeeds("opkiln --server unix:absent.sock compile g.okg");  // From the node-local cache.
+  Fails("OPKILN_LOCAL_CACHE_MIB=0 opkiln --server unix:absent.sock compile g.okg", 1,
+        "the server at unix:absent.sock");
+  Fails("OPKILN_LOCAL_CACHE_MIB=1G opkiln compile g.okg", 1, "OPKILN_LOCAL_CACHE_MIB");
+  EXPECT_FALSE(exists(PathOf("home/server.log")));
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 import pickle
 import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -183,26 +182,8 @@ def test_the_per_user_server_starts_itself(monkeypatch, tmp_path):
         subprocess.run(["opkiln", "stop"], check=True)
 
 
-def test_without_a_server_it_says_how_to_get_one(monkeypatch, tmp_path):
-    monkeypatch.delenv("OPKILN_SERVER")
-    monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(opkiln.ServerError, match=r"OPKILN_SERVER.*\./dev install"):
-        opkiln.Client().compile(AXPY)
-
-
 @pytest.mark.parametrize("text", ["10s", "-1", "nan"])
 def test_a_bad_setting_is_named(monkeypatch, text):
     monkeypatch.setenv("OPKILN_TIMEOUT", text)
     with pytest.raises(ValueError, match="OPKILN_TIMEOUT"):
         opkiln.Client()
-
-
-def test_neither_grpc_nor_a_child_stays_with_the_caller():
-    script = f"""if True:
-        import sys, opkiln
-        opkiln.Client().compile({AXPY!r})
-        assert not any(name.startswith(("grpc", "google", "torch")) for name in sys.modules)
-        print("done")
-    """
-    # This returns only when the relay has closed its copy of the pipe.
-    assert subprocess.check_output([sys.executable, "-c", script], timeout=60) == b"done\n"

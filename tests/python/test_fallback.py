@@ -32,7 +32,7 @@ def test_without_a_server_it_runs_eagerly_and_warns_once(idle_server):
 
 
 def test_strict_mode_raises(idle_server):
-    with pytest.raises(Exception, match=f"no result from {idle_server.address}"):
+    with pytest.raises(Exception, match=f"no result from the server at {idle_server.address}"):
         compiled(function)(leaf(4, 4))
 
 

@@ -101,7 +101,8 @@ TEST_F(KillTest, AClientThatComesDuringALongDrainWaitsForTheSuccessor) {
   kill(server_->pid(), SIGTERM);
   ASSERT_TRUE(Eventually([&] { return absl::IsUnavailable(calls_->Fetch("").status()); }));
   auto kernel = std::async(std::launch::async, [&] {
-    return client::Client({.address = address}).Compile(client::GraphSource(NumberedGraph(1)));
+    return client::Client({.address = address, .local_cache_mib = 0})
+        .Compile(client::GraphSource(NumberedGraph(1)));
   });
   EXPECT_EQ(server_->AwaitExit(), 0);
   Start(address);
@@ -114,7 +115,7 @@ TEST_F(KillTest, ColdClientsGetTheirKernelsThroughARestart) {
   PauseWorker(*calls_);
   for (int n = 0; n < kClients; ++n) {
     kernels.push_back(std::async(std::launch::async, [n, address = server_->address()] {
-      return client::Client({.address = address})
+      return client::Client({.address = address, .local_cache_mib = 0})
           .Compile(client::GraphSource(NumberedGraph(n)), {.target = "x86-64-v3"});
     }));
   }

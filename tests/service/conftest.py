@@ -42,7 +42,9 @@ def graphs(tmp_path):
 @pytest.fixture(scope="session")
 def next_release(tmp_path_factory):
     """The command of a server whose compiler has another fingerprint."""
-    folder = tmp_path_factory.mktemp("release")
+    folder = tmp_path_factory.mktemp("release") / "bin"
+    folder.mkdir()
+    folder.with_name("lib").symlink_to(Path(shutil.which("opkiln-server")).parents[1] / "lib")
     fingerprint = subprocess.check_output(["opkiln-server", "--fingerprint"]).strip()
     for name in ("opkiln-server", "opkiln-worker"):
         program = Path(shutil.which(name)).read_bytes()

@@ -87,6 +87,24 @@ def test_the_environment_names_the_files(server, refusal, monkeypatch):
     assert refusal() is None
 
 
+def test_without_an_authority_the_systems_are_trusted(server, monkeypatch):
+    server.start(*TLS)
+    monkeypatch.delenv("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", raising=False)
+    server.address = f"tls://{server.address}"
+    assert "no result from" in server.call("status", "--timeout=2").stderr
+    monkeypatch.setenv("SSL_CERT_FILE", "ca.pem")
+    assert server.call("status").returncode == 0
+
+
+def test_a_renewed_token_is_read_again(server, tmp_path):
+    server.start("--token-file", "tokens")
+    token = tmp_path / "token"
+    client = opkiln.Client(server.address, credentials=opkiln.Credentials(token_file=token))
+    for name, kind in [("stranger", opkiln.ServerError), ("job", opkiln.CompiledKernel)]:
+        token.write_text(TOKENS[name])
+        assert isinstance(client.fetch([graph(0)])[0], kind)
+
+
 def test_a_token_goes_in_clear_only_to_plain_loopback(server, refusal):
     server.start("--token-file", "tokens")
     assert refusal(token_file="job") is None

@@ -75,7 +75,6 @@ void AdviseHugePages(uintptr_t address, size_t bytes) {
 }
 
 void Define(nb::module_& module) {
-  module.attr("ABI_VERSION") = abi::kAbiVersion;
   module.def("host_target", [] { return ValueOrRaise(runtime::HostTarget()); });
   module.def("advise_huge_pages", AdviseHugePages);
   module.def("fill_keep_mask", FillKeepMask, nb::arg().noconvert(), nb::arg(), nb::arg());

@@ -21,10 +21,10 @@ from opkiln.errors import (
 from opkiln.gpu import check_gpus
 from opkiln.graph import Graph, assign, trace
 from opkiln.kernel import Kernel
-from opkiln.origins import Credentials
-from opkiln.request import VERSION as __version__  # noqa: N811
+from opkiln.settings import Credentials
 from opkiln.value import Value
 
+__version__ = "0.2.0"
 __all__ = [
     "ArgumentError",
     "ArtifactError",

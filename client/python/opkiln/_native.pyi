@@ -1,6 +1,5 @@
 from collections.abc import Callable, Sequence
 
-ABI_VERSION: int
 GPU_ALIGNMENT: int
 
 def host_target() -> str: ...

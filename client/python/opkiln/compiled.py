@@ -5,7 +5,6 @@ import json
 from dataclasses import asdict, dataclass
 
 from opkiln.errors import ArtifactError
-from opkiln.request import VERSION
 
 _HEADER = b"opkiln kernel 1"
 
@@ -29,13 +28,12 @@ class CompiledKernel:
     cache_hit: bool
 
     def encode(self) -> bytes:
-        """docs/python.md describes the bytes."""
+        """As a file of the node-local cache, which docs/client.md describes."""
         fields = {
             "key": self.key,
             "digest": self.digest,
             "inputs": [asdict(parameter) for parameter in self.inputs],
             "outputs": [asdict(parameter) for parameter in self.outputs],
-            "release": VERSION,
         }
         body = json.dumps(fields).encode() + b"\n" + self.artifact
         return _prefix(body) + b"\n" + body
@@ -46,17 +44,16 @@ class CompiledKernel:
         if prefix != _prefix(body):
             raise ArtifactError("the stored kernel is damaged, or of an unknown version")
         line, _, artifact = body.partition(b"\n")
+        return CompiledKernel.from_json(line, artifact, cache_hit=True)
+
+    @staticmethod
+    def from_json(line: bytes, artifact: bytes, cache_hit: bool) -> "CompiledKernel":
         fields = json.loads(line)
         inputs, outputs = (
             tuple(Parameter(**item | {"shape": tuple(item["shape"])}) for item in fields[kind])
             for kind in ("inputs", "outputs")
         )
-        return CompiledKernel(fields["key"], fields["digest"], inputs, outputs, artifact, True)
-
-
-def is_of_this_release(data: bytes) -> bool:
-    """Of bytes that `decode` has taken."""
-    return bool(json.loads(data.split(b"\n", 2)[1]).get("release") == VERSION)
+        return CompiledKernel(fields["key"], fields["digest"], inputs, outputs, artifact, cache_hit)
 
 
 def _prefix(body: bytes) -> bytes:

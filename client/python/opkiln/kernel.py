@@ -120,7 +120,7 @@ def _cpu_allocator(inputs: list[object]) -> _Empty:
 
 def _aligned_array(shape: list[int], dtype: str) -> object:
     """Kernels stream large results past the caches only if they start on a line."""
-    import numpy as np  # Here, so that the relay process starts without it.
+    import numpy as np  # Here, so that a job which only fetches kernels starts sooner.
 
     if dtype == "bfloat16":
         raise ArgumentError("NumPy has no bf16; pass PyTorch tensors, or DLPack ones as `out`")

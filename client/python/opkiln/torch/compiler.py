@@ -9,14 +9,9 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.exc import RestartAnalysis
 from torch.fx import GraphModule
 
-from opkiln import relay
+from opkiln import relay_process
 from opkiln.torch import agreement, fallback, reporting
-from opkiln.torch.assumptions import (
-    Assumptions,
-    WrongTraceError,
-    has_partial_views,
-    remake_detached_results_from_strides,
-)
+from opkiln.torch.assumptions import Assumptions, WrongTraceError, has_partial_views
 from opkiln.torch.channels_last import store_channels_last
 from opkiln.torch.decompositions import decompositions
 from opkiln.torch.dependencies import Dependencies
@@ -26,6 +21,7 @@ from opkiln.torch.options import Options
 from opkiln.torch.region import Region
 from opkiln.torch.rewrite import Runner, boxed, rewrite
 from opkiln.torch.split import split_passes
+from opkiln.torch.workarounds import gradient_layouts, remake_detached_results_from_strides
 
 
 class _CompileError(Exception):
@@ -41,10 +37,11 @@ def backend(
 ) -> Callable[..., Any]:
     """What `backend="opkiln"` names. Dynamo's own graph, `module`, runs as eager mode does."""
     settings = Options.of(options or {})
-    relay.prepare()
+    relay_process.prepare()
     try:
         assumptions = Assumptions(module, example_inputs)
-        compiled = _trace_and_compile(module, example_inputs, settings, assumptions)
+        with gradient_layouts(module):
+            compiled = _trace_and_compile(module, example_inputs, settings, assumptions)
     except RestartAnalysis:
         raise
     except _CompileError as error:

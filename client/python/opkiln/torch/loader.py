@@ -12,7 +12,7 @@ from opkiln.compiled import CompiledKernel
 from opkiln.errors import ArtifactError, Error, GraphError, ServerError
 from opkiln.graph import Graph
 from opkiln.kernel import load
-from opkiln.origins import Server
+from opkiln.settings import Settings
 from opkiln.torch import agreement
 from opkiln.torch.devices import target_for
 from opkiln.torch.fallback import warn
@@ -23,7 +23,7 @@ Results = Sequence[CompiledKernel | Error]
 
 
 # The servers whose last call failed, and when to try each again. No graph waits for one of these.
-_outages: dict[Server, float] = {}
+_outages: dict[Settings, float] = {}
 _loaders: weakref.WeakSet["Loader"] = weakref.WeakSet()
 
 
@@ -38,7 +38,7 @@ class Loader:
 
     def load(self) -> None:
         """Waits for one deadline at most. What is missing is fetched later, off this thread."""
-        is_down = self._client.server in _outages and not self._options.strict
+        is_down = self._client.settings in _outages and not self._options.strict
         failure = self._install(self._fetch(offline=is_down))
         if failure and not is_down:
             self._note_outage()
@@ -119,10 +119,10 @@ class Loader:
                 raise result
 
     def _note_outage(self) -> None:
-        _outages[self._client.server] = time.monotonic() + self._options.retry_seconds
+        _outages[self._client.settings] = time.monotonic() + self._options.retry_seconds
 
     def _retry_if_due(self) -> None:
-        is_due = time.monotonic() >= _outages.get(self._client.server, -math.inf)
+        is_due = time.monotonic() >= _outages.get(self._client.settings, -math.inf)
         if is_due and self._pending and self._retrying.acquire(blocking=False):
             threading.Thread(target=self._retry, name="opkiln retry", daemon=True).start()
 
@@ -131,7 +131,7 @@ class Loader:
             if self._install(self._fetch()):
                 self._note_outage()
             else:
-                _outages.pop(self._client.server, None)
+                _outages.pop(self._client.settings, None)
         finally:
             self._retrying.release()
 

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from opkiln.client import Client, number_setting
+from opkiln.client import Client
+from opkiln.settings import number_setting
 
 _NAMES = ("server", "timeout", "retry", "record", "strict", "eager_random", "report")
 _DEFAULT_RETRY = 30

@@ -1,1 +1,0 @@
-"""What runs in the relay process, which alone loads gRPC and protobuf. relay.py says why."""

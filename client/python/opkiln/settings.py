@@ -1,0 +1,62 @@
+"""Where a client looks for kernels, from its arguments and the environment."""
+
+import math
+import os
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+FilePath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Credentials:
+    """Each is a file's path. One that is absent stands for the variable beside it."""
+
+    tls_ca: FilePath | None = None  # OPKILN_TLS_CA. It or a certificate turns TLS on.
+    tls_cert: FilePath | None = None  # OPKILN_TLS_CERT
+    tls_key: FilePath | None = None  # OPKILN_TLS_KEY
+    token_file: FilePath | None = None  # OPKILN_TOKEN_FILE
+
+    def with_environment(self) -> "Credentials":
+        names = (field.name for field in fields(self))
+        return Credentials(
+            *(path_setting(getattr(self, name), f"OPKILN_{name.upper()}") for name in names)
+        )
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The C++ client's options, with nothing left for it to take from the environment."""
+
+    address: str  # Empty for the per-user server.
+    home: Path
+    credentials: Credentials
+    bundle: Path | None
+    local_cache_mib: float
+
+    @property
+    def server_name(self) -> str:
+        return self.address or f"the per-user server (see {self.home / 'server.log'})"
+
+
+def home_path() -> Path:
+    """The per-user folder, on node-local disk."""
+    return Path(os.environ.get("OPKILN_HOME") or f"/var/tmp/opkiln-{os.geteuid()}").absolute()
+
+
+def path_setting(given: FilePath | None, variable: str) -> Path | None:
+    """Absolute, since the job may change its working directory."""
+    path = given or os.environ.get(variable, "").strip()
+    return Path(path).absolute() if path else None
+
+
+def number_setting(given: float | None, variable: str, default: float) -> float:
+    """The argument if there is one, or else the environment's value, or else the default."""
+    text = (os.environ.get(variable) or default) if given is None else given
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0 <= number <= 1e6:
+        raise ValueError(f"{variable} must be a number from 0 to 1000000, not {text!r}")
+    return number
