@@ -25,6 +25,10 @@ absl::Status Unusable(const std::string& path, int error) {
       "cannot use the folder ", path, ": ", std::generic_category().message(error), kAdvice));
 }
 
+FileDescriptor OpenFolder(const std::string& path) {
+  return FileDescriptor(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+}
+
 absl::Status CheckPrivate(const std::string& path, const FileDescriptor& folder) {
   struct stat info{};
   struct stat link{};  // In a shared folder, someone else may have left a link under our name.
@@ -71,12 +75,16 @@ absl::StatusOr<Home> Home::Open(std::string path) {
   std::error_code error;
   std::filesystem::path absolute = std::filesystem::absolute(path, error);
   if (!absolute.has_filename()) absolute = absolute.parent_path();
-  if (!error) std::filesystem::create_directories(absolute.parent_path(), error);
   if (error) return Unusable(path, error.value());
   path = absolute;
-  if (mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) return Unusable(path, errno);
-  FileDescriptor folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!folder.valid()) return Unusable(path, errno);
+  FileDescriptor folder = OpenFolder(path);
+  if (!folder.valid()) {
+    std::filesystem::create_directories(absolute.parent_path(), error);
+    if (error) return Unusable(path, error.value());
+    if (mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) return Unusable(path, errno);
+    folder = OpenFolder(path);
+    if (!folder.valid()) return Unusable(path, errno);
+  }
   OPKILN_RETURN_IF_ERROR(CheckPrivate(path, folder));
   return Home(std::move(path), std::move(folder));
 }

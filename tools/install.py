@@ -15,8 +15,8 @@ TOOLCHAIN = Path(os.environ["CONDA_PREFIX"])
 COMPILED_IN = ("cli11", "llvmdev", "nanobind", "nlohmann_json")
 
 # The C++ library is newer than an old system's. Under names of its own, it cannot be mixed up with
-# one that LD_PRELOAD brings, and auditwheel sees that the system's is not needed. The loader compares
-# a version's stored hash and its name, so renaming both sides keeps them matched.
+# one that LD_PRELOAD brings, and auditwheel sees that the system's is not needed. The loader
+# compares a version's stored hash and its name, so renaming both sides keeps them matched.
 PRIVATE_NAMES = {
     b"libstdc++.so.6\0": b"libopkc++.so.6\0",
     b"GLIBCXX_3.4": b"OPKNCXX_3.4",

@@ -1,4 +1,4 @@
-"""Adds the programs and the native modules to the wheel. `./dev` builds them, as it does for all."""
+"""Adds the programs and the native modules to the wheel. `./dev` builds them."""
 
 import contextlib
 import itertools

@@ -1,4 +1,4 @@
-"""The commands that pip puts on PATH. Outside the package, so that they start without importing it."""
+"""The commands that pip puts on PATH. Outside the package, to start without importing it."""
 
 import os
 import signal

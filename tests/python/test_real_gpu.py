@@ -1,4 +1,4 @@
-"""Real CUDA tensors. Without a GPU, those that can are rehearsed on the CPU and the rest skipped."""
+"""Real CUDA tensors. Without a GPU, tests are rehearsed on the CPU if they can be."""
 
 import copy
 

@@ -7,11 +7,15 @@ from typing import Any
 from opkiln.errors import ArgumentError, GradientError
 
 
+def has_tensors(arrays: Iterable[object]) -> bool:
+    """The other functions require this of their arguments."""
+    torch = sys.modules.get("torch")
+    return torch is not None and any(isinstance(array, torch.Tensor) for array in arrays)
+
+
 def check_tensors(arguments: Iterable[tuple[str, Any]]) -> None:
     """Takes names and arrays. Raises if a kernel would miss something that a tensor carries."""
-    torch = sys.modules.get("torch")
-    if not torch:
-        return
+    torch = sys.modules["torch"]
     forward_ad = torch.autograd.forward_ad
     for name, array in arguments:
         if not isinstance(array, torch.Tensor):
@@ -32,7 +36,7 @@ def check_tensors(arguments: Iterable[tuple[str, Any]]) -> None:
 
 def note_writes(arrays: Iterable[Any]) -> None:
     """So that a backward pass which has saved one of them raises, and reads no changed values."""
-    if torch := sys.modules.get("torch"):
-        for array in arrays:
-            if isinstance(array, torch.Tensor) and not array.is_inference():
-                torch.autograd.graph.increment_version(array)
+    torch = sys.modules["torch"]
+    for array in arrays:
+        if isinstance(array, torch.Tensor) and not array.is_inference():
+            torch.autograd.graph.increment_version(array)

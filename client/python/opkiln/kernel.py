@@ -74,15 +74,23 @@ class Kernel:
             named["stream"], stream = stream, None
         arrays = self._in_order(inputs, named)
         outputs = [] if out is None else list(out) if isinstance(out, tuple | list) else [out]
-        autograd.check_tensors(zip(self._names, arrays + outputs, strict=False))
-        written = [*(arrays[i] for i in self._assigned), *outputs]
-        try:
+        if autograd.has_tensors(arrays + outputs):
+            self._launch_on_tensors(arrays, outputs, stream, allocates=out is None)
+        else:
             self._launch(arrays, outputs, stream, allocates=out is None)
+        return outputs[0] if len(outputs) == 1 else tuple(outputs) or None
+
+    def _launch_on_tensors(
+        self, arrays: list[object], outputs: list[object], stream: object, allocates: bool
+    ) -> None:
+        autograd.check_tensors(zip(self._names, arrays + outputs, strict=False))
+        written = [arrays[i] for i in self._assigned] + outputs
+        try:
+            self._launch(arrays, outputs, stream, allocates)
         except KernelError:
             autograd.note_writes(written)
             raise
         autograd.note_writes(written)
-        return outputs[0] if len(outputs) == 1 else tuple(outputs) or None
 
     def _launch(
         self, arrays: list[object], outputs: list[object], stream: object, allocates: bool
@@ -103,6 +111,8 @@ class Kernel:
             self._native.launch(arrays, on_cpu, _thread_pool(os.getpid()))
 
     def _in_order(self, inputs: Sequence[object], named: dict[str, object]) -> list[object]:
+        if not named and len(inputs) == len(self.inputs):
+            return list(inputs)
         rest = [parameter.name for parameter in self.inputs[len(inputs) :]]
         if unknown := [name for name in named if name not in rest]:
             raise ArgumentError(f"{unknown[0]!r} is not an input, or is given twice")
@@ -112,8 +122,8 @@ class Kernel:
 
 
 def _cpu_allocator(inputs: list[object]) -> _Empty:
-    torch = sys.modules.get("torch")
-    if torch and any(isinstance(array, torch.Tensor) for array in inputs):
+    if autograd.has_tensors(inputs):
+        torch = sys.modules["torch"]
         return lambda shape, dtype: torch.empty(shape, dtype=getattr(torch, dtype), device="cpu")
     return _aligned_array
 

@@ -74,14 +74,14 @@ def _socket_pair() -> tuple[socket.socket, socket.socket]:
 
 
 def _relay() -> _Relay:
-    global _running  # noqa: PLW0603
+    global _running
     with _lock:
         _running = _running or _Relay()
         return _running
 
 
 def _discard(relay: _Relay) -> None:
-    global _running  # noqa: PLW0603
+    global _running
     with _lock:
         if _running is relay:
             _running = None
@@ -115,7 +115,7 @@ def connection() -> Iterator[socket.socket]:
 
 
 def _close_sockets() -> None:
-    global _running  # noqa: PLW0603
+    global _running
     _running = None
     for inherited in list(_sockets):
         inherited.close()

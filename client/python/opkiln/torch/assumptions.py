@@ -111,7 +111,7 @@ class Assumptions:
     def _writes_overlap(self, inputs: Sequence[Any]) -> bool:
         if any(_may_overlap_itself(inputs[i]) for i in self._written):
             return True
-        # A write that autograd sees comes after the graph, and so ages what that saved of its storage.
+        # A write that autograd sees comes after the graph, and outdates what that saved.
         is_late = torch.is_grad_enabled() and any(inputs[i].requires_grad for i in self._written)
         addresses = _storage_addresses if self._addresses_inputs or is_late else _addresses
         ranges = sorted([(*addresses(inputs[i]), i in self._written) for i in self._offsets])

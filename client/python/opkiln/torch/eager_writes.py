@@ -31,7 +31,7 @@ def share_storage(a: Any, b: Any) -> bool:
     first, second = example_of(a), example_of(b)
     if first is None or second is None:
         return False
-    return first.untyped_storage()._cdata == second.untyped_storage()._cdata
+    return bool(first.untyped_storage()._cdata == second.untyped_storage()._cdata)
 
 
 def written_tensors(graph: Graph) -> Iterator[torch.Tensor]:

@@ -120,8 +120,9 @@ def has_hidden_equalities(tensors: Iterable[torch.Tensor]) -> bool:
 
     PyTorch then lets the two broadcast, but a request would spell them differently.
     """
-    sizes = (n for tensor in tensors for n in tensor.shape if isinstance(n, torch.SymInt))
-    hinted = {n.node.expr: n for n in sizes if n.node.hint is not None}
+    sizes: list[int | torch.SymInt] = [n for tensor in tensors for n in tensor.shape]
+    symbolic = [n for n in sizes if isinstance(n, torch.SymInt)]
+    hinted = {n.node.expr: n for n in symbolic if n.node.hint is not None}
     if any(not e.is_Atom and statically_known_true(n == n.node.hint) for e, n in hinted.items()):
         return True
     pairs = itertools.combinations(hinted.values(), 2)

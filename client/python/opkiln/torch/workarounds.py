@@ -28,7 +28,7 @@ def remake_detached_results_from_strides() -> None:
 
 
 def gradient_layouts(module: GraphModule) -> contextlib.AbstractContextManager[Any]:
-    """AOTAutograd copies a result's gradient into the result's strides, even if elements overlap."""
+    """AOTAutograd copies a result's gradient into the result's strides, even overlapping ones."""
     results = map(eager_writes.example_of, tree_leaves(module.graph.output_node().args))
     if any(y is not None and y.requires_grad and dense_order(y) is None for y in results):
         patch: contextlib.AbstractContextManager[Any] = config.patch(
