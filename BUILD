@@ -2,7 +2,7 @@
 genrule(
     name = "programs",
     srcs = [
-        "//client/cli:opkiln",
+        "//cli:opkiln",
         "//server:opkiln-server",
         "//server/worker:opkiln-worker",
     ],
@@ -13,4 +13,12 @@ genrule(
     ],
     cmd = "cp $(SRCS) $(RULEDIR)/bin",
     visibility = ["//visibility:public"],
+)
+
+package_group(
+    name = "testing",
+    packages = [
+        "//benchmarks/...",
+        "//tests/...",
+    ],
 )

@@ -32,3 +32,8 @@ cc_library(
     name = "store_words",
     hdrs = ["store_words.h"],
 )
+
+cc_library(
+    name = "device",
+    hdrs = ["device.h"],
+)

@@ -99,13 +99,13 @@ AsmParser MC BitReader Core Remarks BitstreamReader BinaryFormat TargetParser Su
                 "gtest",
             ],
             [],
-            ["@//tests:__subpackages__"],
+            ["@//:testing"],
         ),
         (
             "gtest_main",
             ["gmock_main"],
             [":gtest"],
-            ["@//tests:__subpackages__"],
+            ["@//:testing"],
         ),
         (
             "grpc",
@@ -116,6 +116,7 @@ AsmParser MC BitReader Core Remarks BitstreamReader BinaryFormat TargetParser Su
             ],
             [":protobuf"],
             ["@//%s:__subpackages__" % folder for folder in [
+                "benchmarks",
                 "client",
                 "proto",
                 "server",
@@ -128,7 +129,7 @@ AsmParser MC BitReader Core Remarks BitstreamReader BinaryFormat TargetParser Su
             [":grpc"],
             [
                 "@//server:__subpackages__",
-                "@//tests:__subpackages__",
+                "@//:testing",
             ],
         ),
         (
@@ -140,7 +141,7 @@ AsmParser MC BitReader Core Remarks BitstreamReader BinaryFormat TargetParser Su
             [],
             [
                 "@//server:__subpackages__",
-                "@//tests:__subpackages__",
+                "@//:testing",
             ],
         ),
         (
@@ -149,7 +150,7 @@ AsmParser MC BitReader Core Remarks BitstreamReader BinaryFormat TargetParser Su
             [],
             [
                 "@//cache:__subpackages__",
-                "@//tests:__subpackages__",
+                "@//:testing",
             ],
         ),
         (
@@ -163,7 +164,7 @@ AsmParser MC BitReader Core Remarks BitstreamReader BinaryFormat TargetParser Su
             [],
             [
                 "@//compiler/llvm:__pkg__",
-                "@//tests:__subpackages__",
+                "@//:testing",
             ],
         ),
     ]

@@ -1,8 +1,8 @@
 # The artifact cache. It knows nothing of graphs.
 
 package(default_visibility = [
+    "//:testing",
     "//server:__subpackages__",
-    "//tests:__subpackages__",
 ])
 
 cc_library(

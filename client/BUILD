@@ -1,9 +1,9 @@
 # The C++ client library. It knows nothing of graphs: importers run in the server.
 
 package(default_visibility = [
-    "//client/cli:__pkg__",
-    "//client/relay:__pkg__",
-    "//tests:__subpackages__",
+    "//:testing",
+    "//cli:__pkg__",
+    "//python/relay:__pkg__",
 ])
 
 cc_library(
@@ -40,7 +40,6 @@ cc_library(
     ],
     visibility = ["//visibility:public"],
     deps = [
-        ":bundle_file",
         ":daemon",
         ":home",
         "//abi:artifact",
@@ -50,6 +49,7 @@ cc_library(
         "//base:sha256",
         "//base:status_macros",
         "//base:system_roots",
+        "//bundle",
         "//client/runtime",
         "//proto:admin",
         "//proto:admin_grpc",
@@ -82,20 +82,5 @@ cc_library(
         "//base:file_descriptor",
         "//base:status_macros",
         "@conda//:absl",
-    ],
-)
-
-cc_library(
-    name = "bundle_file",
-    srcs = ["bundle_file.cc"],
-    hdrs = ["bundle_file.h"],
-    visibility = ["//visibility:public"],
-    deps = [
-        "//base:file",
-        "//base:sha256",
-        "//base:status_macros",
-        "//proto:bundle",
-        "@conda//:absl",
-        "@conda//:protobuf",
     ],
 )

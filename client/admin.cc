@@ -5,8 +5,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "bundle/bundle_file.h"
 #include "client/batch.h"
-#include "client/bundle_file.h"
 #include "client/link.h"
 #include "client/messages.h"
 

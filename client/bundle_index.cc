@@ -2,7 +2,7 @@
 
 #include "base/sha256.h"
 #include "base/status_macros.h"
-#include "client/bundle_file.h"
+#include "bundle/bundle_file.h"
 
 namespace opkiln::client {
 namespace {

@@ -20,7 +20,7 @@
 #include "base/file.h"
 #include "base/sha256.h"
 #include "base/status_macros.h"
-#include "client/bundle_file.h"
+#include "bundle/bundle_file.h"
 #include "client/home.h"
 #include "client/kernel_file.h"
 #include "client/user_server.h"

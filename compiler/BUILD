@@ -3,8 +3,8 @@ cc_library(
     srcs = ["compile.cc"],
     hdrs = ["compile.h"],
     visibility = [
+        "//:testing",
         "//server/worker:__pkg__",
-        "//tests:__subpackages__",
     ],
     deps = [
         "//abi:artifact",

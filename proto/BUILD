@@ -31,8 +31,8 @@ proto_cc_library(
         "opkiln/v1/service.proto",
     ],
     visibility = [
+        "//:testing",
         "//server:__subpackages__",
-        "//tests:__subpackages__",
     ],
     deps = [":service"],
 )
@@ -80,8 +80,8 @@ proto_cc_library(
         "opkiln/v1/worker.proto",
     ],
     visibility = [
+        "//:testing",
         "//server:__subpackages__",
-        "//tests:__subpackages__",
     ],
     deps = [":worker"],
 )

@@ -1,8 +1,8 @@
 # The server. server.cc puts these layers together.
 
 package(default_visibility = [
+    "//:testing",
     "//server:__subpackages__",
-    "//tests:__subpackages__",
 ])
 
 cc_binary(
@@ -358,8 +358,8 @@ cc_library(
         ":stockist",
         "//base:periodic",
         "//base:status_macros",
+        "//bundle",
         "//cache:disk_cache",
-        "//client:bundle_file",
         "//proto:bundle",
         "@conda//:absl",
     ],
@@ -422,9 +422,9 @@ cc_library(
         "//abi:artifact_codec",
         "//base:sha256",
         "//base:status_macros",
+        "//bundle",
         "//cache:disk_cache",
         "//cache:memory_tier",
-        "//client:bundle_file",
         "//compiler/import:bounded_parse",
         "//proto:admin_grpc",
         "//server/cluster:notice_board",

@@ -8,7 +8,7 @@
 #include "absl/functional/function_ref.h"
 #include "base/sha256.h"
 #include "base/status_macros.h"
-#include "client/bundle_file.h"
+#include "bundle/bundle_file.h"
 #include "compiler/import/bounded_parse.h"
 #include "opkiln/v1/admin.grpc.pb.h"
 
@@ -62,7 +62,7 @@ class AdminService final : public v1::Admin::Service {
               "a set's requests may take only half of --cache-size, and at most 1 GiB");
         }
         label = message.label();
-        *requests.add_entries()->mutable_request() = client::StoredForm(message.request());
+        *requests.add_entries()->mutable_request() = StoredForm(message.request());
       }
       const auto has_left = [context] { return context->IsCancelled(); };
       // A stream that broke ends as one that is whole does.

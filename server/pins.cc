@@ -8,7 +8,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "client/bundle_file.h"
+#include "bundle/bundle_file.h"
 #include "server/log.h"
 
 namespace opkiln {
@@ -89,7 +89,7 @@ absl::Status Pins::Adopt(const std::string& label, const v1::Bundle& requests) {
 absl::Status Pins::Save(const std::string& label, const v1::Bundle& requests) const {
   std::error_code ignored;  // The write fails too, and says why.
   fs::create_directory(folder_, ignored);
-  return client::WriteBundle(PathOf(label), requests);
+  return WriteBundle(PathOf(label), requests);
 }
 
 absl::Status Pins::Build(const std::string& label, Set& set, const Origin& origin,
@@ -137,7 +137,7 @@ std::vector<v1::PinnedSet> Pins::List() const {
 
 absl::StatusOr<v1::Bundle> Pins::RequestsOf(const std::string& label) const {
   const absl::MutexLock lock(summary_mutex_);
-  return summaries_.contains(label) ? client::ReadBundle(PathOf(label)) : v1::Bundle();
+  return summaries_.contains(label) ? ReadBundle(PathOf(label)) : v1::Bundle();
 }
 
 fs::path Pins::PathOf(const std::string& label) const {
@@ -151,7 +151,7 @@ Pins::Set Pins::Load(const std::string& label) const {
     Log(absl::LogSeverity::kError, "cannot use all of a pinned set",
         {{"label", label}, {"error", error.message()}});
   };
-  const absl::StatusOr<v1::Bundle> requests = client::ReadBundle(PathOf(label));
+  const absl::StatusOr<v1::Bundle> requests = ReadBundle(PathOf(label));
   if (!requests.ok()) {
     refuse(requests.status());
     return set;

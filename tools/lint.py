@@ -117,7 +117,7 @@ def format_files(files: list[Path]) -> dict[str, bool]:
 
 def lint_files(files: list[Path], cache: Path) -> dict[str, bool]:
     python = matching(files, PYTHON)
-    typed = [file for file in python if file.parts[0] != "tests"]
+    typed = [file for file in python if file.parts[0] not in ("tests", "benchmarks")]
     return {
         "clang-format": run("clang-format --dry-run --Werror", matching(files, CPP)),
         "buildifier": run("buildifier -mode=check -lint=warn", matching(files, STARLARK)),

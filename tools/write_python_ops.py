@@ -1,6 +1,6 @@
 """Prints the module opkiln.ops.
 
-usage: opkiln ops --json | write_python_ops.py > client/python/opkiln/ops.py
+usage: opkiln ops --json | write_python_ops.py > python/opkiln/ops.py
 """
 
 import json

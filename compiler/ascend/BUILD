@@ -34,8 +34,8 @@ cc_library(
         "source.h",
     ],
     visibility = [
+        "//:testing",
         "//compiler:__pkg__",
-        "//tests:__subpackages__",
     ],
     deps = [
         "//abi:artifact",

@@ -29,8 +29,8 @@ cc_library(
         "segments.h",
     ],
     visibility = [
+        "//:testing",
         "//compiler:__pkg__",
-        "//tests:__subpackages__",
     ],
     deps = [
         "//abi:artifact",

@@ -17,8 +17,8 @@ cc_library(
         "schedule.h",
     ],
     visibility = [
+        "//:testing",
         "//compiler:__pkg__",
-        "//tests:__subpackages__",
     ],
     deps = [
         "//abi:artifact",

@@ -1,8 +1,8 @@
 # From a graph to kernels: what is computed together, for any target.
 
 package(default_visibility = [
+    "//:testing",
     "//compiler:__subpackages__",
-    "//tests:__subpackages__",
 ])
 
 cc_library(

@@ -1,8 +1,8 @@
 package(default_visibility = [
-    "//client/cli:__subpackages__",
+    "//:testing",
+    "//cli:__subpackages__",
     "//compiler:__subpackages__",
     "//server:__subpackages__",
-    "//tests:__subpackages__",
 ])
 
 cc_library(

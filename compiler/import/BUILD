@@ -1,8 +1,8 @@
 USERS = [
-    "//client/cli:__subpackages__",
+    "//cli:__subpackages__",
     "//compiler:__subpackages__",
     "//server:__subpackages__",
-    "//tests:__subpackages__",
+    "//:testing",
 ]
 
 cc_library(

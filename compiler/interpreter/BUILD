@@ -3,9 +3,9 @@ cc_library(
     srcs = ["element.cc"],
     hdrs = ["element.h"],
     visibility = [
+        "//:testing",
         "//compiler/fusion:__pkg__",
         "//compiler/passes:__pkg__",
-        "//tests:__subpackages__",
     ],
     deps = [
         "//compiler/graph",
@@ -31,9 +31,9 @@ cc_library(
         "tensor.h",
     ],
     visibility = [
-        "//client/cli:__subpackages__",
+        "//:testing",
+        "//cli:__subpackages__",
         "//compiler/passes:__pkg__",
-        "//tests:__subpackages__",
     ],
     deps = [
         ":element",

@@ -1,7 +1,7 @@
 package(default_visibility = [
+    "//:testing",
     "//compiler:__subpackages__",
     "//server:__subpackages__",
-    "//tests:__subpackages__",
 ])
 
 cc_library(

@@ -1,6 +1,6 @@
 package(default_visibility = [
+    "//:testing",
     "//compiler:__subpackages__",
-    "//tests:__subpackages__",
 ])
 
 cc_library(

@@ -15,8 +15,8 @@ cc_library(
         "step_builder.h",
     ],
     visibility = [
+        "//:testing",
         "//compiler:__subpackages__",
-        "//tests:__subpackages__",
     ],
     deps = [
         "//abi:artifact",

@@ -1,8 +1,8 @@
 # The mathematics of one element, written once for all targets.
 
 package(default_visibility = [
+    "//:testing",
     "//compiler:__subpackages__",
-    "//tests:__subpackages__",
 ])
 
 cc_library(

@@ -3,9 +3,9 @@ cc_library(
     srcs = ["target.cc"],
     hdrs = ["target.h"],
     visibility = [
+        "//:testing",
         "//compiler:__subpackages__",
         "//server:__subpackages__",
-        "//tests:__subpackages__",
     ],
     deps = [
         "//abi:gpu_features",

@@ -1,7 +1,7 @@
 cc_binary(
     name = "first_kernel",
     srcs = ["first_kernel.cc"],
-    visibility = ["//tests:__subpackages__"],
+    visibility = ["//:testing"],
     deps = [
         "//client",
         "//client/runtime",

@@ -1,8 +1,8 @@
 # What joins servers and workers through Valkey. docs/cluster.md describes it.
 
 package(default_visibility = [
+    "//:testing",
     "//server:__subpackages__",
-    "//tests:__subpackages__",
 ])
 
 cc_library(

@@ -56,7 +56,7 @@ cc_library(
     ],
     hdrs = ["fingerprint.h"],
     visibility = [
+        "//:testing",
         "//server:__pkg__",
-        "//tests:__subpackages__",
     ],
 )

@@ -2,7 +2,7 @@
 #include <vector>
 
 #include "base/sha256.h"
-#include "client/cli/npy.h"
+#include "cli/npy.h"
 #include "client/runtime/kernel.h"
 #include "tests/e2e/cli_fixture.h"
 #include "tests/support/test_server.h"

@@ -1,6 +1,6 @@
 package(
     default_testonly = True,
-    default_visibility = ["//tests:__subpackages__"],
+    default_visibility = ["//:testing"],
 )
 
 cc_library(

@@ -15,7 +15,7 @@ cc_library(
         "sweep_test.cc",
     ],
     hdrs = ["machine_test.h"],
-    visibility = ["//tests:__subpackages__"],
+    visibility = ["//:testing"],
     deps = [
         "//compiler/graph:canonical",
         "//compiler/graph:text",

@@ -1,0 +1,70 @@
+#include <ranges>
+#include <set>
+#include <string_view>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+#include "base/status_macros.h"
+#include "cli/commands.h"
+#include "cli/report.h"
+
+namespace opkiln::cli {
+namespace {
+
+using Lines = std::vector<std::string_view>;
+
+absl::StatusOr<client::Explanation> KeyOf(const client::Client& client, const std::string& file,
+                                          const Flags& flags) {
+  OPKILN_ASSIGN_OR_RETURN(const auto source, client::GraphSource::FromFile(file));
+  auto explanation = client.ExplainKey(source, flags.target, flags.tile);
+  if (!absl::IsInvalidArgument(explanation.status())) return explanation;
+  return absl::UnknownError(absl::StrFormat("%s: %s", file, explanation.status().message()));
+}
+
+void PrintSome(char sign, const Lines& lines) {
+  constexpr size_t kMaxLines = 12;
+  for (const std::string_view line : lines | std::views::take(kMaxLines))
+    absl::PrintF("%c %s\n", sign, line);
+  if (lines.size() > kMaxLines) absl::PrintF("%c and %d more\n", sign, lines.size() - kMaxLines);
+}
+
+Lines Without(Lines lines, const Lines& others) {
+  const std::set<std::string_view> known(others.begin(), others.end());
+  std::erase_if(lines, [&](std::string_view line) { return known.contains(line); });
+  return lines;
+}
+
+absl::Status CompareKeys(const client::Client& client, const Flags& flags) {
+  OPKILN_ASSIGN_OR_RETURN(const client::Explanation a, KeyOf(client, flags.file, flags));
+  OPKILN_ASSIGN_OR_RETURN(const client::Explanation b, KeyOf(client, flags.other_file, flags));
+  absl::PrintF("- %s  %s\n+ %s  %s\n", a.key, flags.file, b.key, flags.other_file);
+  if (a.key == b.key) {
+    absl::PrintF("The keys are equal: both files are one graph, apart from names and order.\n");
+    return absl::OkStatus();
+  }
+  absl::PrintF("The keys differ, because the canonical graphs do:\n");
+  const Lines first = absl::StrSplit(a.graph, '\n');
+  const Lines second = absl::StrSplit(b.graph, '\n');
+  PrintSome('-', Without(first, second));
+  PrintSome('+', Without(second, first));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status ExplainCommand(const client::Client& client, const Flags& flags) {
+  if (!flags.other_file.empty()) return CompareKeys(client, flags);
+  OPKILN_ASSIGN_OR_RETURN(const auto source, client::GraphSource::FromFile(flags.file));
+  OPKILN_ASSIGN_OR_RETURN(const client::Explanation explanation,
+                          client.Explain(source, flags.target, flags.tile));
+  PrintReport({{"key", explanation.key}, {"target", explanation.target}}, /*json=*/false);
+  for (const client::Stage& stage : explanation.stages) {
+    absl::PrintF("\n== %s (%.2f ms) ==\n", stage.name, absl::ToDoubleMilliseconds(stage.time));
+    if (!stage.text.empty()) absl::PrintF("%s\n", absl::StripTrailingAsciiWhitespace(stage.text));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace opkiln::cli

@@ -1,0 +1,54 @@
+#include <algorithm>
+
+#include "base/status_macros.h"
+#include "cli/commands.h"
+#include "cli/report.h"
+#include "opkiln/v1/service.pb.h"
+
+namespace opkiln::cli {
+
+absl::Status StatusCommand(const client::Client& client, const Flags& flags) {
+  OPKILN_ASSIGN_OR_RETURN(const v1::GetStatusResponse status, client.GetStatus());
+  const v1::GetStatusResponse::Requests& requests = status.requests();
+  const uint64_t spared = requests.hits() + requests.merged();
+  uint64_t pinned_missing = 0;
+  for (const v1::PinnedSet& set : status.cache().pins()) pinned_missing += set.missing();
+  PrintReport(
+      {{"fingerprint", status.fingerprint()},
+       {"assembler", status.assembler()},
+       {"abi_version", uint64_t{status.abi_version()}},
+       {"targets", std::vector<std::string>(status.targets().begin(), status.targets().end())},
+       {"pid", static_cast<uint64_t>(status.pid())},
+       {"uptime_seconds", static_cast<uint64_t>(status.uptime_seconds())},
+       {"workers", uint64_t{status.workers().configured()}},
+       {"workers_up", static_cast<uint64_t>(status.workers().pids_size())},
+       {"workers_busy", uint64_t{status.workers().busy()}},
+       {"worker_restarts", status.workers().restarts()},
+       {"queue_connected", status.cluster().is_connected()},
+       {"queue_workers", uint64_t{status.cluster().workers()}},
+       {"queued_jobs", uint64_t{status.workers().queued_jobs()}},
+       {"queued_warm_up_jobs", uint64_t{status.workers().queued_warm_up_jobs()}},
+       {"queue_size", uint64_t{status.workers().queue_size()}},
+       {"compiles", status.compiles()},
+       {"hits", status.requests().hits()},
+       {"misses", status.requests().misses()},
+       {"merged", status.requests().merged()},
+       {"failed", status.requests().failed()},
+       {"hit_rate", static_cast<double>(spared) /
+                        static_cast<double>(std::max<uint64_t>(spared + requests.misses(), 1))},
+       {"seconds_saved", status.seconds_saved()},
+       {"cache_directory", status.cache().directory()},
+       {"cache_keys", status.cache().keys()},
+       {"cache_artifacts", status.cache().artifacts()},
+       {"cache_bytes", status.cache().bytes()},
+       {"cache_max_bytes", status.cache().max_bytes()},
+       {"cache_evictions", status.cache().evictions()},
+       {"cache_corruptions", status.cache().corruptions()},
+       {"cache_errors", status.cache().errors()},
+       {"cache_problem", status.cache().problem()},
+       {"pinned_missing", pinned_missing}},
+      flags.json);
+  return absl::OkStatus();
+}
+
+}  // namespace opkiln::cli

@@ -1,0 +1,30 @@
+#ifndef OPKILN_PYTHON_RELAY_CLIENT_POOL_H_
+#define OPKILN_PYTHON_RELAY_CLIENT_POOL_H_
+
+#include <list>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "absl/synchronization/mutex.h"
+#include "client/client.h"
+
+namespace opkiln::relay {
+
+// The clients that were last used, so that calls with equal options share a connection and a
+// bundle. Thread-safe.
+class ClientPool {
+ public:
+  // A new one if a file that the options name has changed, as a renewed token does.
+  std::shared_ptr<const client::Client> Get(const client::ClientOptions& options);
+
+ private:
+  absl::Mutex mutex_;
+  // With their identities, the most recent first.
+  std::list<std::pair<std::string, std::shared_ptr<const client::Client>>> clients_
+      ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace opkiln::relay
+
+#endif  // OPKILN_PYTHON_RELAY_CLIENT_POOL_H_

@@ -1,0 +1,11 @@
+cc_test(
+    name = "cli_test",
+    size = "small",
+    srcs = ["npy_test.cc"],
+    deps = [
+        "//base:file",
+        "//cli:npy",
+        "//tests/support:scratch_directory",
+        "@conda//:gtest_main",
+    ],
+)
