@@ -20,8 +20,6 @@ cc_library(
         "cache.cc",
         "compile.cc",
         "explain.cc",
-        "graph_files.cc",
-        "graph_files.h",
         "ops.cc",
         "report.cc",
         "report.h",
@@ -33,6 +31,7 @@ cc_library(
     deps = [
         ":binding",
         ":execution",
+        ":graph_files",
         ":host_tensor",
         ":npy",
         ":reference",
@@ -111,6 +110,18 @@ cc_library(
         ":host_tensor",
         "//compiler/graph",
         "//compiler/interpreter",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "graph_files",
+    srcs = ["graph_files.cc"],
+    hdrs = ["graph_files.h"],
+    visibility = ["//tools:__pkg__"],
+    deps = [
+        "//base:status_macros",
+        "//client",
         "@conda//:absl",
     ],
 )

@@ -1,0 +1,13 @@
+cc_binary(
+    name = "replay",
+    srcs = ["replay.cc"],
+    deps = [
+        "//abi:device",
+        "//base:sha256",
+        "//base:status_macros",
+        "//cli:graph_files",
+        "//client",
+        "//client/runtime",
+        "@conda//:cli11",
+    ],
+)
