@@ -107,9 +107,9 @@ class Splitter {
     Schedule schedule = {.share = kernel_.extents, .pieces = Shape(kernel_.rank(), 1)};
     for (const auto [axis, granule] : cuts) {
       const Extent& extent = kernel_.extents[axis];
-      if (cores == 1 || extent <= granule) continue;
+      if (cores == 1 || extent.IsAtMost(granule)) continue;
       const Extent share = f.CeilDiv(f.CeilDiv(extent, cores), granule) * granule;
-      schedule.share[axis] = share.is_static() ? std::min(share, extent) : share;
+      schedule.share[axis] = share.is_static() ? LikelyMin(share, extent) : share;
       // A core with an empty box still has to store the identities of what it reduces.
       schedule.pieces[axis] = f.Max(f.CeilDiv(extent, schedule.share[axis]), 1);
       cores = f.FloorDiv(cores, schedule.pieces[axis]);

@@ -142,10 +142,10 @@ Value Cursor::Load(const Access& access, DType dtype, std::span<const Value> ope
   const Extent column_stride = form.columns.is_single() ? 1 : access.strides.back();
   const Extent row_stride = form.rows.is_single() ? 0 : access.strides[schedule_.row_axis.value()];
   const auto is_uniform = [&](const Value& x) { return math_.FormOf(x) == Form(); };
-  const bool is_transposed = row_stride == 1 && column_stride > 1 && ByteWidth(dtype) <= 4 &&
-                             form.columns.capacity <= abi::tile::kMaxRows;
+  const bool is_transposed = row_stride == 1 && column_stride.MayExceed(1) &&
+                             ByteWidth(dtype) <= 4 && form.columns.capacity <= abi::tile::kMaxRows;
 
-  if (std::ranges::all_of(operands, is_uniform) && row_stride >= 0 &&
+  if (std::ranges::all_of(operands, is_uniform) && row_stride.factor() >= 0 &&
       (column_stride == 1 || is_transposed)) {
     if (!operands.empty()) window = Moved(window, operands[0], operands[1]);
     if (!is_transposed) return math_.FromStored(builder_.Load(window, dtype, form), dtype);

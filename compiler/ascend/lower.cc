@@ -59,7 +59,8 @@ class Lowering {
   }
 
   Accumulator NewSum(Combiner combiner, ExprId id, AxisSet axes) {
-    const bool is_long = combiner == Combiner::kSum && cursor_.TripsIn(axes) > kMaxPlainTrips;
+    const bool is_long =
+        combiner == Combiner::kSum && cursor_.TripsIn(axes).MayExceed(kMaxPlainTrips);
     return {math_, combiner, kernel_.exprs[id].dtype, cursor_.FormOf(~axes),
             is_long ? Precision::kPrecise : Precision::kPlain};
   }

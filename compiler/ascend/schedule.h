@@ -26,7 +26,7 @@ struct Schedule {
     return axis == column_axis() ? columns : axis == row_axis ? rows : 1;
   }
   // Whether a core needs no loop along it.
-  bool IsOneStep(int axis) const { return share[axis] <= StepOf(axis); }
+  bool IsOneStep(int axis) const { return share[axis].IsAtMost(StepOf(axis)); }
   Extent PiecesIn(AxisSet axes) const {
     Extent count = 1;
     for (int axis = 0; axis <= column_axis(); ++axis)

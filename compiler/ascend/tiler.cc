@@ -98,7 +98,7 @@ class Tiler {
                      FormatShape(kernel_.shape.value()), " on ", target_.name, ": ", reason...);
     };
     const int64_t lanes = BlockLanes();
-    if (schedule_.columns % lanes != 0 && schedule_.columns < kernel_.extents[inner_] &&
+    if (schedule_.columns % lanes != 0 && kernel_.extents[inner_].MayExceed(schedule_.columns) &&
         !IsWalkedInOrder(inner_))
       return refuse("its rows of ", schedule_.columns,
                     " are neither the whole axis nor a multiple of the ", lanes,
@@ -162,7 +162,7 @@ class Tiler {
 
   int64_t ShareUpTo(int axis, int64_t limit) const {
     const Extent& share = schedule_.share[axis];
-    return share <= limit ? std::max<int64_t>(share.value(), 1) : limit;
+    return share.IsAtMost(limit) ? std::max<int64_t>(share.value(), 1) : limit;
   }
 
   int64_t MostColumns() const {
@@ -185,7 +185,7 @@ class Tiler {
   std::optional<int> TransposedAxis() const {
     for (const Access& load : kernel_.loads) {
       const auto axis = std::ranges::find(load.strides, 1) - load.strides.begin();
-      if (!load.is_indirect && load.strides[inner_] > 1 && axis < inner_) return axis;
+      if (!load.is_indirect && load.strides[inner_].MayExceed(1) && axis < inner_) return axis;
     }
     return std::nullopt;
   }
@@ -200,7 +200,7 @@ class Tiler {
           plan_.varying_axes[expr.operands[0]] | plan_.varying_axes[expr.operands[1]];
       if (!Contains(own, inner_) && kernel_.loads[expr.position].strides[inner_] == 1) axes |= own;
     }
-    return kernel_.extents[inner_] >= kMinGatheredRow ? axes : 0;
+    return kernel_.extents[inner_].IsAtMost(kMinGatheredRow - 1) ? 0 : axes;
   }
 
   std::optional<int> ChooseRowAxis() const {

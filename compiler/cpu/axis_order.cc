@@ -1,7 +1,6 @@
 #include "compiler/cpu/axis_order.h"
 
 #include <algorithm>
-#include <functional>
 #include <numeric>
 #include <utility>
 #include <vector>
@@ -48,9 +47,12 @@ void FollowLargestOperand(const Program& program, Kernel& kernel) {
     return;
   std::vector<int> order(kernel.rank());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](int axis) { return largest.strides[axis]; });
+  std::ranges::stable_sort(
+      order, [&](int a, int b) { return IsLikelyLess(largest.strides[b], largest.strides[a]); });
   // A vector of results must be neighbours too.
-  const auto suits = [&](const Store& store) { return store.access.strides[order.back()] <= 1; };
+  const auto suits = [&](const Store& store) {
+    return store.access.strides[order.back()].IsAtMost(1);
+  };
   if (largest.strides[order.back()] == 1 && std::ranges::all_of(kernel.stores, suits))
     Permute(kernel, order);
 }

@@ -271,7 +271,7 @@ class Lowering {
     for (const int other : schedule_.order | std::views::drop(level + 1))
       trips_inside *= Trips(other);
     const bool is_block_level =
-        trips_inside <= kBlockTrips && trips_inside * Trips(axis) > kBlockTrips;
+        trips_inside.IsAtMost(kBlockTrips) && (trips_inside * Trips(axis)).MayExceed(kBlockTrips);
     if (!is_block_level || std::ranges::none_of(sweep.accumulators, &Accumulator::wants_blocks)) {
       EmitLoop(axis, point, inner);
       return;

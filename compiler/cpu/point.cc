@@ -75,7 +75,7 @@ Position Point::PositionOf(const Shape& strides, size_t copy) const {
 }
 
 bool Point::IsTransposed(const Shape& strides) const {
-  return schedule_->is_transposed && strides[schedule_->vector_axis] > 1 &&
+  return schedule_->is_transposed && strides[schedule_->vector_axis].MayExceed(1) &&
          strides[schedule_->unroll_axis] == 1 && copies() > 1;
 }
 
@@ -142,7 +142,7 @@ std::vector<int> Point::NearOffsets(const Shape& strides, const Position& positi
     offsets.resize(position.active_lanes);
     return offsets;
   }
-  if (position.mask || position.lane_stride == 1 || position.lane_stride > kMaxNearStride)
+  if (position.mask || position.lane_stride == 1 || position.lane_stride.MayExceed(kMaxNearStride))
     return {};
   std::vector<int> offsets(position.active_lanes);
   for (int lane = 0; lane < position.active_lanes; ++lane)

@@ -27,7 +27,7 @@ class Planner {
   bool IsStream(const Access& access) const {
     if (access.is_shifted || access.varying_axes() != kernel_.all_axes()) return false;
     const Shape& strides = access.strides;
-    return strides[schedule_.vector_axis] <= schedule_.LanesPerIndex() ||
+    return strides[schedule_.vector_axis].IsAtMost(schedule_.LanesPerIndex()) ||
            (schedule_.is_transposed && strides[schedule_.unroll_axis] == 1);
   }
 

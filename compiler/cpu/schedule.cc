@@ -42,7 +42,7 @@ bool ReadsInOrder(const Kernel& kernel, const Schedule& schedule) {
   const auto is_in_order = [](const Access& load) {
     auto moving =
         load.strides | std::views::filter([](const Extent& stride) { return stride != 0; });
-    return std::ranges::is_sorted(moving, std::greater());
+    return std::ranges::is_sorted(std::views::reverse(moving), IsLikelyLess);
   };
   return kernel.row == 0 && kernel.combined_axes() == 0 && !schedule.is_transposed &&
          std::ranges::all_of(kernel.loads, is_in_order);
@@ -63,7 +63,7 @@ AxisSet OverlappedAxes(const Program& program, const Kernel& kernel, const Sched
     const bool must_stay_aligned = schedule.streams_above && axis == schedule.vector_axis;
     if (extent.is_static() && extent.value() % step != 0 && !Contains(schedule.sweep, axis) &&
         !must_stay_aligned &&
-        extent > (schedule.is_transposed ? step : kMinStepsToOverlap * step)) {
+        extent.value() > (schedule.is_transposed ? step : kMinStepsToOverlap * step)) {
       axes |= AxisBit(axis);
     }
   }
@@ -91,7 +91,7 @@ class Scheduler {
     }
     if (Packed() || Transpose() || ShortRows()) return std::move(schedule_);
     AlongInnermost();
-    if (kernel_.row == 0 && combined_ == 0 && kernel_.extents[inner_] <= kMaxSegmentedRow)
+    if (kernel_.row == 0 && combined_ == 0 && kernel_.extents[inner_].IsAtMost(kMaxSegmentedRow))
       schedule_.segments = FindSegments(kernel_, kMaxBodyWork / (work_ * schedule_.unroll));
     return std::move(schedule_);
   }
@@ -139,7 +139,7 @@ class Scheduler {
     packed.lanes = full_lanes_;
     packed.vector_axis = inner_;
     while (packed.vector_axis > 0 &&
-           kernel_.extents[packed.vector_axis] <= packed.lanes / packed.LanesPerIndex()) {
+           kernel_.extents[packed.vector_axis].IsAtMost(packed.lanes / packed.LanesPerIndex())) {
       packed.packed.insert(packed.packed.begin(),
                            static_cast<int>(kernel_.extents[packed.vector_axis--].value()));
     }
@@ -169,7 +169,7 @@ class Scheduler {
       if (load.is_indirect) return false;
       const int64_t limit = int64_t{2} * packed.lanes;
       return std::ranges::all_of(inside(load.strides),
-                                 [&](const Extent& stride) { return stride <= limit; }) &&
+                                 [&](const Extent& stride) { return stride.IsAtMost(limit); }) &&
              std::ranges::max(packed.PackedOffsets(load.strides)) < limit;
     };
     const auto is_uniform = [&](const Counter& counter) {
@@ -185,7 +185,8 @@ class Scheduler {
     if (!other || full_lanes_ * work_ > kMaxBodyWork) return false;
     const auto turns = [&](int vector_axis) {
       return std::ranges::count_if(
-                 kernel_.loads, [&](const Access& load) { return load.strides[vector_axis] > 1; }) +
+                 kernel_.loads,
+                 [&](const Access& load) { return load.strides[vector_axis].MayExceed(1); }) +
              (vector_axis == inner_ ? 0 : std::ssize(kernel_.stores));
     };
     int vector_axis = inner_;
@@ -205,8 +206,8 @@ class Scheduler {
     if (inner_ == 0 || combined_ != 0 || (kernel_.row & ~AxisBit(inner_)) != 0) return false;
     const Extent& length = kernel_.extents[inner_];
     const int64_t limit = kernel_.row != 0 ? kMaxShortRow : full_lanes_ / 2 - 1;
-    if (length > limit || length * work_ > kMaxBodyWork ||
-        kernel_.extents[inner_ - 1] < full_lanes_)
+    if (length.MayExceed(limit) || length.value() * work_ > kMaxBodyWork ||
+        kernel_.extents[inner_ - 1].IsAtMost(full_lanes_ - 1))
       return false;
     schedule_.sweep = kernel_.row;
     Transposed(inner_ - 1, inner_, length.value());
@@ -237,7 +238,7 @@ class Scheduler {
       schedule_.sweep = CombinedRunFrom(inner_);
     } else if (!kernel_.may_split) {
       schedule_.sweep = combined_;
-    } else if (combined_ != 0 && kernel_.extents[inner_] <= kMaxUnroll * schedule_.lanes) {
+    } else if (combined_ != 0 && kernel_.extents[inner_].IsAtMost(kMaxUnroll * schedule_.lanes)) {
       schedule_.sweep = CombinedRunFrom(inner_ - 1);
       schedule_.unroll = static_cast<int>(vectors);
     } else if (combined_ != 0 && Contains(combined_, inner_ - 1) && !kernel_.shape &&
@@ -279,7 +280,8 @@ absl::StatusOr<Schedule> ChooseSchedule(const Program& program, const Kernel& ke
   const auto can_stream = [&](const Store& store) {
     return CanStream(program, kernel, schedule, store);
   };
-  if (target.has_streaming_stores && program.BytesMoved(kernel) > target.last_level_bytes &&
+  if (target.has_streaming_stores &&
+      program.BytesMoved(kernel).MayExceed(target.last_level_bytes) &&
       std::ranges::any_of(kernel.stores, can_stream)) {
     schedule.streams_above = target.last_level_bytes;
   }

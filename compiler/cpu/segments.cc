@@ -83,7 +83,7 @@ std::map<ExprId, Range> FindTests(const Kernel& kernel) {
 }  // namespace
 
 std::vector<Segment> FindSegments(const Kernel& kernel, int64_t limit) {
-  if (kernel.extents.back() >= kMaxMagnitude) return {};
+  if (kernel.extents.back().MayExceed(kMaxMagnitude - 1)) return {};
   const int64_t extent = kernel.extents.back().value();
   const std::map<ExprId, Range> tests = FindTests(kernel);
   std::set<int64_t> ends = {extent};

@@ -54,7 +54,7 @@ class Tiler {
     const AxisSet combined = kernel_.combined_axes();
     const AxisSet in_memory = combined & ~schedule_.sweep;
     Extent chain_left = kMaxChain;
-    if (in_memory != 0 && kernel_.ElementsIn(kernel_.all_axes()) > target.l2_bytes) {
+    if (in_memory != 0 && kernel_.ElementsIn(kernel_.all_axes()).MayExceed(target.l2_bytes)) {
       chain_left = f_.Min(
           f_.Max(f_.FloorDiv(kernel_.ElementsIn(in_memory), kWantedTasks), kMinChain), kMaxChain);
     }
@@ -98,10 +98,10 @@ class Tiler {
   Extent TileOf(int axis, const Extent& limit) {
     const Extent& extent = kernel_.extents[axis];
     const int64_t step = schedule_.StepOf(axis);
-    if (extent <= step) return extent;
+    if (extent.IsAtMost(step)) return extent;
     const Extent even = f_.CeilDiv(extent, f_.CeilDiv(extent, f_.Max(limit, 1)));
     const Extent tile = f_.Max(f_.CeilDiv(even, step), 1) * step;
-    return tile.is_static() ? std::min(extent, tile) : tile;
+    return tile.is_static() ? LikelyMin(extent, tile) : tile;
   }
 
   Formulas& f_;

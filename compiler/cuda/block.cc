@@ -40,7 +40,7 @@ Block::Block(StepBuilder& builder, const Schedule& schedule)
   slow.spacing = fast.dimension->threads;
   const auto split = [&](Value whole, const Extent& fast_count, const Extent& slow_count,
                          Value Place::* part) {
-    fast.*part = slow_count == 1 && fast_count > 1
+    fast.*part = slow_count == 1 && fast_count.MayExceed(1)
                      ? whole
                      : builder.WithSize(ScalarOp::kRem, whole, fast_count);
     slow.*part =

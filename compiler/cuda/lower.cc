@@ -19,9 +19,10 @@ using loop::Value;
 
 // 64-bit arithmetic takes two instructions and two registers.
 DType IndexType(const Schedule& schedule) {
-  const Extent largest = std::max(schedule.along.blocks * schedule.along.per_block(),
-                                  schedule.across.blocks * schedule.across.per_block());
-  return largest <= std::numeric_limits<int32_t>::max() ? DType::kU32 : DType::kU64;
+  const auto fits_32_bits = [](const Dimension& dimension) {
+    return (dimension.blocks * dimension.per_block()).IsAtMost(std::numeric_limits<int32_t>::max());
+  };
+  return fits_32_bits(schedule.along) && fits_32_bits(schedule.across) ? DType::kU32 : DType::kU64;
 }
 
 class Lowering {
@@ -155,7 +156,7 @@ class Lowering {
   }
 
   bool NeedsTile(const Access& load) const {
-    return schedule_.has_shared_tile && !load.is_indirect && load.strides.back() > 1 &&
+    return schedule_.has_shared_tile && !load.is_indirect && load.strides.back().MayExceed(1) &&
            load.strides[std::countr_zero(schedule_.along.axes)] == 1;
   }
 

@@ -49,8 +49,8 @@ std::vector<Point::Spot> Point::SpotsIn(const Place& place, Value trip, bool adj
     const int64_t offset = copy * d.threads;
     const int64_t after = (d.copies - 1 - copy) * d.threads;
     const bool always_fits =
-        !d.is_ragged() ||
-        ((d.size * d.trips).is_static() && (d.blocks * d.per_block()).value() - after <= d.size);
+        !d.is_ragged() || ((d.size * d.trips).is_static() &&
+                           (d.blocks * d.per_block()).value() - after <= d.size.value());
     spots.push_back(always_fits ? Spot{first, offset}
                                 : clamped(builder_.WithSize(ScalarOp::kAdd, first, offset), 1));
   }
@@ -83,7 +83,8 @@ void Point::AddTerms(Position& position, const Dimension& dimension, const Spot&
         builder_.WithNumber(ScalarOp::kAdd, spot.index,
                             through.is_static() ? spot.offset % through.value() : spot.offset);
     digit = builder_.WithSize(ScalarOp::kDiv, digit, inside);
-    if (through < dimension.size) digit = builder_.WithSize(ScalarOp::kRem, digit, extent);
+    if (IsLikelyLess(through, dimension.size))
+      digit = builder_.WithSize(ScalarOp::kRem, digit, extent);
     position.terms.emplace_back(digit, stride);
     inside = through;
   }
@@ -111,7 +112,7 @@ bool Point::IsAlignedAlong(const Access& access, int axis) const {
 
 bool Point::IsTransposed(const Access& access) const {
   return schedule_.is_transpose && schedule_.lanes > 1 &&
-         schedule_.along.copies % schedule_.lanes == 0 && access.strides.back() > 1 &&
+         schedule_.along.copies % schedule_.lanes == 0 && access.strides.back().MayExceed(1) &&
          IsAlignedAlong(access, std::countr_zero(schedule_.along.axes));
 }
 

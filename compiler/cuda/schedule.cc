@@ -323,7 +323,7 @@ class Scheduler {
     FillAcross(kBlockThreads);
 
     along_.trips = formulas_.CeilDiv(along_.size, along_.threads * along_.copies);
-    if (along_.trips <= 2 * kMinTrips) return;
+    if (along_.trips.IsAtMost(2 * kMinTrips)) return;
     // Where a part is one number, a map that reduces on the side keeps the short blocks of a map.
     const bool is_map = schedule_.along_is_innermost &&
                         std::ranges::any_of(kernel_.stores, [](auto& s) { return !s.combiner; });

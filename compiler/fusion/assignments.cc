@@ -48,7 +48,7 @@ void DropCopyOntoItself(Kernel& kernel, const StagedAssignment& assignment) {
 }
 
 Kernel CopyKernel(const Buffer& buffer, BufferId from, BufferId to) {
-  const Extent stride = buffer.elements > 1 ? 1 : 0;
+  const Extent stride = buffer.elements.MayExceed(1) ? 1 : 0;
   Kernel kernel{.extents = {buffer.elements},
                 .loads = {{from, {stride}}},
                 .reason = absl::StrCat("the old contents of ", buffer.name, " are read until now")};

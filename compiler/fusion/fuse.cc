@@ -36,7 +36,7 @@ Buffer TableBuffer(const Node& node, std::string name) {
   Buffer buffer = BufferFor(node, std::move(name));
   std::string& bytes = buffer.table.emplace(buffer.bytes().value(), '\0');
   const DType dtype = node.type.dtype;
-  for (int64_t i = 0; i < buffer.elements; ++i) {
+  for (int64_t i = 0; i < buffer.elements.value(); ++i) {
     StoreElement(dtype, Element::Of(ScalarFromBits(dtype, node.attributes.elements[i])),
                  reinterpret_cast<std::byte*>(bytes.data()), i);
   }
@@ -106,12 +106,12 @@ Program Fuse(const Graph& graph, const FusionPolicy& policy) {
   }
   for (const Output& output : graph.outputs) {
     const Buffer buffer = BufferFor(graph.nodes[output.value], output.name, slot++);
-    if (buffer.elements > 0) add_result(output.value, buffer);
+    if (buffer.elements != 0) add_result(output.value, buffer);
   }
   std::vector<StagedAssignment> staged;
   for (const auto [input, value] : graph.assignments) {
     const Buffer buffer = BufferFor(graph.nodes[input], absl::StrCat(graph.nodes[input].name, "'"));
-    if (buffer.elements > 0) staged.push_back({homes[input].source, add_result(value, buffer)});
+    if (buffer.elements != 0) staged.push_back({homes[input].source, add_result(value, buffer)});
   }
 
   const Inlining inlining(graph, policy);

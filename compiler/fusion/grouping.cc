@@ -115,12 +115,13 @@ class Grouper {
     const Extent rows = Size(id);
     const Extent length = DomainSize(id) / rows;
     const bool is_strided = map.digits().front().stride != 0 || IsStoredTurned(id, cone);
-    const int64_t limit = is_strided                 ? policy_.max_strided_row
-                          : rows < policy_.many_rows ? policy_.max_lone_row
-                                                     : policy_.max_row;
+    const bool has_many_rows = !IsLikelyLess(rows, policy_.many_rows);
+    const int64_t limit = is_strided      ? policy_.max_strided_row
+                          : has_many_rows ? policy_.max_row
+                                          : policy_.max_lone_row;
     // Many rows of a length that only the launch knows are most likely short enough.
-    const bool is_hopeful = !length.is_static() && !is_strided && rows >= policy_.many_rows;
-    if (length > limit && !is_hopeful) return {{id, Role::kCombination, map}};
+    const bool is_likely_short = !length.is_static() && !is_strided && has_many_rows;
+    if (length.MayExceed(limit) && !is_likely_short) return {{id, Role::kCombination, map}};
     return {{id, Role::kRowReduction, map}, {id, Role::kCombination, map}};
   }
 
@@ -129,7 +130,7 @@ class Grouper {
     std::set<int, std::greater<>> candidates;
     for (const auto& [leaf, map] : cone) {
       if (producer_[leaf] != kNoGroup) candidates.insert(producer_[leaf]);
-      if (Size(leaf) < DomainSize(id)) continue;
+      if (IsLikelyLess(Size(leaf), DomainSize(id))) continue;
       for (const int reader :
            std::views::reverse(readers_[leaf]) | std::views::take(kRecentReaders)) {
         candidates.insert(reader);
@@ -141,9 +142,9 @@ class Grouper {
   bool CanShareKernel(const IndexMap& row, const IndexMap& combination) const {
     if (!ReducesInner(row)) return false;
     const Extent& length = row.digits()[0].extent;
-    return (policy_.allows_dynamic_columns ? length.factor() : length) <=
-               policy_.max_row_with_columns &&
-           ReducesOuter(combination) && combination.digits()[0].extent == length;
+    const Extent longest = policy_.allows_dynamic_columns ? length.factor() : length;
+    return longest.IsAtMost(policy_.max_row_with_columns) && ReducesOuter(combination) &&
+           combination.digits()[0].extent == length;
   }
 
   bool ReductionFits(const OpenGroup& open, const Member& member) const {
@@ -263,14 +264,15 @@ std::vector<Group> FormGroups(const Inlining& inlining, std::span<const NodeId> 
   Grouper grouper(inlining, policy);
 
   // A node can join only a group that comes after all it reads, so small preparations go first.
-  std::set<std::tuple<int, Extent, NodeId>> leaves;
+  std::set<std::tuple<int, Extent::SortKey, NodeId>> leaves;
   std::vector<int> leaves_below(graph.nodes.size(), 0);
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     for (const NodeId operand : graph.nodes[id].operands) {
       leaves_below[id] =
           std::max(leaves_below[id], leaves_below[operand] + (is_computed_leaf(operand) ? 1 : 0));
     }
-    if (is_computed_leaf(id)) leaves.emplace(leaves_below[id], grouper.DomainSize(id), id);
+    if (is_computed_leaf(id))
+      leaves.emplace(leaves_below[id], grouper.DomainSize(id).sort_key(), id);
   }
   for (const auto& [depth, size, id] : leaves) grouper.Place(id);
 

@@ -10,7 +10,7 @@ namespace opkiln {
 
 std::optional<Seams> MergeSeams(const Seams& a, const Seams& b) {
   Seams merged;
-  std::ranges::set_union(a, b, std::back_inserter(merged));
+  std::ranges::set_union(a, b, std::back_inserter(merged), IsLikelyLess);
   const auto clash = std::ranges::adjacent_find(
       merged, [](const Extent& inner, const Extent& outer) { return !inner.Divides(outer); });
   if (clash != merged.end()) return std::nullopt;
@@ -53,7 +53,7 @@ Seams IndexMap::seams() const {
   Seams seams;
   Extent inside = 1;
   for (const Digit& digit : digits_) {
-    if (inside > 1) seams.push_back(inside);
+    if (inside.MayExceed(1)) seams.push_back(inside);
     inside *= digit.extent;
   }
   return seams;
@@ -63,9 +63,9 @@ std::optional<Seams> IndexMap::SeamsFor(const Seams& image_seams) const {
   Seams seams;
   Extent inside = 1;
   for (const auto& [extent, stride] : digits_) {
-    if (inside > 1) seams.push_back(inside);
+    if (inside.MayExceed(1)) seams.push_back(inside);
     for (const Extent& seam : image_seams) {
-      if (seam <= stride || seam >= stride * extent) continue;
+      if (!IsLikelyLess(stride, seam) || !IsLikelyLess(seam, stride * extent)) continue;
       if (!stride.Divides(seam) || !seam.Divides(stride * extent)) return std::nullopt;
       seams.push_back(inside * (seam / stride));
     }
@@ -82,9 +82,9 @@ IndexMap IndexMap::Then(const IndexMap& next) const {
     // seams.
     Extent inside = 1;
     for (const Digit& digit : next.digits_) {
-      const Extent low = std::max(stride, inside);
-      const Extent high = std::min(stride * extent, inside * digit.extent);
-      if (low < high) {
+      const Extent low = LikelyMax(stride, inside);
+      const Extent high = LikelyMin(stride * extent, inside * digit.extent);
+      if (IsLikelyLess(low, high)) {
         CHECK(low.Divides(high) && inside.Divides(low)) << "the maps' seams clash";
         composed.AppendOuter({high / low, digit.stride * (low / inside)});
       }
@@ -98,7 +98,7 @@ Shape IndexMap::StridesAlong(const Shape& extents) const {
   Shape strides(extents.size(), 0);
   size_t axis = extents.size();
   for (const Digit& digit : digits_) {
-    for (Extent covered = 1; covered < digit.extent; covered *= extents[axis]) {
+    for (Extent covered = 1; IsLikelyLess(covered, digit.extent); covered *= extents[axis]) {
       strides[--axis] = digit.stride * covered;
     }
   }

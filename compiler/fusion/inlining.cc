@@ -96,7 +96,7 @@ Inlining::Inlining(const Graph& graph, const FusionPolicy& policy)
     if (node.op == Op::kFetch && !IsGiven(graph.nodes[node.operands[0]].op)) {
       nodes_[node.operands[0]].why_stored = "it reads a value at other positions";
     }
-    if (ElementCount(node.type.shape) >= policy.min_domain_to_precompute)
+    if (!IsLikelyLess(ElementCount(node.type.shape), policy.min_domain_to_precompute))
       StoreRepeatedOperands(id, policy);
     FindSeams(id);
     BoundCone(id);
@@ -151,7 +151,7 @@ void Inlining::StoreRepeatedOperands(NodeId id, const FusionPolicy& policy) {
   for (size_t position = 0; position < node.operands.size(); ++position) {
     const NodeId operand = node.operands[position];
     const Extent distinct = ElementCount(graph_.nodes[operand].type.shape);
-    if (IsLeaf(operand) || distinct * kMinRepeats > count ||
+    if (IsLeaf(operand) || IsLikelyLess(count, distinct * kMinRepeats) ||
         nodes_[id].operand_maps[position].digits().front().stride == 0) {
       continue;
     }
@@ -161,7 +161,8 @@ void Inlining::StoreRepeatedOperands(NodeId id, const FusionPolicy& policy) {
     for (const auto& [inner, map] : Cone({operand, IndexMap::Identity(distinct)})) {
       const Op op = graph_.nodes[inner].op;
       follows_row |=
-          ReductionCombiner(op) && count <= distinct * policy.max_strided_row &&
+          InfoOf(op).kind == OpKind::kReduction &&
+          !IsLikelyLess(distinct * policy.max_strided_row, count) &&
           ElementCount(graph_.nodes[graph_.nodes[inner].operands[0]].type.shape) == count;
       // Index arithmetic is cheaper in place, where it tells a row from a gather.
       if (IsLeaf(inner) || IsView(op) || op == Op::kConstant ||

@@ -14,7 +14,7 @@ std::string PrintSum(const Shape& strides, const Extent& base) {
   if (base != 0) terms.push_back(base.ToString());
   for (size_t axis = 0; axis < strides.size(); ++axis) {
     if (strides[axis] == 1) terms.push_back(absl::StrCat("i", axis));
-    if (strides[axis] > 1) terms.push_back(absl::StrCat(strides[axis], "*i", axis));
+    if (strides[axis].MayExceed(1)) terms.push_back(absl::StrCat(strides[axis], "*i", axis));
   }
   return terms.empty() ? "0" : absl::StrJoin(terms, " + ");
 }
@@ -141,7 +141,8 @@ std::optional<int> Program::TransposedAxis(const Kernel& kernel, bool may_be_pad
   if ((kernel.row | kernel.combined_axes()) != 0 || kernel.scatters()) return std::nullopt;
   std::vector<int64_t> bytes(kernel.rank(), 0);
   for (const Access& load : kernel.loads) {
-    if (load.strides.back() <= 1 || (may_be_padded ? load.is_shifted : load.is_indirect)) continue;
+    if (load.strides.back().IsAtMost(1) || (may_be_padded ? load.is_shifted : load.is_indirect))
+      continue;
     for (int axis = 0; axis < kernel.rank(); ++axis) {
       if (load.strides[axis] == 1)
         bytes[axis] = std::max(bytes[axis], formulas.Estimate(buffers[load.buffer].bytes()));

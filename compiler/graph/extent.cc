@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <iterator>
-#include <tuple>
 
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
@@ -47,10 +46,9 @@ Extent operator/(const Extent& a, const Extent& b) {
   return quotient;
 }
 
-std::strong_ordering Extent::operator<=>(const Extent& other) const {
-  if (dimensions_.size() != other.dimensions_.size())
-    return dimensions_.size() <=> other.dimensions_.size();
-  return std::tie(dimensions_, factor_) <=> std::tie(other.dimensions_, other.factor_);
+bool IsLikelyLess(const Extent& a, const Extent& b) {
+  if (a.is_static() && b.is_static()) return a.value() < b.value();
+  return a.sort_key() < b.sort_key();
 }
 
 std::string Extent::ToString() const {

@@ -3,10 +3,10 @@
 #ifndef OPKILN_COMPILER_GRAPH_EXTENT_H_
 #define OPKILN_COMPILER_GRAPH_EXTENT_H_
 
-#include <compare>
 #include <cstdint>
 #include <span>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -36,8 +36,13 @@ class Extent {
   friend Extent operator/(const Extent& a, const Extent& b);
 
   bool operator==(const Extent&) const = default;
-  // A dimension counts as larger than any number, so a divisor never sorts after its multiple.
-  std::strong_ordering operator<=>(const Extent& other) const;
+  // There is no `<`, since only a launch can compare dynamic extents. See also IsLikelyLess.
+  bool IsAtMost(int64_t limit) const { return is_static() && factor_ <= limit; }
+  bool MayExceed(int64_t limit) const { return !IsAtMost(limit); }
+
+  // For ordered containers. Cache keys depend on this order.
+  using SortKey = std::tuple<size_t, std::vector<std::string>, int64_t>;
+  SortKey sort_key() const { return {dimensions_.size(), dimensions_, factor_}; }
 
   std::string ToString() const;
 
@@ -54,6 +59,12 @@ class Extent {
   int64_t factor_;
   std::vector<std::string> dimensions_;  // None beside a factor of zero.
 };
+
+// Guesses that a dimension is larger than any number, and breaks ties by name. The guess is right
+// where one extent divides the other. Anywhere else, it may decide speed but never a result.
+bool IsLikelyLess(const Extent& a, const Extent& b);
+inline Extent LikelyMin(const Extent& a, const Extent& b) { return IsLikelyLess(b, a) ? b : a; }
+inline Extent LikelyMax(const Extent& a, const Extent& b) { return IsLikelyLess(a, b) ? b : a; }
 
 using Shape = std::vector<Extent>;
 

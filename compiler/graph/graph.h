@@ -69,7 +69,11 @@ struct Precondition {
   int64_t most = 0;
   std::string reason;  // Completes "..., since". It names no tensor, because it is part of the key.
 
-  auto operator<=>(const Precondition&) const = default;
+  bool operator==(const Precondition&) const = default;
+  bool operator<(const Precondition& other) const {
+    return std::tuple(extent.sort_key(), least, most, reason) <
+           std::tuple(other.extent.sort_key(), other.least, other.most, other.reason);
+  }
 };
 
 // A pure function: an input node always stands for the buffer's contents before the launch, and

@@ -25,16 +25,21 @@ std::vector<bool> NeededNodes(const Graph& graph) {
 
 NodeLabel LabelOf(const Node& node) {
   const Attributes& attributes = node.attributes;
+  const auto key_of = [](const Shape& shape) {
+    ShapeKey key(shape.size());
+    std::ranges::transform(shape, key.begin(), &Extent::sort_key);
+    return key;
+  };
   return {node.op,
           node.type.dtype,
-          node.type.shape,
+          key_of(node.type.shape),
           attributes.axes,
           attributes.keep_dims,
           ScalarBits(attributes.value),
           attributes.start,
           attributes.step,
-          attributes.length,
-          attributes.strides,
+          attributes.length.sort_key(),
+          key_of(attributes.strides),
           attributes.elements};
 }
 

@@ -12,8 +12,9 @@
 namespace opkiln {
 
 // Everything about a node but its operands and its name. Ordered and hashable.
-using NodeLabel = std::tuple<Op, DType, Shape, std::vector<int>, bool, uint64_t, int64_t, int64_t,
-                             Extent, Shape, std::vector<uint64_t>>;
+using ShapeKey = std::vector<Extent::SortKey>;
+using NodeLabel = std::tuple<Op, DType, ShapeKey, std::vector<int>, bool, uint64_t, int64_t,
+                             int64_t, Extent::SortKey, ShapeKey, std::vector<uint64_t>>;
 NodeLabel LabelOf(const Node& node);
 
 // Nodes with equal keys have equal values, unless they are inputs.

@@ -48,7 +48,7 @@ absl::StatusOr<Guarded> GuardIndices(Value indices, const Extent& extent, int sl
 absl::StatusOr<Guarded> GuardVectors(Value indices, Value x) {
   const int last = indices.rank() - 1;
   const Extent depth = indices.extent(last);
-  if (depth < 1 || depth > x.rank()) {
+  if (depth == 0 || depth.MayExceed(x.rank())) {
     return Invalid("the last extent of the indices must be from 1 to the rank of ",
                    FormatShape(x.shape()), ", not ", depth);
   }

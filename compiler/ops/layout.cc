@@ -131,11 +131,15 @@ absl::Status CheckFits(const TensorType& type, Layout layout) {
     case Layout::kNC1HWC0:
       if (rank == 1 || rank == 4) return absl::OkStatus();
       return Invalid("it needs the logical shape [N, C, H, W], or [C]");
-    default:
+    case Layout::kNCHW:
+    case Layout::kNHWC:
+    case Layout::kHWCN:
+    case Layout::kFractalZ:
+    case Layout::kFractalZC04:
       if (rank != 4) return Invalid("it needs the logical shape [N, C, H, W]");
   }
   if (layout == Layout::kFractalZC04 &&
-      (type.shape[1] > kC04Channels || ByteWidth(type.dtype) == 1)) {
+      (type.shape[1].MayExceed(kC04Channels) || ByteWidth(type.dtype) == 1)) {
     return Invalid("it needs a static C of at most 4, and a dtype of two bytes or more");
   }
   return absl::OkStatus();

@@ -20,7 +20,11 @@ struct Coordinate {
   std::optional<NodeId> extra;
   std::optional<NodeId> is_valid;  // Where this is false, the index may be anything.
 
-  auto operator<=>(const Coordinate&) const = default;
+  bool operator==(const Coordinate&) const = default;
+  template <typename H>
+  friend H AbslHashValue(H state, const Coordinate& c) {
+    return H::combine(std::move(state), c.start, c.steps, c.extra, c.is_valid);
+  }
 };
 
 // Which element of some tensor each element of a tensor of `shape` stands for.
@@ -33,7 +37,11 @@ struct Frame {
   // The axis of the frame that `coordinate` follows one for one, if it covers all of `extent`.
   std::optional<int> AxisFollowed(const Coordinate& coordinate, const Extent& extent) const;
 
-  auto operator<=>(const Frame&) const = default;
+  bool operator==(const Frame&) const = default;
+  template <typename H>
+  friend H AbslHashValue(H state, const Frame& frame) {
+    return H::combine(std::move(state), frame.shape, frame.coordinates);
+  }
 };
 
 // Adds to a graph the nodes that coordinates need.

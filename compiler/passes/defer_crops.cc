@@ -39,8 +39,8 @@ std::optional<Crop> CropBy(const Graph& graph, const Node& node) {
   const int axis = node.attributes.axes[0];
   const Extent& whole = source.type.shape[axis];
   const Extent& kept = node.attributes.length;
-  if (source.op != Op::kReshape || !whole.is_static() || kept <= 1 || kept >= whole ||
-      whole.value() - kept.value() > kMaxPadding)
+  if (source.op != Op::kReshape || !whole.is_static() || kept.IsAtMost(1) ||
+      kept.MayExceed(whole.value() - 1) || whole.value() - kept.value() > kMaxPadding)
     return std::nullopt;
   return Crop{FromEnd(node, axis), whole.value()};
 }

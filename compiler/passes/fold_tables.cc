@@ -30,9 +30,9 @@ std::optional<int64_t> WorkToFold(const Graph& graph, const Node& node) {
     const Node& operand = graph.nodes[id];
     if (!IsKnown(operand) || !IsStatic(operand.type.shape)) return std::nullopt;
     reads_table |= operand.op == Op::kTable;
-    largest = std::max(largest, ElementCount(operand.type.shape));
+    largest = LikelyMax(largest, ElementCount(operand.type.shape));
   }
-  if (!reads_table || !IsStatic(node.type.shape) || largest > kMaxFoldedElements)
+  if (!reads_table || !IsStatic(node.type.shape) || largest.MayExceed(kMaxFoldedElements))
     return std::nullopt;
   return largest.value();
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/log/check.h"
 #include "compiler/graph/limits.h"
 #include "compiler/graph/op_table.h"
@@ -26,12 +27,12 @@ DType IndexType(const Graph& graph) {
   constexpr int64_t kLimit = int64_t{1} << 27;  // Leaves room for a sum over all axes.
   for (const Node& node : graph.nodes) {
     const Attributes& attributes = node.attributes;
-    Extent reach = std::max({ElementCount(node.type.shape), Extent(std::abs(attributes.start)),
-                             attributes.length * std::abs(attributes.step)});
-    for (size_t axis = 0; axis < attributes.strides.size(); ++axis) {
-      reach = std::max(reach, attributes.strides[axis] * node.type.shape[axis]);
-    }
-    if (reach > kLimit) return DType::kI64;
+    Shape reaches = {ElementCount(node.type.shape), std::abs(attributes.start),
+                     attributes.length * std::abs(attributes.step)};
+    for (size_t axis = 0; axis < attributes.strides.size(); ++axis)
+      reaches.push_back(attributes.strides[axis] * node.type.shape[axis]);
+    if (std::ranges::any_of(reaches, [](const Extent& reach) { return reach.MayExceed(kLimit); }))
+      return DType::kI64;
   }
   return DType::kI32;
 }
@@ -56,7 +57,7 @@ std::vector<AxisGroup> GroupAxes(const Shape& from, const Shape& to) {
   for (size_t axis = 0; axis < from.size();) {
     AxisGroup group = {{from[axis++]}, next};
     for (Extent count = 1; count != ElementCount(group.from);) {
-      if (count < ElementCount(group.from)) {
+      if (IsLikelyLess(count, ElementCount(group.from))) {
         count *= to[next++];
       } else {
         group.from.push_back(from[axis++]);
@@ -147,7 +148,8 @@ class Lowering {
   // The elements of one of the graph's nodes that `frame` picks, in a node that broadcasts to the
   // frame's shape.
   NodeId Take(NodeId id, const Frame& frame) {
-    if (const auto known = taken_.find({id, frame}); known != taken_.end()) return known->second;
+    if (const auto known = taken_.find(std::pair(id, frame)); known != taken_.end())
+      return known->second;
     const Node& node = graph_.nodes[id];
     NodeId value = 0;
     if (node.op == Op::kConstant) {
@@ -205,9 +207,9 @@ class Lowering {
     for (const Coordinate& coordinate : frame.coordinates) {
       const Shape varying = VaryingShape(coordinate, frame.shape);
       for (size_t axis = 0; axis < taken.size(); ++axis)
-        taken[axis] = std::max(taken[axis], varying[axis]);
+        taken[axis] = LikelyMax(taken[axis], varying[axis]);
     }
-    return ElementCount(taken) <= kMaxRepeats * ElementCount(node.type.shape);
+    return !IsLikelyLess(kMaxRepeats * ElementCount(node.type.shape), ElementCount(taken));
   }
 
   NodeId Fetch(NodeId id, const Frame& frame) {
@@ -367,7 +369,7 @@ class Lowering {
 
   // Of the read that is being lowered.
   int moves_left_ = 0;
-  std::map<std::pair<NodeId, Frame>, NodeId> taken_;
+  absl::flat_hash_map<std::pair<NodeId, Frame>, NodeId> taken_;
 };
 
 }  // namespace

@@ -21,7 +21,7 @@ std::optional<int64_t> BlockFor(const Node& node) {
       std::ssize(node.type.shape) == kMaxRank)
     return std::nullopt;
   const int64_t length = node.type.shape[node.attributes.axes[0]].value();
-  if (length < kMinLength || ElementCount(node.type.shape) >= kManyRows * length)
+  if (length < kMinLength || ElementCount(node.type.shape).value() >= kManyRows * length)
     return std::nullopt;
   for (int64_t block = kMaxBlock; block >= kMinBlock; --block) {
     if (length % block == 0) return block;

@@ -1,6 +1,7 @@
 #include "compiler/plan/imposed_tile.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "compiler/graph/spelling.h"
@@ -28,13 +29,17 @@ absl::StatusOr<std::vector<AxisTile>> TileByAxis(const Kernel& kernel,
     for (Extent rest = shape[origin]; rest != 1;) {
       const Extent& extent = kernel.extents[--axis];
       rest = rest / extent;
-      if (left >= extent && rest != 1 && !extent.Divides(left)) {
+      if (extent.MayExceed(left)) {
+        tiles[axis] = {std::exchange(left, 1), origin};
+        continue;
+      }
+      if (rest != 1 && !extent.Divides(left)) {
         return RefuseTile(kernel, tile, origin,
                           absl::StrCat("is not a multiple of ", extent,
                                        ", at which the graph divides that axis"));
       }
-      tiles[axis] = {left < extent ? left : extent.value(), origin};
-      left = left < extent ? 1 : left / extent.value();
+      tiles[axis] = {extent.value(), origin};
+      left /= extent.value();
     }
   }
   return tiles;

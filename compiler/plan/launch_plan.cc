@@ -64,7 +64,7 @@ Shape PlaceScratch(const Program& program, std::span<const Lifetime> lifetimes,
   }
   using Block = std::pair<Extent, Extent>;  // Size and offset.
   std::multimap<int, Block> in_use_until;
-  std::multimap<Extent, Extent> free_blocks;
+  std::multimap<Extent, Extent, decltype(&IsLikelyLess)> free_blocks(IsLikelyLess);
   Shape offsets(program.buffers.size());
   for (const auto [birth, id] : by_birth) {
     while (!in_use_until.empty() && in_use_until.begin()->first < birth) {

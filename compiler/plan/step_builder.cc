@@ -85,7 +85,7 @@ Value StepBuilder::Read(const Access& access, Position position,
   if (position.lanes == 1) position.lane_stride = 0;
   const Extent& stride = position.lane_stride;
   if (operands.empty()) {
-    if (stride > 1 && (position.mask || !stride.is_static()))
+    if (stride.MayExceed(1) && (position.mask || !stride.is_static()))
       return Gather(access, position, std::nullopt, std::nullopt);
     loop::Memory memory = MemoryAt(position);
     memory.is_aligned = hints.is_aligned;
@@ -97,7 +97,8 @@ Value StepBuilder::Read(const Access& access, Position position,
 
   const Value is_valid = loop::CopyOf(*operands[0], copy);
   const Value shift = loop::CopyOf(*operands[1], copy);
-  if (TypeOf(shift).lanes > 1 || stride > 1) return Gather(access, position, is_valid, shift);
+  if (TypeOf(shift).lanes > 1 || stride.MayExceed(1))
+    return Gather(access, position, is_valid, shift);
   return ReadShifted(access, position, is_valid, shift, hints);
 }
 
@@ -134,7 +135,7 @@ Value StepBuilder::Gather(const Access& access, const Position& position,
                           std::optional<Value> is_valid, std::optional<Value> shift) {
   const Buffer& buffer = program_.buffers[access.buffer];
   const DType dtype =
-      buffer.elements <= std::numeric_limits<int32_t>::max() ? DType::kI32 : DType::kI64;
+      buffer.elements.IsAtMost(std::numeric_limits<int32_t>::max()) ? DType::kI32 : DType::kI64;
   Value offsets = Count(dtype, position);
   if (shift) offsets = Binary(ScalarOp::kAdd, offsets, Convert(*shift, dtype));
   for (const std::optional<Value>& condition : {is_valid, ActiveMask(position)}) {

@@ -20,7 +20,7 @@ int main(int argc, char** argv) {
   CLI11_PARSE(app, argc, argv);
 
   const auto is_large = [&](const opkiln::Node& node) {
-    return ElementCount(node.type.shape) > max_elements;
+    return ElementCount(node.type.shape).MayExceed(max_elements);
   };
   int passed = 0;
   int failed = 0;

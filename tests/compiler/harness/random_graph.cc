@@ -197,7 +197,7 @@ class Generator {
 
   NodeId Table(const TensorType& like, int axis) {
     Shape shape(like.shape.size(), 1);
-    if (like.shape[axis] < 200) shape[axis] = like.shape[axis];
+    if (like.shape[axis].IsAtMost(199)) shape[axis] = like.shape[axis];
     std::vector<Scalar> values(shape[axis].value());
     for (Scalar& value : values) value = ScalarOf(like.dtype, static_cast<double>(Below(9)));
     return b_.Table({like.dtype, shape}, values);
