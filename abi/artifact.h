@@ -81,9 +81,13 @@ constexpr int64_t Compute(Formula::Op op, int64_t a, int64_t b) {
       return b == 0 ? 0 : (a + b - 1) / b;
     case Formula::Op::kMin:
       return std::min(a, b);
-    default:
+    case Formula::Op::kMax:
       return std::max(a, b);
+    case Formula::Op::kExtent:
+    case Formula::Op::kStride:
+      break;
   }
+  return 0;
 }
 
 // What a pointer to an empty tensor or to the end of the scratch must have behind it. An idle lane

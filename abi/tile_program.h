@@ -257,9 +257,10 @@ constexpr T Apply(Operator op, T a, T b, T c = 0) {
     case Operator::kLess: return a < b;
     case Operator::kLessEqual: return a <= b;
     case Operator::kSelect: return a != 0 ? b : c;
-    default: return a;
+    case Operator::kCopy: break;
   }
   // clang-format on
+  return a;
 }
 
 }  // namespace opkiln::abi::tile

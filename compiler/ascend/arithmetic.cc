@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 
+#include "absl/log/check.h"
 #include "absl/log/log.h"
 #include "base/arithmetic.h"
 
@@ -52,9 +53,13 @@ Operator OperatorFor(ScalarOp op) {
     case ScalarOp::kNotEqual: return Operator::kNotEqual;
     case ScalarOp::kLess: return Operator::kLess;
     case ScalarOp::kLessEqual: return Operator::kLessEqual;
-    default: LOG(FATAL) << "the scalar unit has no " << ScalarOpName(op);
+    case ScalarOp::kDivBounded: case ScalarOp::kFma: case ScalarOp::kScale: case ScalarOp::kNeg:
+    case ScalarOp::kAbs: case ScalarOp::kSqrt: case ScalarOp::kExp: case ScalarOp::kLog:
+    case ScalarOp::kRoundEven: case ScalarOp::kFloor: case ScalarOp::kCeil: case ScalarOp::kTrunc:
+    case ScalarOp::kSelect: case ScalarOp::kConvert: case ScalarOp::kBitcast: break;
   }
   // clang-format on
+  LOG(FATAL) << "the scalar unit has no " << ScalarOpName(op);
 }
 
 }  // namespace
@@ -73,20 +78,18 @@ Value Arithmetic::Apply(ScalarOp op, DType result, std::span<const Value> operan
 }
 
 Value Arithmetic::Apply(ScalarOp op, const Value& a) {
-  // clang-format off
-  switch (op) {
-    case ScalarOp::kNeg:
-      if (a.is_constant() && IsFloat(a.dtype)) return BitsLike(a, a.bits ^ kSignBit);
-      return Apply(ScalarOp::kMul, a, NumberLike(a, -1));
-    case ScalarOp::kAbs:
-      return IsFloat(a.dtype) ? Vector(Opcode::kAbs, {a})
-                              : Apply(ScalarOp::kMax, a, Apply(ScalarOp::kNeg, a));
-    case ScalarOp::kSqrt: return Vector(Opcode::kSqrt, {a});
-    case ScalarOp::kExp: return Vector(Opcode::kExp, {a});
-    case ScalarOp::kLog: return Vector(Opcode::kLog, {a});
-    default: return Round(op, a);
+  if (op == ScalarOp::kNeg) {
+    if (a.is_constant() && IsFloat(a.dtype)) return BitsLike(a, a.bits ^ kSignBit);
+    return Apply(ScalarOp::kMul, a, NumberLike(a, -1));
   }
-  // clang-format on
+  if (op == ScalarOp::kAbs) {
+    return IsFloat(a.dtype) ? Vector(Opcode::kAbs, {a})
+                            : Apply(ScalarOp::kMax, a, Apply(ScalarOp::kNeg, a));
+  }
+  if (op == ScalarOp::kSqrt) return Vector(Opcode::kSqrt, {a});
+  if (op == ScalarOp::kExp) return Vector(Opcode::kExp, {a});
+  if (op == ScalarOp::kLog) return Vector(Opcode::kLog, {a});
+  return Round(op, a);
 }
 
 Value Arithmetic::Apply(ScalarOp op, const Value& a, const Value& b) {
@@ -102,24 +105,17 @@ Value Arithmetic::Commuting(Opcode with_tile, Opcode with_scalar, const Value& a
 }
 
 Value Arithmetic::ApplyToFloats(ScalarOp op, const Value& a, const Value& b) {
-  switch (op) {
-    case ScalarOp::kAdd:
-      return Commuting(Opcode::kAdd, Opcode::kAddScalar, a, b);
-    case ScalarOp::kSub:
-      return b.is_constant() ? Apply(ScalarOp::kAdd, a, Apply(ScalarOp::kNeg, b))
-                             : Vector(Opcode::kSubtract, {a, b});
-    case ScalarOp::kMul:
-      return Commuting(Opcode::kMultiply, Opcode::kMultiplyScalar, a, b);
-    case ScalarOp::kDiv:
-    case ScalarOp::kDivBounded:
-      return Vector(Opcode::kDivide, {a, b});
-    case ScalarOp::kGreatest:
-      return Commuting(Opcode::kMax, Opcode::kMaxScalar, a, b);
-    case ScalarOp::kLeast:
-      return Commuting(Opcode::kMin, Opcode::kMinScalar, a, b);
-    default:
-      return ExactExtreme(op, a, b);
+  if (op == ScalarOp::kAdd) return Commuting(Opcode::kAdd, Opcode::kAddScalar, a, b);
+  if (op == ScalarOp::kSub) {
+    return b.is_constant() ? Apply(ScalarOp::kAdd, a, Apply(ScalarOp::kNeg, b))
+                           : Vector(Opcode::kSubtract, {a, b});
   }
+  if (op == ScalarOp::kMul) return Commuting(Opcode::kMultiply, Opcode::kMultiplyScalar, a, b);
+  if (op == ScalarOp::kDiv || op == ScalarOp::kDivBounded) return Vector(Opcode::kDivide, {a, b});
+  if (op == ScalarOp::kGreatest) return Commuting(Opcode::kMax, Opcode::kMaxScalar, a, b);
+  if (op == ScalarOp::kLeast) return Commuting(Opcode::kMin, Opcode::kMinScalar, a, b);
+  CHECK(op == ScalarOp::kMax || op == ScalarOp::kMin) << ScalarOpName(op);
+  return ExactExtreme(op, a, b);
 }
 
 // The chip's documents do not say which of two zeros wins.
@@ -133,45 +129,37 @@ Value Arithmetic::ExactExtreme(ScalarOp op, const Value& a, const Value& b) {
 
 Value Arithmetic::ApplyToIntegers(ScalarOp op, const Value& a, const Value& b) {
   const DType dtype = a.dtype;
-  switch (op) {
-    case ScalarOp::kAdd:
-      return Wrapped(Commuting(Opcode::kAdd, Opcode::kAddScalar, a, b), dtype);
-    case ScalarOp::kSub:
-      return Wrapped(b.is_constant() ? Vector(Opcode::kAddScalar, {a}, {{-ScalarOf(b).value}})
-                                     : Vector(Opcode::kSubtract, {a, b}),
-                     dtype);
-    case ScalarOp::kMul:
-      return Wrapped(Commuting(Opcode::kMultiply, Opcode::kMultiplyScalar, a, b), dtype);
-    case ScalarOp::kAnd:
-    case ScalarOp::kOr:
-      return Vector(op == ScalarOp::kAnd ? Opcode::kAnd : Opcode::kOr, {a, b});
-    case ScalarOp::kXor:
-      return Vector(Opcode::kSubtract, {Vector(Opcode::kOr, {a, b}), Vector(Opcode::kAnd, {a, b})});
-    case ScalarOp::kMax:
-    case ScalarOp::kGreatest:
-    case ScalarOp::kMin:
-    case ScalarOp::kLeast: {
-      const bool is_max = OperatorFor(op) == Operator::kMax;
-      return AsSigned(Commuting(is_max ? Opcode::kMax : Opcode::kMin,
-                                is_max ? Opcode::kMaxScalar : Opcode::kMinScalar, AsSigned(a),
-                                AsSigned(b)));
-    }
-    case ScalarOp::kShiftLeft:
-    case ScalarOp::kShiftRight: {
-      const bool is_left = op == ScalarOp::kShiftLeft;
-      Value shifted;
-      if (b.is_constant()) {
-        const TileId tile = As(TileOf(a), dtype == DType::kU32 ? dtype : DType::kI32);
-        shifted.tile = builder_.Make(is_left ? Opcode::kShiftLeft : Opcode::kShiftRight,
-                                     builder_.DTypeOf(tile), FormOf(a), {tile}, {ScalarOf(b)});
-      } else {
-        shifted = OnScalarUnit(OperatorFor(op), dtype, {a, b});
-      }
-      return is_left ? Wrapped(Retyped(shifted, dtype), dtype) : Retyped(shifted, dtype);
-    }
-    default:
-      return OnScalarUnit(OperatorFor(op), dtype, {a, b});
+  const Operator scalar = OperatorFor(op);
+  if (op == ScalarOp::kAdd)
+    return Wrapped(Commuting(Opcode::kAdd, Opcode::kAddScalar, a, b), dtype);
+  if (op == ScalarOp::kSub) {
+    return Wrapped(b.is_constant() ? Vector(Opcode::kAddScalar, {a}, {{-ScalarOf(b).value}})
+                                   : Vector(Opcode::kSubtract, {a, b}),
+                   dtype);
   }
+  if (op == ScalarOp::kMul)
+    return Wrapped(Commuting(Opcode::kMultiply, Opcode::kMultiplyScalar, a, b), dtype);
+  if (op == ScalarOp::kAnd) return Vector(Opcode::kAnd, {a, b});
+  if (op == ScalarOp::kOr) return Vector(Opcode::kOr, {a, b});
+  if (op == ScalarOp::kXor)
+    return Vector(Opcode::kSubtract, {Vector(Opcode::kOr, {a, b}), Vector(Opcode::kAnd, {a, b})});
+  if (scalar == Operator::kMax)
+    return AsSigned(Commuting(Opcode::kMax, Opcode::kMaxScalar, AsSigned(a), AsSigned(b)));
+  if (scalar == Operator::kMin)
+    return AsSigned(Commuting(Opcode::kMin, Opcode::kMinScalar, AsSigned(a), AsSigned(b)));
+  if (op != ScalarOp::kShiftLeft && op != ScalarOp::kShiftRight)
+    return OnScalarUnit(scalar, dtype, {a, b});
+
+  const bool is_left = op == ScalarOp::kShiftLeft;
+  Value shifted;
+  if (b.is_constant()) {
+    const TileId tile = As(TileOf(a), dtype == DType::kU32 ? dtype : DType::kI32);
+    shifted.tile = builder_.Make(is_left ? Opcode::kShiftLeft : Opcode::kShiftRight,
+                                 builder_.DTypeOf(tile), FormOf(a), {tile}, {ScalarOf(b)});
+  } else {
+    shifted = OnScalarUnit(scalar, dtype, {a, b});
+  }
+  return is_left ? Wrapped(Retyped(shifted, dtype), dtype) : Retyped(shifted, dtype);
 }
 
 // Turns the order of u32 into that of its holder, or back.
@@ -229,6 +217,7 @@ Value Arithmetic::Select(const Value& condition, const Value& a, const Value& b)
 
 // By way of i32. From 2^23 on, a float is whole already.
 Value Arithmetic::Round(ScalarOp op, const Value& x) {
+  CHECK(op >= ScalarOp::kRoundEven && op <= ScalarOp::kTrunc) << ScalarOpName(op);
   const Rounding rounding = op == ScalarOp::kFloor   ? Rounding::kFloor
                             : op == ScalarOp::kCeil  ? Rounding::kCeil
                             : op == ScalarOp::kTrunc ? Rounding::kTrunc

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
@@ -74,9 +75,10 @@ class StatementPrinter {
             ", ", Address(), ", ", Buffer(), ", ", N(1), ", ", N(2), ");");
       case abi::tile::Unit::kVector:
         return Vector();
-      default:
-        return ScalarLoop();
+      case abi::tile::Unit::kScalarLoop:
+        break;
     }
+    return ScalarLoop();
   }
 
  private:
@@ -113,30 +115,24 @@ class StatementPrinter {
   }
 
   std::string Control() const {
-    switch (instruction_.opcode) {
-      case Opcode::kCoreIndex:
-        return Substitute("const int64_t $0 = get_block_idx();", N(0));
-      case Opcode::kParameter:
-        return Substitute("const int64_t $0 = p$1;", N(0), N(1));
-      case Opcode::kCompute:
-        return Substitute("const int64_t $0 = $1;", N(0),
-                          PrintOperation(instruction_.Mode<Operator>(1), {N(2), N(3)}, false));
-      case Opcode::kVariable:
-        return Substitute("int64_t $0 = 0;", N(0));
-      case Opcode::kFlip:
-        return Substitute("$0 ^= 1;", N(0));
-      case Opcode::kLoop:
-        return Substitute("for (int64_t $0 = $1; $0 < $2; $0 += $3) {", N(0), N(1), N(2), N(3));
-      case Opcode::kEnd:
-        return "}";
-      case Opcode::kAssign:
-        return Assign();
-      case Opcode::kBarrier:
-        return "pipe_barrier(PIPE_V);";
-      default:
-        return Substitute("$0(PIPE_$1, PIPE_$2, (event_t)$3);", InfoOf(instruction_.opcode).name,
-                          abi::tile::kPipeNames[Mode(0)], abi::tile::kPipeNames[Mode(1)], N(2));
+    const Opcode opcode = instruction_.opcode;
+    if (opcode == Opcode::kCoreIndex)
+      return Substitute("const int64_t $0 = get_block_idx();", N(0));
+    if (opcode == Opcode::kParameter) return Substitute("const int64_t $0 = p$1;", N(0), N(1));
+    if (opcode == Opcode::kCompute) {
+      return Substitute("const int64_t $0 = $1;", N(0),
+                        PrintOperation(instruction_.Mode<Operator>(1), {N(2), N(3)}, false));
     }
+    if (opcode == Opcode::kVariable) return Substitute("int64_t $0 = 0;", N(0));
+    if (opcode == Opcode::kFlip) return Substitute("$0 ^= 1;", N(0));
+    if (opcode == Opcode::kLoop)
+      return Substitute("for (int64_t $0 = $1; $0 < $2; $0 += $3) {", N(0), N(1), N(2), N(3));
+    if (opcode == Opcode::kEnd) return "}";
+    if (opcode == Opcode::kAssign) return Assign();
+    if (opcode == Opcode::kBarrier) return "pipe_barrier(PIPE_V);";
+    CHECK(opcode == Opcode::kSetFlag || opcode == Opcode::kWaitFlag) << InfoOf(opcode).name;
+    return Substitute("$0(PIPE_$1, PIPE_$2, (event_t)$3);", InfoOf(opcode).name,
+                      abi::tile::kPipeNames[Mode(0)], abi::tile::kPipeNames[Mode(1)], N(2));
   }
 
   std::string Vector() const {
@@ -180,26 +176,25 @@ class StatementPrinter {
         instruction_.numbers.back().value != static_cast<int>(Direction::kAlongRows);
     std::vector<std::string> elements;
     for (size_t i = 1; i < instruction_.tiles.size(); ++i) elements.push_back(Element(i));
-    switch (instruction_.opcode) {
-      case Opcode::kCount:
-        return Substitute("$0 + r * (int64_t)$1 + c * (int64_t)$2", N(0), N(1), N(2));
-      case Opcode::kEach:
-        return PrintOperation(instruction_.Mode<Operator>(0), elements, true);
-      case Opcode::kRunning: {
-        const std::string before = StrCat("Get(", T(0), is_down ? ", r - 1, c)" : ", r, c - 1)");
-        return Substitute(
-            "$0 == 0 ? $1 : ($2)", is_down ? "r" : "c", elements[0],
-            PrintOperation(instruction_.Mode<Operator>(0), {before, elements[0]}, true));
-      }
-      case Opcode::kLast:
-        return Substitute(
-            is_down ? "Get($0, $0.GetValidRow() - 1, c)" : "Get($0, r, $0.GetValidCol() - 1)",
-            T(1));
-      default:
-        return Substitute(
-            "$0 ? ((const __gm__ $1*)$2)[$3 + r * (int64_t)$4 + c * (int64_t)$5 + $6] : 0",
-            elements[0], TypeName(TileAt(0).dtype), Buffer(), N(1), N(2), N(3), elements[1]);
+    const Opcode opcode = instruction_.opcode;
+    if (opcode == Opcode::kCount)
+      return Substitute("$0 + r * (int64_t)$1 + c * (int64_t)$2", N(0), N(1), N(2));
+    if (opcode == Opcode::kEach)
+      return PrintOperation(instruction_.Mode<Operator>(0), elements, true);
+    if (opcode == Opcode::kRunning) {
+      const std::string before = StrCat("Get(", T(0), is_down ? ", r - 1, c)" : ", r, c - 1)");
+      return Substitute(
+          "$0 == 0 ? $1 : ($2)", is_down ? "r" : "c", elements[0],
+          PrintOperation(instruction_.Mode<Operator>(0), {before, elements[0]}, true));
     }
+    if (opcode == Opcode::kLast) {
+      return Substitute(
+          is_down ? "Get($0, $0.GetValidRow() - 1, c)" : "Get($0, r, $0.GetValidCol() - 1)", T(1));
+    }
+    CHECK(opcode == Opcode::kFetch) << InfoOf(opcode).name;
+    return Substitute(
+        "$0 ? ((const __gm__ $1*)$2)[$3 + r * (int64_t)$4 + c * (int64_t)$5 + $6] : 0", elements[0],
+        TypeName(TileAt(0).dtype), Buffer(), N(1), N(2), N(3), elements[1]);
   }
 
   const Function& function_;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "abi/artifact.h"
+#include "absl/log/log.h"
 #include "compiler/ascend/accumulator.h"
 #include "compiler/ascend/cursor.h"
 #include "compiler/fusion/stages.h"
@@ -156,9 +157,12 @@ class Lowering {
         return Checked(operands, abi::StepStatus::kDivisionByZero);
       case Expr::Kind::kCheckIndex:
         return Checked(operands, abi::StepStatus::kIndexOutOfRange);
-      default:
+      case Expr::Kind::kScalar:
         return math_.Apply(expr.op, expr.dtype, operands);
+      case Expr::Kind::kReduce:
+        break;
     }
+    LOG(FATAL) << "a reduction is used before its pass has ended";
   }
 
   // In the current loop, since one with no trips must not fail.

@@ -63,11 +63,11 @@ IndexMap OperandMap(const Graph& graph, NodeId id, size_t position) {
 }  // namespace
 
 std::optional<Combiner> CombinerIn(Op op) {
-  if (op == Op::kCumSum || op == Op::kScatterSum) return Combiner::kSum;
-  if (op == Op::kCumProd || op == Op::kScatterProd) return Combiner::kProduct;
-  if (op == Op::kScatterMax) return Combiner::kMax;
-  if (op == Op::kScatterMin) return Combiner::kMin;
-  return ReductionCombiner(op);
+  const std::optional<Op> combiner = InfoOf(op).combiner;
+  if (!combiner) return std::nullopt;
+  if (combiner == Op::kAdd) return Combiner::kSum;
+  if (combiner == Op::kMul) return Combiner::kProduct;
+  return combiner == Op::kMaximum ? Combiner::kMax : Combiner::kMin;
 }
 
 const Shape& DomainOf(const Graph& graph, NodeId id) {

@@ -204,7 +204,6 @@ class KernelBuilder {
     for (size_t position = 0; position < node.operands.size(); ++position) {
       operands.push_back(Read(inlining_.OperandOf(use, position)));
     }
-    if (node.op == Op::kFma) return Fma(operands[0], operands[1], operands[2]);
     if (node.op == Op::kCheckIndex) return CheckIndex(operands[0], operands[1]);
     return LowerElementwise(kernel_.exprs, node, operands);
   }

@@ -22,8 +22,13 @@ constexpr OpInfo Elementwise(Op op, std::string_view name, int arity, DTypeClass
   return {op, name, arity, OpKind::kElementwise, dtypes};
 }
 
-constexpr OpInfo Reduction(Op op, std::string_view name, DTypeClass dtypes) {
-  return {op, name, 1, OpKind::kReduction, dtypes, kAxesAndKeepDims};
+constexpr OpInfo Folding(Op combiner, OpInfo info) {
+  info.combiner = std::optional(combiner);
+  return info;
+}
+
+constexpr OpInfo Reduction(Op op, std::string_view name, DTypeClass dtypes, Op combiner) {
+  return Folding(combiner, {op, name, 1, OpKind::kReduction, dtypes, kAxesAndKeepDims});
 }
 
 constexpr OpInfo Predicate(Op op, std::string_view name, int arity, DTypeClass dtypes) {
@@ -42,8 +47,8 @@ constexpr OpInfo Internal(OpInfo info) {
   return info;
 }
 
-constexpr OpInfo Scatter(Op op, std::string_view name) {
-  return {op, name, 3, OpKind::kIndexing, kNumber, kAxisOnly};
+constexpr OpInfo Scatter(Op op, std::string_view name, Op combiner) {
+  return Folding(combiner, {op, name, 3, OpKind::kIndexing, kNumber, kAxisOnly});
 }
 
 constexpr std::array kOps = {
@@ -101,18 +106,18 @@ constexpr std::array kOps = {
     OpInfo{Op::kBroadcast, "broadcast", 1, OpKind::kView, kAny, kShapeOnly},
     OpInfo{Op::kReshape, "reshape", 1, OpKind::kView, kAny, kShapeOnly},
     OpInfo{Op::kTranspose, "transpose", 1, OpKind::kView, kAny, kPermutationOnly},
-    Reduction(Op::kReduceSum, "reduce_sum", kNumber),
-    Reduction(Op::kReduceProd, "reduce_prod", kNumber),
-    Reduction(Op::kReduceMax, "reduce_max", kAny),
-    Reduction(Op::kReduceMin, "reduce_min", kAny),
-    OpInfo{Op::kCumSum, "running_sum", 1, OpKind::kScan, kNumber, kAxisOnly},
-    OpInfo{Op::kCumProd, "running_prod", 1, OpKind::kScan, kNumber, kAxisOnly},
+    Reduction(Op::kReduceSum, "reduce_sum", kNumber, Op::kAdd),
+    Reduction(Op::kReduceProd, "reduce_prod", kNumber, Op::kMul),
+    Reduction(Op::kReduceMax, "reduce_max", kAny, Op::kMaximum),
+    Reduction(Op::kReduceMin, "reduce_min", kAny, Op::kMinimum),
+    Folding(Op::kAdd, {Op::kCumSum, "running_sum", 1, OpKind::kScan, kNumber, kAxisOnly}),
+    Folding(Op::kMul, {Op::kCumProd, "running_prod", 1, OpKind::kScan, kNumber, kAxisOnly}),
     OpInfo{Op::kWindow, "window", 1, OpKind::kIndexing, kAny, kWindowAttributes},
     OpInfo{Op::kGather, "gather", 2, OpKind::kIndexing, kAny, kAxisOnly},
-    Scatter(Op::kScatterSum, "scatter_sum"),
-    Scatter(Op::kScatterProd, "scatter_prod"),
-    Scatter(Op::kScatterMax, "scatter_max"),
-    Scatter(Op::kScatterMin, "scatter_min"),
+    Scatter(Op::kScatterSum, "scatter_sum", Op::kAdd),
+    Scatter(Op::kScatterProd, "scatter_prod", Op::kMul),
+    Scatter(Op::kScatterMax, "scatter_max", Op::kMaximum),
+    Scatter(Op::kScatterMin, "scatter_min", Op::kMinimum),
     OpInfo{Op::kBarrier, "barrier", 1, OpKind::kBarrier, kAny},
     Internal(Elementwise(Op::kFma, "fma", 3, kFloat)),
     Internal({Op::kFetch, "fetch", 3, OpKind::kIndexing, kAny, kShapeOnly}),

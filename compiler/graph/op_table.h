@@ -4,6 +4,7 @@
 #define OPKILN_COMPILER_GRAPH_OP_TABLE_H_
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -47,8 +48,9 @@ struct OpInfo {
   DTypeClass dtypes;  // Of the operands, leaving aside conditions and indices.
   std::span<const Attribute> attributes;
   bool yields_bool = false;
-  bool commutative = false;  // Bit for bit, NaN payloads aside.
-  bool internal = false;     // Made by passes, never by requests.
+  bool commutative = false;    // Bit for bit, NaN payloads aside.
+  bool internal = false;       // Made by passes, never by requests.
+  std::optional<Op> combiner;  // What a reduction, a scan or a scatter folds with.
 
   bool Accepts(DType dtype) const { return Contains(dtypes, dtype); }
   bool Takes(Attribute attribute) const;

@@ -12,72 +12,6 @@
 namespace opkiln {
 namespace {
 
-[[noreturn]] void Unhandled(Op op) { LOG(FATAL) << "no reference value for " << InfoOf(op).name; }
-
-double FloatFunction(Op op, double a) {
-  switch (op) {
-    case Op::kNeg:
-      return -a;
-    case Op::kAbs:
-      return std::abs(a);
-    case Op::kExp:
-      return std::exp(a);
-    case Op::kLog:
-      return std::log(a);
-    case Op::kTanh:
-      return std::tanh(a);
-    case Op::kAcos:
-      return std::acos(a);
-    case Op::kSqrt:
-      return std::sqrt(a);
-    case Op::kSin:
-      return std::sin(a);
-    case Op::kCos:
-      return std::cos(a);
-    case Op::kTan:
-      return std::tan(a);
-    case Op::kErf:
-      return std::erf(a);
-    case Op::kExp2:
-      return std::exp2(a);
-    case Op::kExpm1:
-      return std::expm1(a);
-    case Op::kLog1p:
-      return std::log1p(a);
-    case Op::kFloor:
-      return std::floor(a);
-    case Op::kCeil:
-      return std::ceil(a);
-    case Op::kTrunc:
-      return std::trunc(a);
-    case Op::kRoundEven:
-      return std::nearbyint(a);
-    default:
-      Unhandled(op);
-  }
-}
-
-double FloatArithmetic(Op op, double a, double b) {
-  switch (op) {
-    case Op::kAdd:
-      return a + b;
-    case Op::kSub:
-      return a - b;
-    case Op::kMul:
-      return a * b;
-    case Op::kDiv:
-      return a / b;
-    case Op::kPow:
-      return std::pow(a, b);
-    case Op::kMaximum:
-      return a > b || std::isnan(a) ? a : b;
-    case Op::kMinimum:
-      return a < b || std::isnan(a) ? a : b;
-    default:
-      return FloatFunction(op, a);
-  }
-}
-
 // Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3" (2011).
 uint64_t Philox(uint64_t key, uint64_t counter) {
   const auto low = [](uint64_t x) { return static_cast<uint32_t>(x); };
@@ -93,49 +27,15 @@ uint64_t Philox(uint64_t key, uint64_t counter) {
 }
 
 // Unsigned, so that it wraps.
-uint64_t IntegerArithmetic(Op op, DType dtype, Element left, Element right) {
-  const uint64_t a = left.integer();
-  const uint64_t b = right.integer();
-  switch (op) {
-    case Op::kNeg:
-      return -a;
-    case Op::kAbs:
-      return IsLess(dtype, left, Element()) ? -a : a;
-    case Op::kAdd:
-      return a + b;
-    case Op::kSub:
-      return a - b;
-    case Op::kMul:
-      return a * b;
-    case Op::kDiv:
-      if (IsUnsigned(dtype)) return a / b;
-      return right.integer() == -1 ? -a : left.integer() / right.integer();
-    case Op::kMaximum:
-      return IsLess(dtype, right, left) ? a : b;
-    case Op::kMinimum:
-      return IsLess(dtype, left, right) ? a : b;
-    case Op::kLogicalNot:
-      return a ^ 1;
-    case Op::kLogicalAnd:
-    case Op::kBitAnd:
-      return a & b;
-    case Op::kLogicalOr:
-    case Op::kBitOr:
-      return a | b;
-    case Op::kBitXor:
-      return a ^ b;
-    case Op::kRem:
-      return a - b * IntegerArithmetic(Op::kDiv, dtype, left, right);
-    case Op::kShiftLeft:
-      return b < 64 ? a << b : 0;
-    case Op::kShiftRight:
-      if (IsSigned(dtype)) return left.integer() >> std::min<uint64_t>(b, 63);
-      return b < 64 ? a >> b : 0;
-    case Op::kPhilox:
-      return Philox(a, b);
-    default:
-      Unhandled(op);
-  }
+uint64_t Quotient(DType dtype, Element a, Element b) {
+  const uint64_t dividend = a.integer();
+  if (IsUnsigned(dtype)) return dividend / static_cast<uint64_t>(b.integer());
+  return b.integer() == -1 ? -dividend : a.integer() / b.integer();
+}
+
+uint64_t ShiftRight(DType dtype, Element a, uint64_t amount) {
+  if (IsSigned(dtype)) return a.integer() >> std::min<uint64_t>(amount, 63);
+  return amount < 64 ? static_cast<uint64_t>(a.integer()) >> amount : 0;
 }
 
 bool IsEqual(DType dtype, Element a, Element b) {
@@ -195,72 +95,82 @@ bool IsLess(DType dtype, Element a, Element b) {
 Element Evaluate(const ElementOp& op, const std::array<Element, kMaxArity>& operands) {
   const auto [a, b, c] = operands;
   const DType dtype = op.operand;
+  const bool is_float = IsFloat(dtype);
+  const double x = a.real();
+  const double y = b.real();
+  // Unsigned, so that they wrap.
+  const uint64_t i = a.integer();
+  const uint64_t j = b.integer();
+  const auto real = Element::Real;
+  const auto integer = [&](uint64_t value) { return Element::Integer(WrapTo(dtype, value)); };
+  // clang-format off
   switch (op.op) {
-    case Op::kCast:
-      return Convert(dtype, op.result, a);
-    case Op::kSelect:
-      return a.integer() != 0 ? b : c;
-    case Op::kIsNan:
-      return Element::Bool(std::isnan(a.real()));
-    case Op::kSignBit:
-      return Element::Bool(std::signbit(a.real()));
-    case Op::kIsInf:
-      return Element::Bool(std::isinf(a.real()));
-    case Op::kEqual:
-      return Element::Bool(IsEqual(dtype, a, b));
-    case Op::kNotEqual:
-      return Element::Bool(!IsEqual(dtype, a, b));
-    case Op::kLess:
-      return Element::Bool(IsLess(dtype, a, b));
-    case Op::kLessEqual:
-      return Element::Bool(IsLess(dtype, a, b) || IsEqual(dtype, a, b));
-    case Op::kGreater:
-      return Element::Bool(IsLess(dtype, b, a));
-    case Op::kGreaterEqual:
-      return Element::Bool(IsLess(dtype, b, a) || IsEqual(dtype, a, b));
-    default:
-      if (IsFloat(dtype)) return Element::Real(FloatArithmetic(op.op, a.real(), b.real()));
-      return Element::Integer(WrapTo(dtype, IntegerArithmetic(op.op, dtype, a, b)));
+    case Op::kNeg: return is_float ? real(-x) : integer(-i);
+    case Op::kAbs: return is_float ? real(std::abs(x)) : integer(IsLess(dtype, a, {}) ? -i : i);
+    case Op::kExp: return real(std::exp(x));
+    case Op::kLog: return real(std::log(x));
+    case Op::kTanh: return real(std::tanh(x));
+    case Op::kAcos: return real(std::acos(x));
+    case Op::kSin: return real(std::sin(x));
+    case Op::kCos: return real(std::cos(x));
+    case Op::kTan: return real(std::tan(x));
+    case Op::kErf: return real(std::erf(x));
+    case Op::kExp2: return real(std::exp2(x));
+    case Op::kExpm1: return real(std::expm1(x));
+    case Op::kLog1p: return real(std::log1p(x));
+    case Op::kSqrt: return real(std::sqrt(x));
+    case Op::kFloor: return real(std::floor(x));
+    case Op::kCeil: return real(std::ceil(x));
+    case Op::kTrunc: return real(std::trunc(x));
+    case Op::kRoundEven: return real(std::nearbyint(x));
+    case Op::kSignBit: return Element::Bool(std::signbit(x));
+    case Op::kIsNan: return Element::Bool(std::isnan(x));
+    case Op::kIsInf: return Element::Bool(std::isinf(x));
+    case Op::kLogicalNot: return integer(i ^ 1);
+    case Op::kCast: return Convert(dtype, op.result, a);
+    case Op::kAdd: return is_float ? real(x + y) : integer(i + j);
+    case Op::kSub: return is_float ? real(x - y) : integer(i - j);
+    case Op::kMul: return is_float ? real(x * y) : integer(i * j);
+    case Op::kDiv: return is_float ? real(x / y) : integer(Quotient(dtype, a, b));
+    case Op::kRem: return integer(i - j * Quotient(dtype, a, b));
+    case Op::kBitAnd: case Op::kLogicalAnd: return integer(i & j);
+    case Op::kBitOr: case Op::kLogicalOr: return integer(i | j);
+    case Op::kBitXor: return integer(i ^ j);
+    case Op::kShiftLeft: return integer(j < 64 ? i << j : 0);
+    case Op::kShiftRight: return integer(ShiftRight(dtype, a, j));
+    case Op::kPhilox: return integer(Philox(i, j));
+    case Op::kPow: return real(std::pow(x, y));
+    case Op::kMaximum: return IsLess(dtype, b, a) || (is_float && std::isnan(x)) ? a : b;
+    case Op::kMinimum: return IsLess(dtype, a, b) || (is_float && std::isnan(x)) ? a : b;
+    case Op::kEqual: return Element::Bool(IsEqual(dtype, a, b));
+    case Op::kNotEqual: return Element::Bool(!IsEqual(dtype, a, b));
+    case Op::kLess: return Element::Bool(IsLess(dtype, a, b));
+    case Op::kLessEqual: return Element::Bool(IsLess(dtype, a, b) || IsEqual(dtype, a, b));
+    case Op::kGreater: return Element::Bool(IsLess(dtype, b, a));
+    case Op::kGreaterEqual: return Element::Bool(IsLess(dtype, b, a) || IsEqual(dtype, a, b));
+    case Op::kSelect: return i != 0 ? b : c;
+    // Not elementwise, or made only by passes.
+    case Op::kInput: case Op::kTable: case Op::kIota: case Op::kSize: case Op::kBroadcast:
+    case Op::kReshape: case Op::kTranspose: case Op::kReduceSum: case Op::kReduceProd:
+    case Op::kReduceMax: case Op::kReduceMin: case Op::kCumSum: case Op::kCumProd: case Op::kWindow:
+    case Op::kGather: case Op::kScatterSum: case Op::kScatterProd: case Op::kScatterMax:
+    case Op::kScatterMin: case Op::kBarrier: case Op::kFetch:
+    case Op::kConstant: case Op::kFma: case Op::kCheckIndex: break;
   }
+  // clang-format on
+  LOG(FATAL) << "no reference value for " << InfoOf(op.op).name;
 }
 
-Op CombinerOf(Op reduction) {
-  switch (reduction) {
-    case Op::kReduceSum:
-    case Op::kCumSum:
-    case Op::kScatterSum:
-      return Op::kAdd;
-    case Op::kReduceProd:
-    case Op::kCumProd:
-    case Op::kScatterProd:
-      return Op::kMul;
-    case Op::kReduceMax:
-    case Op::kScatterMax:
-      return Op::kMaximum;
-    case Op::kReduceMin:
-    case Op::kScatterMin:
-      return Op::kMinimum;
-    default:
-      Unhandled(reduction);
-  }
-}
+Op CombinerOf(Op reduction) { return InfoOf(reduction).combiner.value(); }
 
 Element IdentityOf(Op reduction, DType dtype) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
   // Conversion saturates, so the infinities give an integer type's bounds.
-  const double lowest = dtype == DType::kBool ? 0 : -kInfinity;
-  switch (reduction) {
-    case Op::kReduceSum:
-      return Element::Of(ScalarOf(dtype, 0));
-    case Op::kReduceProd:
-      return Element::Of(ScalarOf(dtype, 1));
-    case Op::kReduceMax:
-      return Element::Of(ScalarOf(dtype, lowest));
-    case Op::kReduceMin:
-      return Element::Of(ScalarOf(dtype, kInfinity));
-    default:
-      Unhandled(reduction);
-  }
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const Op combiner = CombinerOf(reduction);
+  double identity = combiner == Op::kMul ? 1 : 0;
+  if (combiner == Op::kMaximum && dtype != DType::kBool) identity = -kInfinity;
+  if (combiner == Op::kMinimum) identity = kInfinity;
+  return Element::Of(ScalarOf(dtype, identity));
 }
 
 Element LoadElement(DType dtype, const std::byte* data, int64_t index) {

@@ -167,10 +167,13 @@ class Evaluator {
         return Scan(node);
       case OpKind::kBarrier:
         return Get(node.operands[0]);
-      default:
+      case OpKind::kIndexing:
         if (node.op == Op::kWindow) return Window(node);
         return node.op == Op::kGather ? Gather(node) : Scatter(node);
+      case OpKind::kElementwise:
+        break;
     }
+    return absl::InternalError("an elementwise node is evaluated by its users");
   }
 
   Array Source(const Node& node) const {

@@ -124,26 +124,16 @@ bool IsUnbounded(const ElementOp& op, const Interval& a, const Interval& b) {
     return IsInteger(op.result) && op.op != Op::kMaximum && op.op != Op::kMinimum;
   }
   if (IsAnyFloat(a) || IsAnyFloat(b)) return true;
-  switch (op.op) {
-    case Op::kCast:
-      return op.result == DType::kBool && HasZero(a);
-    case Op::kAcos:
-      return a.low.real() < -1 && a.high.real() > 1;
-    case Op::kSin:
-    case Op::kCos:
-      return std::isinf(Magnitude(a));
-    case Op::kTan:
-      return !(Width(a) < 1) || std::tan(a.low.real()) > std::tan(a.high.real());
-    case Op::kMul:
-      return (HasZero(a) && std::isinf(Magnitude(b))) || (HasZero(b) && std::isinf(Magnitude(a)));
-    case Op::kDiv:
-      return HasBothSigns(b) || (HasZero(a) && HasZero(b));
-    case Op::kPow:
-      if (IsNan(a) || IsNan(b)) return true;  // pow(1, NaN) and pow(NaN, 0) are 1.
-      return std::signbit(a.low.real()) && (!IsPoint(b) || (HasBothSigns(a) && b.low.real() < 0));
-    default:
-      return false;
-  }
+  if (op.op == Op::kCast) return op.result == DType::kBool && HasZero(a);
+  if (op.op == Op::kAcos) return a.low.real() < -1 && a.high.real() > 1;
+  if (op.op == Op::kSin || op.op == Op::kCos) return std::isinf(Magnitude(a));
+  if (op.op == Op::kTan) return !(Width(a) < 1) || std::tan(a.low.real()) > std::tan(a.high.real());
+  if (op.op == Op::kMul)
+    return (HasZero(a) && std::isinf(Magnitude(b))) || (HasZero(b) && std::isinf(Magnitude(a)));
+  if (op.op == Op::kDiv) return HasBothSigns(b) || (HasZero(a) && HasZero(b));
+  if (op.op != Op::kPow) return false;
+  if (IsNan(a) || IsNan(b)) return true;  // pow(1, NaN) and pow(NaN, 0) are 1.
+  return std::signbit(a.low.real()) && (!IsPoint(b) || (HasBothSigns(a) && b.low.real() < 0));
 }
 
 Interval ExactRange(const ElementOp& op, const Interval& a, const Interval& b) {
@@ -262,29 +252,26 @@ void IntervalDomain::ApplyToAll(const ElementOp& op,
   const auto [a, b, c] = operands;
   const auto apply = [&](auto ends) { ApplyOrdinary(op, a, b, results, ends); };
   if (IsFloat(op.operand) && IsFloat(op.result) && op.result != DType::kF64) {
-    switch (op.op) {
-      case Op::kAdd:
-        return apply(
-            [](double w, double x, double y, double z) { return std::array{w + y, x + z}; });
-      case Op::kSub:
-        return apply(
-            [](double w, double x, double y, double z) { return std::array{w - z, x - y}; });
-      case Op::kMul:
-        return apply([](double w, double x, double y, double z) {
-          return std::array{w * y, w * z, x * y, x * z};
-        });
-      case Op::kDiv:
-        return apply([](double w, double x, double y, double z) {
-          return std::array{y * z > 0 ? w / y : kNan, w / z, x / y, x / z};
-        });
-      case Op::kCast:
-        return apply([to = op.result](double w, double x, double /*y*/, double /*z*/) {
-          const double low = RoundTo(to, w);
-          return std::array{
-              low, std::bit_cast<uint64_t>(w) == std::bit_cast<uint64_t>(x) ? low : RoundTo(to, x)};
-        });
-      default:
-        break;
+    if (op.op == Op::kAdd)
+      return apply([](double w, double x, double y, double z) { return std::array{w + y, x + z}; });
+    if (op.op == Op::kSub)
+      return apply([](double w, double x, double y, double z) { return std::array{w - z, x - y}; });
+    if (op.op == Op::kMul) {
+      return apply([](double w, double x, double y, double z) {
+        return std::array{w * y, w * z, x * y, x * z};
+      });
+    }
+    if (op.op == Op::kDiv) {
+      return apply([](double w, double x, double y, double z) {
+        return std::array{y * z > 0 ? w / y : kNan, w / z, x / y, x / z};
+      });
+    }
+    if (op.op == Op::kCast) {
+      return apply([to = op.result](double w, double x, double /*y*/, double /*z*/) {
+        const double low = RoundTo(to, w);
+        return std::array{
+            low, std::bit_cast<uint64_t>(w) == std::bit_cast<uint64_t>(x) ? low : RoundTo(to, x)};
+      });
     }
   }
   for (size_t i = 0; i < results.size(); ++i) results[i] = Apply(op, {a[i], b[i], c[i]});

@@ -15,25 +15,15 @@ namespace {
 
 // Whether an operand's negative or zero values would give NaN, infinity or a failed launch.
 bool WantsPositive(const Graph& graph, const Node& node, size_t operand) {
-  switch (node.op) {
-    case Op::kLog:
-    case Op::kLog1p:
-    case Op::kSqrt:
-      return true;
-    case Op::kDiv:
-    case Op::kRem:
-    case Op::kShiftLeft:
-    case Op::kShiftRight:
-      return operand == 1;
-    case Op::kPow: {
-      const Node& exponent = graph.nodes[node.operands[1]];
-      if (exponent.op != Op::kConstant) return operand == 0;
-      const double power = std::get<double>(exponent.attributes.value);
-      return power < 0 || power != std::trunc(power);
-    }
-    default:
-      return false;
-  }
+  const Op op = node.op;
+  if (op == Op::kLog || op == Op::kLog1p || op == Op::kSqrt) return true;
+  if (op == Op::kDiv || op == Op::kRem || op == Op::kShiftLeft || op == Op::kShiftRight)
+    return operand == 1;
+  if (op != Op::kPow) return false;
+  const Node& exponent = graph.nodes[node.operands[1]];
+  if (exponent.op != Op::kConstant) return operand == 0;
+  const double power = std::get<double>(exponent.attributes.value);
+  return power < 0 || power != std::trunc(power);
 }
 
 // Whether the result's sign does not depend on the operand's. A predicate's operands should have

@@ -39,109 +39,15 @@ Value* Convert(Builder& b, Value* x, DType from, loop::Type to) {
                       type);
 }
 
-// The inner select is one instruction on x86, and already gives the second operand if that is NaN.
-Value* Extreme(Builder& b, llvm::CmpInst::Predicate first_wins, Value* x, Value* y) {
+Value* Extreme(Builder& b, bool is_max, DType dtype, Value* x, Value* y) {
+  namespace id = llvm::Intrinsic;
+  if (IsSigned(dtype)) return b.CreateBinaryIntrinsic(is_max ? id::smax : id::smin, x, y);
+  if (!IsFloat(dtype)) return b.CreateBinaryIntrinsic(is_max ? id::umax : id::umin, x, y);
+  const auto first_wins = is_max ? llvm::CmpInst::FCMP_OGT : llvm::CmpInst::FCMP_OLT;
+  // The inner select is one instruction on x86, and already gives the second operand if that is
+  // NaN.
   return b.CreateSelect(b.CreateFCmpUNO(x, x), x,
                         b.CreateSelect(b.CreateFCmp(first_wins, x, y), x, y));
-}
-
-Value* FloatOp(Builder& b, ScalarOp op, llvm::ArrayRef<Value*> operands) {
-  Value* const x = operands.front();
-  Value* const y = operands.back();
-  const auto intrinsic = [&](llvm::Intrinsic::ID id) {
-    return b.CreateIntrinsic(id, {x->getType()}, operands);
-  };
-  switch (op) {
-    case ScalarOp::kAdd:
-      return b.CreateFAdd(x, y);
-    case ScalarOp::kSub:
-      return b.CreateFSub(x, y);
-    case ScalarOp::kMul:
-      return b.CreateFMul(x, y);
-    case ScalarOp::kDiv:
-    case ScalarOp::kDivBounded:
-      return b.CreateFDiv(x, y);
-    case ScalarOp::kFma:
-      return intrinsic(llvm::Intrinsic::fma);
-    case ScalarOp::kNeg:
-      return b.CreateFNeg(x);
-    case ScalarOp::kAbs:
-      return intrinsic(llvm::Intrinsic::fabs);
-    case ScalarOp::kSqrt:
-      return intrinsic(llvm::Intrinsic::sqrt);
-    case ScalarOp::kRoundEven:
-      return intrinsic(llvm::Intrinsic::roundeven);
-    case ScalarOp::kFloor:
-      return intrinsic(llvm::Intrinsic::floor);
-    case ScalarOp::kCeil:
-      return intrinsic(llvm::Intrinsic::ceil);
-    case ScalarOp::kTrunc:
-      return intrinsic(llvm::Intrinsic::trunc);
-    case ScalarOp::kMax:
-    case ScalarOp::kGreatest:
-      return Extreme(b, llvm::CmpInst::FCMP_OGT, x, y);
-    case ScalarOp::kMin:
-    case ScalarOp::kLeast:
-      return Extreme(b, llvm::CmpInst::FCMP_OLT, x, y);
-    case ScalarOp::kEqual:
-      return b.CreateFCmpOEQ(x, y);
-    case ScalarOp::kNotEqual:
-      return b.CreateFCmpUNE(x, y);
-    case ScalarOp::kLess:
-      return b.CreateFCmpOLT(x, y);
-    case ScalarOp::kLessEqual:
-      return b.CreateFCmpOLE(x, y);
-    default:
-      LOG(FATAL) << "floats have no " << ScalarOpName(op);
-  }
-}
-
-Value* IntegerOp(Builder& b, ScalarOp op, bool is_signed, llvm::ArrayRef<Value*> operands) {
-  namespace intrinsic = llvm::Intrinsic;
-  Value* const x = operands.front();
-  Value* const y = operands.back();
-  switch (op) {
-    case ScalarOp::kAdd:
-      return b.CreateAdd(x, y);
-    case ScalarOp::kSub:
-      return b.CreateSub(x, y);
-    case ScalarOp::kMul:
-      return b.CreateMul(x, y);
-    case ScalarOp::kDiv:
-      return is_signed ? b.CreateSDiv(x, y) : b.CreateUDiv(x, y);
-    case ScalarOp::kRem:
-      return is_signed ? b.CreateSRem(x, y) : b.CreateURem(x, y);
-    case ScalarOp::kNeg:
-      return b.CreateNeg(x);
-    case ScalarOp::kAbs:
-      return b.CreateBinaryIntrinsic(intrinsic::abs, x, b.getFalse());
-    case ScalarOp::kMax:
-    case ScalarOp::kGreatest:
-      return b.CreateBinaryIntrinsic(is_signed ? intrinsic::smax : intrinsic::umax, x, y);
-    case ScalarOp::kMin:
-    case ScalarOp::kLeast:
-      return b.CreateBinaryIntrinsic(is_signed ? intrinsic::smin : intrinsic::umin, x, y);
-    case ScalarOp::kAnd:
-      return b.CreateAnd(x, y);
-    case ScalarOp::kOr:
-      return b.CreateOr(x, y);
-    case ScalarOp::kXor:
-      return b.CreateXor(x, y);
-    case ScalarOp::kShiftLeft:
-      return b.CreateShl(x, y);
-    case ScalarOp::kShiftRight:
-      return is_signed ? b.CreateAShr(x, y) : b.CreateLShr(x, y);
-    case ScalarOp::kEqual:
-      return b.CreateICmpEQ(x, y);
-    case ScalarOp::kNotEqual:
-      return b.CreateICmpNE(x, y);
-    case ScalarOp::kLess:
-      return is_signed ? b.CreateICmpSLT(x, y) : b.CreateICmpULT(x, y);
-    case ScalarOp::kLessEqual:
-      return is_signed ? b.CreateICmpSLE(x, y) : b.CreateICmpULE(x, y);
-    default:
-      LOG(FATAL) << "integers have no " << ScalarOpName(op);
-  }
 }
 
 }  // namespace
@@ -162,19 +68,56 @@ llvm::Constant* LlvmConstant(Builder& builder, loop::Type type, uint64_t bits) {
                                llvm::APFloat(result->getScalarType()->getFltSemantics(), integer));
 }
 
-Value* EmitScalarOp(Builder& builder, const loop::Instruction& instruction, DType from,
+Value* EmitScalarOp(Builder& b, const loop::Instruction& instruction, DType from,
                     llvm::ArrayRef<Value*> operands) {
+  using enum ScalarOp;
+  namespace id = llvm::Intrinsic;
+  const bool is_float = IsFloat(from);
+  const bool is_signed = IsSigned(from);
+  Value* const x = operands.front();
+  Value* const y = operands.back();
+  const auto intrinsic = [&](id::ID name) {
+    return b.CreateIntrinsic(name, {x->getType()}, operands);
+  };
+  // clang-format off
   switch (instruction.op) {
-    case ScalarOp::kSelect:
-      return builder.CreateSelect(operands[0], operands[1], operands[2]);
-    case ScalarOp::kConvert:
-      return Convert(builder, operands[0], from, instruction.type);
-    case ScalarOp::kBitcast:
-      return builder.CreateBitCast(operands[0], LlvmType(builder, instruction.type));
-    default:
-      return IsFloat(from) ? FloatOp(builder, instruction.op, operands)
-                           : IntegerOp(builder, instruction.op, IsSigned(from), operands);
+    case kAdd: return is_float ? b.CreateFAdd(x, y) : b.CreateAdd(x, y);
+    case kSub: return is_float ? b.CreateFSub(x, y) : b.CreateSub(x, y);
+    case kMul: return is_float ? b.CreateFMul(x, y) : b.CreateMul(x, y);
+    case kDiv: case kDivBounded:
+      return is_float ? b.CreateFDiv(x, y) : is_signed ? b.CreateSDiv(x, y) : b.CreateUDiv(x, y);
+    case kRem: return is_signed ? b.CreateSRem(x, y) : b.CreateURem(x, y);
+    case kFma: return intrinsic(id::fma);
+    case kNeg: return is_float ? b.CreateFNeg(x) : b.CreateNeg(x);
+    case kAbs:
+      return is_float ? intrinsic(id::fabs) : b.CreateBinaryIntrinsic(id::abs, x, b.getFalse());
+    case kSqrt: return intrinsic(id::sqrt);
+    case kRoundEven: return intrinsic(id::roundeven);
+    case kFloor: return intrinsic(id::floor);
+    case kCeil: return intrinsic(id::ceil);
+    case kTrunc: return intrinsic(id::trunc);
+    case kMax: case kGreatest: return Extreme(b, /*is_max=*/true, from, x, y);
+    case kMin: case kLeast: return Extreme(b, /*is_max=*/false, from, x, y);
+    case kAnd: return b.CreateAnd(x, y);
+    case kOr: return b.CreateOr(x, y);
+    case kXor: return b.CreateXor(x, y);
+    case kShiftLeft: return b.CreateShl(x, y);
+    case kShiftRight: return is_signed ? b.CreateAShr(x, y) : b.CreateLShr(x, y);
+    case kEqual: return is_float ? b.CreateFCmpOEQ(x, y) : b.CreateICmpEQ(x, y);
+    case kNotEqual: return is_float ? b.CreateFCmpUNE(x, y) : b.CreateICmpNE(x, y);
+    case kLess:
+      if (is_float) return b.CreateFCmpOLT(x, y);
+      return is_signed ? b.CreateICmpSLT(x, y) : b.CreateICmpULT(x, y);
+    case kLessEqual:
+      if (is_float) return b.CreateFCmpOLE(x, y);
+      return is_signed ? b.CreateICmpSLE(x, y) : b.CreateICmpULE(x, y);
+    case kSelect: return b.CreateSelect(x, operands[1], y);
+    case kConvert: return Convert(b, x, from, instruction.type);
+    case kBitcast: return b.CreateBitCast(x, LlvmType(b, instruction.type));
+    case kScale: case kExp: case kLog: break;
   }
+  // clang-format on
+  LOG(FATAL) << "this target has no " << ScalarOpName(instruction.op);
 }
 
 }  // namespace opkiln

@@ -16,8 +16,8 @@ llvm::Type* LlvmType(llvm::IRBuilder<>& builder, loop::Type type);
 llvm::Constant* LlvmConstant(llvm::IRBuilder<>& builder, loop::Type type, uint64_t bits);
 
 // `from` is the dtype of the first operand.
-llvm::Value* EmitScalarOp(llvm::IRBuilder<>& builder, const loop::Instruction& instruction,
-                          DType from, llvm::ArrayRef<llvm::Value*> operands);
+llvm::Value* EmitScalarOp(llvm::IRBuilder<>& b, const loop::Instruction& instruction, DType from,
+                          llvm::ArrayRef<llvm::Value*> operands);
 
 }  // namespace opkiln
 

@@ -50,42 +50,33 @@ class CpuEmitter final : public Emitter {
 
   llvm::Value* EmitInstruction(const Instruction& instruction) override {
     llvm::IRBuilder<>& b = builder();
-    switch (instruction.opcode) {
-      case Opcode::kThreadScratch:
-        return b.CreatePtrAdd(function().getArg(kThreadScratch), b.getInt64(instruction.number));
-      case Opcode::kTaskBegin:
-        return function().getArg(kTaskBegin);
-      case Opcode::kTaskEnd:
-        return function().getArg(kTaskEnd);
-      case Opcode::kScalar:
-        if (instruction.op == ScalarOp::kScale) return Scale(instruction);
-        if (!IsNativeExtreme(instruction)) break;
-        return b.CreateBinaryIntrinsic(instruction.op == ScalarOp::kGreatest
-                                           ? llvm::Intrinsic::maximum
-                                           : llvm::Intrinsic::minimum,
-                                       Operand(instruction, 0), Operand(instruction, 1));
-      case Opcode::kShuffle:
-        if (!target_.has_mask_registers) break;
-        return Fenced(Emitter::EmitInstruction(instruction), instruction.type);
-      case Opcode::kPrefetch:
-        // For reading, as data, and into L2: lines that wait in L1 push out the row in use.
-        return b.CreateIntrinsic(
-            llvm::Intrinsic::prefetch, {b.getPtrTy()},
-            {AddressOf(instruction), b.getInt32(0), b.getInt32(2), b.getInt32(1)});
-      case Opcode::kStreamFence:
-        if (!target_.has_streaming_stores) break;
-        return b.CreateIntrinsic(llvm::Intrinsic::x86_sse_sfence, {});
-      case Opcode::kReport:
-        return Report(Operand(instruction, 0), instruction.number);
-      case Opcode::kLoad:
-        if (!WantsMask(instruction)) break;
-        return MaskedLoad(instruction);
-      case Opcode::kStore:
-        if (!WantsMask(instruction)) break;
-        return b.CreateMaskedStore(Operand(instruction, 1), AddressOf(instruction), llvm::Align(1),
-                                   MaskOf(instruction));
-      default:
-        break;
+    const Opcode opcode = instruction.opcode;
+    if (opcode == Opcode::kThreadScratch)
+      return b.CreatePtrAdd(function().getArg(kThreadScratch), b.getInt64(instruction.number));
+    if (opcode == Opcode::kTaskBegin) return function().getArg(kTaskBegin);
+    if (opcode == Opcode::kTaskEnd) return function().getArg(kTaskEnd);
+    if (opcode == Opcode::kScalar && instruction.op == ScalarOp::kScale) return Scale(instruction);
+    if (opcode == Opcode::kScalar && IsNativeExtreme(instruction)) {
+      return b.CreateBinaryIntrinsic(instruction.op == ScalarOp::kGreatest
+                                         ? llvm::Intrinsic::maximum
+                                         : llvm::Intrinsic::minimum,
+                                     Operand(instruction, 0), Operand(instruction, 1));
+    }
+    if (opcode == Opcode::kShuffle && target_.has_mask_registers)
+      return Fenced(Emitter::EmitInstruction(instruction), instruction.type);
+    if (opcode == Opcode::kPrefetch) {
+      // For reading, as data, and into L2: lines that wait in L1 push out the row in use.
+      return b.CreateIntrinsic(
+          llvm::Intrinsic::prefetch, {b.getPtrTy()},
+          {AddressOf(instruction), b.getInt32(0), b.getInt32(2), b.getInt32(1)});
+    }
+    if (opcode == Opcode::kStreamFence && target_.has_streaming_stores)
+      return b.CreateIntrinsic(llvm::Intrinsic::x86_sse_sfence, {});
+    if (opcode == Opcode::kReport) return Report(Operand(instruction, 0), instruction.number);
+    if (opcode == Opcode::kLoad && WantsMask(instruction)) return MaskedLoad(instruction);
+    if (opcode == Opcode::kStore && WantsMask(instruction)) {
+      return b.CreateMaskedStore(Operand(instruction, 1), AddressOf(instruction), llvm::Align(1),
+                                 MaskOf(instruction));
     }
     return Emitter::EmitInstruction(instruction);
   }

@@ -61,29 +61,23 @@ class CudaEmitter final : public Emitter {
     const auto read_register = [&](llvm::Intrinsic::ID id) {
       return b.CreateZExt(b.CreateIntrinsic(id, {}), LlvmType(b, instruction.type));
     };
-    switch (instruction.opcode) {
-      case Opcode::kLoad:
-        return Load(instruction);
-      case Opcode::kShared:
-        return b.CreatePtrAdd(shared_, b.getInt64(instruction.number));
-      case Opcode::kThreadIndex:
-        return read_register(llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x);
-      case Opcode::kBlockIndex:
-        return read_register(llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x);
-      case Opcode::kBarrier:
-        return b.CreateIntrinsic(llvm::Intrinsic::nvvm_barrier_cta_sync_aligned_all,
-                                 {b.getInt32(0)});
-      case Opcode::kWarpExchange:
-        return Exchange(Operand(instruction, 0), static_cast<uint32_t>(instruction.number));
-      case Opcode::kReport:
-        Report(Operand(instruction, 0), instruction.number);
-        return nullptr;
-      case Opcode::kScalar:
-        if (llvm::Value* const special = EmitF32Op(instruction)) return special;
-        break;
-      default:
-        break;
+    const Opcode opcode = instruction.opcode;
+    if (opcode == Opcode::kLoad) return Load(instruction);
+    if (opcode == Opcode::kShared) return b.CreatePtrAdd(shared_, b.getInt64(instruction.number));
+    if (opcode == Opcode::kThreadIndex)
+      return read_register(llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x);
+    if (opcode == Opcode::kBlockIndex)
+      return read_register(llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x);
+    if (opcode == Opcode::kBarrier)
+      return b.CreateIntrinsic(llvm::Intrinsic::nvvm_barrier_cta_sync_aligned_all, {b.getInt32(0)});
+    if (opcode == Opcode::kWarpExchange)
+      return Exchange(Operand(instruction, 0), static_cast<uint32_t>(instruction.number));
+    if (opcode == Opcode::kReport) {
+      Report(Operand(instruction, 0), instruction.number);
+      return nullptr;
     }
+    if (opcode == Opcode::kScalar && OperandDType(instruction, 0) == DType::kF32)
+      return EmitF32Op(instruction);
     return Emitter::EmitInstruction(instruction);
   }
 
@@ -93,23 +87,18 @@ class CudaEmitter final : public Emitter {
     return Emitter::EmitInstruction(load);
   }
 
-  // Null where the portable form serves.
   llvm::Value* EmitF32Op(const Instruction& instruction) {
-    if (OperandDType(instruction, 0) != DType::kF32) return nullptr;
-    llvm::IRBuilder<>& b = builder();
-    switch (instruction.op) {
-      case ScalarOp::kGreatest:
-        return b.CreateMaximum(Operand(instruction, 0), Operand(instruction, 1));
-      case ScalarOp::kLeast:
-        return b.CreateMinimum(Operand(instruction, 0), Operand(instruction, 1));
-      case ScalarOp::kDivBounded:
-        return ByLane(instruction,
-                      [&](llvm::ArrayRef<llvm::Value*> x) { return DivideBounded(x[0], x[1]); });
-      case ScalarOp::kConvert:
-        return IsHalf(instruction.type.dtype) ? Narrow(instruction) : nullptr;
-      default:
-        return nullptr;
+    const ScalarOp op = instruction.op;
+    if (op == ScalarOp::kGreatest)
+      return builder().CreateMaximum(Operand(instruction, 0), Operand(instruction, 1));
+    if (op == ScalarOp::kLeast)
+      return builder().CreateMinimum(Operand(instruction, 0), Operand(instruction, 1));
+    if (op == ScalarOp::kDivBounded) {
+      return ByLane(instruction,
+                    [&](llvm::ArrayRef<llvm::Value*> x) { return DivideBounded(x[0], x[1]); });
     }
+    if (op == ScalarOp::kConvert && IsHalf(instruction.type.dtype)) return Narrow(instruction);
+    return Emitter::EmitInstruction(instruction);
   }
 
   llvm::Value* Narrow(const Instruction& instruction) {

@@ -98,9 +98,15 @@ llvm::Value* Emitter::EmitInstruction(const Instruction& instruction) {
     case Opcode::kIf:
       EmitIf(Operand(instruction, 0), [&] { EmitBody(instruction.body); });
       return nullptr;
-    default:
-      LOG(FATAL) << "this target has no opcode " << static_cast<int>(instruction.opcode);
+      // clang-format off
+    // EmitBody takes loops, and a subclass the rest.
+    case Opcode::kLoop: case Opcode::kThreadScratch: case Opcode::kPrefetch: case Opcode::kReport:
+    case Opcode::kStreamFence: case Opcode::kTaskBegin: case Opcode::kTaskEnd: case Opcode::kShared:
+    case Opcode::kThreadIndex: case Opcode::kBlockIndex: case Opcode::kBarrier:
+    case Opcode::kWarpExchange: break;
+      // clang-format on
   }
+  LOG(FATAL) << "this target has no opcode " << static_cast<int>(instruction.opcode);
 }
 
 llvm::Value* Emitter::Table(const std::string& bytes) {

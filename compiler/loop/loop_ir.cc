@@ -24,22 +24,16 @@ std::string_view NameOf(const Instruction& instruction) {
 
 std::string Details(const Instruction& instruction) {
   const Memory& memory = instruction.memory;
-  switch (instruction.opcode) {
-    case Opcode::kShuffle:
-      return absl::StrCat(" [", absl::StrJoin(instruction.picks, " "), "]");
-    case Opcode::kLoad:
-    case Opcode::kStore:
-    case Opcode::kPrefetch:
-      return absl::StrCat(" offset ", memory.offset, " stride ", memory.stride, " lanes ",
-                          memory.active_lanes, memory.is_streaming ? " streaming" : "");
-    case Opcode::kBuffer:
-    case Opcode::kNumber:
-    case Opcode::kTable:
-    case Opcode::kReport:
-      return absl::StrCat(" ", instruction.number);
-    default:
-      return instruction.number == 0 ? "" : absl::StrCat(" by ", instruction.number);
+  using enum Opcode;
+  const Opcode opcode = instruction.opcode;
+  if (opcode == kShuffle) return absl::StrCat(" [", absl::StrJoin(instruction.picks, " "), "]");
+  if (opcode == kLoad || opcode == kStore || opcode == kPrefetch) {
+    return absl::StrCat(" offset ", memory.offset, " stride ", memory.stride, " lanes ",
+                        memory.active_lanes, memory.is_streaming ? " streaming" : "");
   }
+  if (opcode == kBuffer || opcode == kNumber || opcode == kTable || opcode == kReport)
+    return absl::StrCat(" ", instruction.number);
+  return instruction.number == 0 ? "" : absl::StrCat(" by ", instruction.number);
 }
 
 void PrintBody(const Function& function, std::span<const Value> body, const std::string& indent,

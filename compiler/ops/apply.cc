@@ -109,24 +109,17 @@ absl::StatusOr<DType> LiteralType(ParameterKind kind, const Literal& literal,
 }
 
 absl::Status CheckDType(const Operator& op, const Parameter& parameter, DType dtype, DType data) {
-  switch (parameter.kind) {
-    case kCondition:
-      if (dtype == DType::kBool) break;
-      return Invalid("the ", parameter.name, " must be bool, not ", DTypeName(dtype));
-    case kIndex:
-      if (IsInteger(dtype)) break;
-      return Invalid(parameter.name, " must hold integers, not ", DTypeName(dtype));
-    case kData:
-    case kWide:
-      if (dtype != data && (parameter.kind == kData || dtype != ArithmeticType(data))) {
-        return Invalid("operands must share one dtype, but are ", DTypeName(data), " and ",
-                       DTypeName(dtype), "; cast one of them");
-      }
-      if (Contains(op.dtypes, dtype)) break;
-      return Invalid("takes ", DTypeClassName(op.dtypes), ", not ", DTypeName(dtype));
-    default:
-      break;
+  if (parameter.kind == kCondition && dtype != DType::kBool)
+    return Invalid("the ", parameter.name, " must be bool, not ", DTypeName(dtype));
+  if (parameter.kind == kIndex && !IsInteger(dtype))
+    return Invalid(parameter.name, " must hold integers, not ", DTypeName(dtype));
+  if (parameter.kind != kData && parameter.kind != kWide) return absl::OkStatus();
+  if (dtype != data && (parameter.kind == kData || dtype != ArithmeticType(data))) {
+    return Invalid("operands must share one dtype, but are ", DTypeName(data), " and ",
+                   DTypeName(dtype), "; cast one of them");
   }
+  if (!Contains(op.dtypes, dtype))
+    return Invalid("takes ", DTypeClassName(op.dtypes), ", not ", DTypeName(dtype));
   return absl::OkStatus();
 }
 

@@ -140,9 +140,16 @@ absl::StatusOr<AttributeValue> Typed(ParameterKind kind, const Literal& literal)
       return Held(Numbers<double>(literal, DType::kF64));
     case kShape:
       return Held(ParseShape(literal));
-    default:
+    case kWord:
       return AttributeValue(absl::AsciiStrToLower(literal.text()));
+    case kData:
+    case kWide:
+    case kIndex:
+    case kCondition:
+    case kTensor:
+      break;
   }
+  return Invalid("an operand cannot have a default or be given as an attribute");
 }
 
 absl::Status CheckName(std::string_view name, absl::flat_hash_set<std::string>& taken) {

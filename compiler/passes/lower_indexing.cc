@@ -236,29 +236,22 @@ class Lowering {
 
   NodeId MoveThrough(NodeId id, Frame frame) {
     const Node& node = graph_.nodes[id];
-    switch (node.op) {
-      case Op::kIota: {
-        const Coordinate position =
-            math_.Flatten(frame.coordinates, DenseStrides(node.type.shape), frame.shape);
-        return b_.Cast(math_.Evaluate(position, frame.shape), node.type.dtype);
-      }
-      case Op::kTranspose: {
-        const std::vector<Coordinate> outer = frame.coordinates;
-        for (size_t axis = 0; axis < outer.size(); ++axis)
-          frame.coordinates[node.attributes.axes[axis]] = outer[axis];
-        return Take(node.operands[0], frame);
-      }
-      case Op::kBroadcast:
-        return TakeBroadcast(node.operands[0], frame);
-      case Op::kReshape:
-        return ThroughReshape(node, frame);
-      case Op::kWindow:
-        return ThroughWindow(node, std::move(frame));
-      case Op::kGather:
-        return ThroughGather(node, std::move(frame));
-      default:
-        return ThroughElementwise(node, frame);
+    if (node.op == Op::kIota) {
+      const Coordinate position =
+          math_.Flatten(frame.coordinates, DenseStrides(node.type.shape), frame.shape);
+      return b_.Cast(math_.Evaluate(position, frame.shape), node.type.dtype);
     }
+    if (node.op == Op::kTranspose) {
+      const std::vector<Coordinate> outer = frame.coordinates;
+      for (size_t axis = 0; axis < outer.size(); ++axis)
+        frame.coordinates[node.attributes.axes[axis]] = outer[axis];
+      return Take(node.operands[0], frame);
+    }
+    if (node.op == Op::kBroadcast) return TakeBroadcast(node.operands[0], frame);
+    if (node.op == Op::kReshape) return ThroughReshape(node, frame);
+    if (node.op == Op::kWindow) return ThroughWindow(node, std::move(frame));
+    if (node.op == Op::kGather) return ThroughGather(node, std::move(frame));
+    return ThroughElementwise(node, frame);
   }
 
   // The frame is that of a value to whose shape this one broadcasts.

@@ -53,112 +53,6 @@ Term SaturateToInteger(Term x, DType to) {
   return IsSigned(to) ? Select(IsNan(x), converted.Number(0), floored) : floored;
 }
 
-Term LowerUnary(const Node& node, Term x) {
-  const bool is_float = IsFloat(x.dtype());
-  const bool is_native = x.pool().features().has_exp_and_log;
-  switch (node.op) {
-    case Op::kNeg:
-      return -x;
-    case Op::kAbs:
-      return IsUnsigned(x.dtype()) ? x : Abs(x);
-    case Op::kExp:
-      return is_native ? Apply(ScalarOp::kExp, x) : Exp(x);
-    case Op::kLog:
-      return is_native ? Apply(ScalarOp::kLog, x) : Log(x);
-    case Op::kTanh:
-      return Tanh(x);
-    case Op::kAcos:
-      return Acos(x);
-    case Op::kSin:
-      return Sin(x);
-    case Op::kCos:
-      return Cos(x);
-    case Op::kTan:
-      return Tan(x);
-    case Op::kErf:
-      return Erf(x);
-    case Op::kExp2:
-      return Exp2(x);
-    case Op::kExpm1:
-      return Expm1(x);
-    case Op::kLog1p:
-      return Log1p(x);
-    case Op::kSqrt:
-      return Apply(ScalarOp::kSqrt, x);
-    case Op::kFloor:
-      return Apply(ScalarOp::kFloor, x);
-    case Op::kCeil:
-      return Apply(ScalarOp::kCeil, x);
-    case Op::kTrunc:
-      return Apply(ScalarOp::kTrunc, x);
-    case Op::kRoundEven:
-      return Apply(ScalarOp::kRoundEven, x);
-    case Op::kSignBit:
-      return SignBit(x);
-    case Op::kIsNan:
-      return IsNan(x);
-    case Op::kIsInf:
-      return is_float ? Equal(Abs(x), x.Number(kInfinity)) : Constant(x.pool(), DType::kBool, 0);
-    case Op::kLogicalNot:
-      return Not(Cast(x, DType::kBool));
-    case Op::kCast:
-      return Cast(x, node.type.dtype);
-    default:
-      LOG(FATAL) << "not a unary primitive: " << node.name;
-  }
-}
-
-Term LowerBinary(const Node& node, Term a, Term b) {
-  switch (node.op) {
-    case Op::kAdd:
-      return a + b;
-    case Op::kSub:
-      return a - b;
-    case Op::kMul:
-      return a * b;
-    case Op::kDiv:
-      return IsFloat(a.dtype()) ? a / b : Quotient(a, b);
-    case Op::kRem:
-      return Remainder(a, b);
-    case Op::kBitAnd:
-      return a & b;
-    case Op::kBitOr:
-      return a | b;
-    case Op::kBitXor:
-      return a ^ b;
-    case Op::kShiftLeft:
-      return ShiftLeft(a, b);
-    case Op::kShiftRight:
-      return ShiftRight(a, b);
-    case Op::kPhilox:
-      return Philox(a, b);
-    case Op::kPow:
-      return Pow(a, b);
-    case Op::kMaximum:
-      return Apply(ScalarOp::kMax, a, b);
-    case Op::kMinimum:
-      return Apply(ScalarOp::kMin, a, b);
-    case Op::kEqual:
-      return Equal(a, b);
-    case Op::kNotEqual:
-      return NotEqual(a, b);
-    case Op::kLess:
-      return Less(a, b);
-    case Op::kLessEqual:
-      return LessEqual(a, b);
-    case Op::kGreater:
-      return Less(b, a);
-    case Op::kGreaterEqual:
-      return LessEqual(b, a);
-    case Op::kLogicalAnd:
-      return Cast(a, DType::kBool) & Cast(b, DType::kBool);
-    case Op::kLogicalOr:
-      return Cast(a, DType::kBool) | Cast(b, DType::kBool);
-    default:
-      LOG(FATAL) << "not a binary primitive: " << node.name;
-  }
-}
-
 }  // namespace
 
 Term Cast(Term x, DType to) {
@@ -180,31 +74,69 @@ Term Cast(Term x, DType to) {
 }
 
 Term LowerElementwise(ExprPool& pool, const Node& node, std::span<const Term> operands) {
-  switch (operands.size()) {
-    case 0:
-      return LowerConstant(pool, node.type.dtype, node.attributes.value);
-    case 1:
-      return LowerUnary(node, operands[0]);
-    case 2:
-      return LowerBinary(node, operands[0], operands[1]);
-    default:
-      return Select(operands[0], operands[1], operands[2]);
+  if (operands.empty()) return LowerConstant(pool, node.type.dtype, node.attributes.value);
+  const Term a = operands.front();
+  const Term b = operands.back();
+  const bool is_native = pool.features().has_exp_and_log;
+  // clang-format off
+  switch (node.op) {
+    case Op::kNeg: return -a;
+    case Op::kAbs: return IsUnsigned(a.dtype()) ? a : Abs(a);
+    case Op::kExp: return is_native ? Apply(ScalarOp::kExp, a) : Exp(a);
+    case Op::kLog: return is_native ? Apply(ScalarOp::kLog, a) : Log(a);
+    case Op::kTanh: return Tanh(a);
+    case Op::kAcos: return Acos(a);
+    case Op::kSin: return Sin(a);
+    case Op::kCos: return Cos(a);
+    case Op::kTan: return Tan(a);
+    case Op::kErf: return Erf(a);
+    case Op::kExp2: return Exp2(a);
+    case Op::kExpm1: return Expm1(a);
+    case Op::kLog1p: return Log1p(a);
+    case Op::kSqrt: return Apply(ScalarOp::kSqrt, a);
+    case Op::kFloor: return Apply(ScalarOp::kFloor, a);
+    case Op::kCeil: return Apply(ScalarOp::kCeil, a);
+    case Op::kTrunc: return Apply(ScalarOp::kTrunc, a);
+    case Op::kRoundEven: return Apply(ScalarOp::kRoundEven, a);
+    case Op::kSignBit: return SignBit(a);
+    case Op::kIsNan: return IsNan(a);
+    case Op::kIsInf: return Equal(Abs(a), a.Number(kInfinity));
+    case Op::kLogicalNot: return Not(Cast(a, DType::kBool));
+    case Op::kCast: return Cast(a, node.type.dtype);
+    case Op::kAdd: return a + b;
+    case Op::kSub: return a - b;
+    case Op::kMul: return a * b;
+    case Op::kDiv: return IsFloat(a.dtype()) ? a / b : Quotient(a, b);
+    case Op::kRem: return Remainder(a, b);
+    case Op::kBitAnd: return a & b;
+    case Op::kBitOr: return a | b;
+    case Op::kBitXor: return a ^ b;
+    case Op::kShiftLeft: return ShiftLeft(a, b);
+    case Op::kShiftRight: return ShiftRight(a, b);
+    case Op::kPhilox: return Philox(a, b);
+    case Op::kPow: return Pow(a, b);
+    case Op::kMaximum: return Apply(ScalarOp::kMax, a, b);
+    case Op::kMinimum: return Apply(ScalarOp::kMin, a, b);
+    case Op::kEqual: return Equal(a, b);
+    case Op::kNotEqual: return NotEqual(a, b);
+    case Op::kLess: return Less(a, b);
+    case Op::kLessEqual: return LessEqual(a, b);
+    case Op::kGreater: return Less(b, a);
+    case Op::kGreaterEqual: return LessEqual(b, a);
+    case Op::kLogicalAnd: return Cast(a, DType::kBool) & Cast(b, DType::kBool);
+    case Op::kLogicalOr: return Cast(a, DType::kBool) | Cast(b, DType::kBool);
+    case Op::kSelect: return Select(a, operands[1], b);
+    case Op::kFma: return Fma(a, operands[1], b);
+    // These need the kernel around them.
+    case Op::kInput: case Op::kTable: case Op::kIota: case Op::kSize: case Op::kBroadcast:
+    case Op::kReshape: case Op::kTranspose: case Op::kReduceSum: case Op::kReduceProd:
+    case Op::kReduceMax: case Op::kReduceMin: case Op::kCumSum: case Op::kCumProd: case Op::kWindow:
+    case Op::kGather: case Op::kScatterSum: case Op::kScatterProd: case Op::kScatterMax:
+    case Op::kScatterMin: case Op::kBarrier: case Op::kFetch:
+    case Op::kConstant: case Op::kCheckIndex: break;
   }
-}
-
-std::optional<Combiner> ReductionCombiner(Op op) {
-  switch (op) {
-    case Op::kReduceSum:
-      return Combiner::kSum;
-    case Op::kReduceProd:
-      return Combiner::kProduct;
-    case Op::kReduceMax:
-      return Combiner::kMax;
-    case Op::kReduceMin:
-      return Combiner::kMin;
-    default:
-      return std::nullopt;
-  }
+  // clang-format on
+  LOG(FATAL) << "not an elementwise primitive: " << node.name;
 }
 
 }  // namespace opkiln

@@ -3,7 +3,6 @@
 #ifndef OPKILN_COMPILER_SCALAR_LOWER_OP_H_
 #define OPKILN_COMPILER_SCALAR_LOWER_OP_H_
 
-#include <optional>
 #include <span>
 
 #include "compiler/graph/graph.h"
@@ -13,9 +12,6 @@ namespace opkiln {
 
 // `node` is a constant or an elementwise primitive of a widened graph.
 Term LowerElementwise(ExprPool& pool, const Node& node, std::span<const Term> operands);
-
-// Nothing, unless `op` is a primitive reduction.
-std::optional<Combiner> ReductionCombiner(Op op);
 
 // A bool is one bit in a register and one byte in memory.
 constexpr DType StorageType(DType dtype) { return dtype == DType::kBool ? DType::kU8 : dtype; }
