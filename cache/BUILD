@@ -7,7 +7,10 @@ package(default_visibility = [
 
 cc_library(
     name = "store",
-    hdrs = ["store.h"],
+    hdrs = [
+        "lru_map.h",
+        "store.h",
+    ],
     deps = ["@conda//:absl"],
 )
 
@@ -51,17 +54,10 @@ cc_library(
 )
 
 cc_library(
-    name = "lru_map",
-    hdrs = ["lru_map.h"],
-    deps = ["@conda//:absl"],
-)
-
-cc_library(
     name = "memory_tier",
     srcs = ["memory_tier.cc"],
     hdrs = ["memory_tier.h"],
     deps = [
-        ":lru_map",
         ":store",
     ],
 )

@@ -2,19 +2,19 @@
 
 #include <pthread.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <cerrno>
 #include <csignal>
 #include <filesystem>
 #include <iostream>
 #include <thread>
 
-#include "absl/time/clock.h"
 #include "base/status_macros.h"
-#include "client/user_server.h"
-#include "server/log.h"
 #include "server/server.h"
 #include "server/settings.h"
+#include "server/telemetry/log.h"
 #include "server/worker/fingerprint.h"
 
 namespace opkiln {
@@ -114,15 +114,13 @@ absl::Status Serve(const ServerFlags& flags) {
   return status;
 }
 
-// So that clients in other languages need not repeat the locking and the replacing of stale
-// servers.
+// The client program holds the logic that locks, and that replaces a stale server. Returns only if
+// it cannot be run.
 absl::Status StartPerUser() {
-  const client::ClientOptions options = {.server_program =
-                                             std::filesystem::read_symlink("/proc/self/exe")};
-  OPKILN_ASSIGN_OR_RETURN(const std::string socket,
-                          client::StartUserServer(options, absl::Now() + options.timeout));
-  std::cout << "unix:" << socket << '\n';
-  return absl::OkStatus();
+  const auto program = std::filesystem::read_symlink("/proc/self/exe").replace_filename("opkiln");
+  execl(program.c_str(), program.c_str(), "start", nullptr);
+  const int error = errno;
+  return absl::ErrnoToStatus(error, "cannot run " + program.string());
 }
 
 }  // namespace

@@ -9,12 +9,12 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/time/time.h"
-#include "server/access.h"
-#include "server/address.h"
+#include "server/auth/access.h"
+#include "server/auth/tls.h"
 #include "server/cluster/options.h"
-#include "server/lifetime.h"
-#include "server/tls_files.h"
-#include "server/worker_pool.h"
+#include "server/pool/worker_pool.h"
+#include "server/rpc/address.h"
+#include "server/rpc/lifetime.h"
 
 namespace opkiln {
 

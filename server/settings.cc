@@ -11,8 +11,8 @@
 #include "base/file.h"
 #include "base/status_macros.h"
 #include "cache/disk_cache.h"
-#include "server/assembler.h"
-#include "server/resources.h"
+#include "server/pool/resources.h"
+#include "server/worker/assembler.h"
 
 namespace opkiln {
 namespace {

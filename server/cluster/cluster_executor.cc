@@ -5,8 +5,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "server/cluster/seal.h"
-#include "server/wire_error.h"
+#include "server/cluster/signing.h"
+#include "server/jobs/wire_error.h"
 
 namespace opkiln::cluster {
 namespace {

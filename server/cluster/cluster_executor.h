@@ -10,10 +10,10 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/synchronization/mutex.h"
-#include "server/cluster/follower.h"
-#include "server/executor.h"
-#include "server/metrics.h"
-#include "server/task_queue.h"
+#include "server/cluster/result_reader.h"
+#include "server/jobs/executor.h"
+#include "server/jobs/task_queue.h"
+#include "server/telemetry/metrics.h"
 
 namespace opkiln::cluster {
 

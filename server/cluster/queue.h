@@ -10,7 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "server/cluster/valkey.h"
-#include "server/origin.h"
+#include "server/jobs/origin.h"
 
 namespace opkiln::cluster {
 

@@ -6,26 +6,42 @@ cc_binary(
     name = "opkiln-worker",
     srcs = [
         "main.cc",
+        "queue_worker.cc",
+        "queue_worker.h",
         "run_job.cc",
         "run_job.h",
     ],
     visibility = ["//visibility:public"],
     deps = [
+        ":assembler",
         ":fingerprint",
         "//abi:artifact_codec",
         "//abi:store_words",
+        "//base:periodic",
+        "//base:sha256",
         "//base:status_macros",
         "//compiler:compile",
         "//compiler/graph:text",
         "//compiler/target",
         "//proto:worker",
-        "//server:assembler",
-        "//server:channel",
-        "//server:log",
-        "//server:wire_error",
-        "//server/cluster:queue_worker",
+        "//server/cluster:queue",
+        "//server/jobs",
+        "//server/pool",
+        "//server/telemetry",
         "@conda//:absl",
         "@conda//:cli11",
+    ],
+)
+
+cc_library(
+    name = "assembler",
+    srcs = ["assembler.cc"],
+    hdrs = ["assembler.h"],
+    visibility = ["//server:__pkg__"],
+    deps = [
+        "//base:file",
+        "//base:status_macros",
+        "@conda//:absl",
     ],
 )
 
@@ -38,13 +54,13 @@ fingerprint(
     ],
     out = "fingerprint.inc",
     deps = [
+        ":assembler",
         "//abi:artifact_codec",
         "//abi:store_words",
         "//compiler:compile",
         "//compiler/graph:canonical",
         "//compiler/graph:text",
         "//compiler/import",
-        "//server:assembler",
     ],
 )
 

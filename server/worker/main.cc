@@ -16,11 +16,11 @@
 #include "absl/log/log.h"
 #include "base/status_macros.h"
 #include "compiler/target/target.h"
-#include "server/assembler.h"
-#include "server/channel.h"
-#include "server/cluster/queue_worker.h"
-#include "server/log.h"
+#include "server/pool/channel.h"
+#include "server/telemetry/log.h"
+#include "server/worker/assembler.h"
 #include "server/worker/fingerprint.h"
+#include "server/worker/queue_worker.h"
 #include "server/worker/run_job.h"
 
 namespace opkiln {

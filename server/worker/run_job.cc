@@ -9,8 +9,8 @@
 #include "base/status_macros.h"
 #include "compiler/compile.h"
 #include "compiler/graph/text.h"
-#include "server/assembler.h"
-#include "server/wire_error.h"
+#include "server/jobs/wire_error.h"
+#include "server/worker/assembler.h"
 #include "server/worker/fingerprint.h"
 
 namespace opkiln {

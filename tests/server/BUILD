@@ -4,7 +4,7 @@ cc_binary(
     srcs = ["fake_worker.cc"],
     deps = [
         "//proto:worker",
-        "//server:channel",
+        "//server/pool:channel",
     ],
 )
 
@@ -23,15 +23,7 @@ cc_test(
     ],
     data = [":fake_worker"],
     deps = [
-        "//server:access",
-        "//server:address",
-        "//server:cache_key",
-        "//server:fair_queue",
-        "//server:kernel_provider",
-        "//server:metered_store",
-        "//server:resources",
-        "//server:wire_error",
-        "//server:worker_pool",
+        "//server",
         "//tests/support:eventually",
         "//tests/support:scratch_directory",
         "@conda//:absl",

@@ -1,4 +1,4 @@
-#include "server/access.h"
+#include "server/auth/access.h"
 
 #include <gtest/gtest.h>
 

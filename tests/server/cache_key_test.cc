@@ -1,4 +1,4 @@
-#include "server/cache_key.h"
+#include "server/jobs/cache_key.h"
 
 #include <gtest/gtest.h>
 

@@ -12,7 +12,7 @@
 #include <string>
 
 #include "opkiln/v1/worker.pb.h"
-#include "server/channel.h"
+#include "server/pool/channel.h"
 
 namespace opkiln {
 namespace {

@@ -1,4 +1,4 @@
-#include "server/kernel_provider.h"
+#include "server/jobs/kernel_provider.h"
 
 #include <gtest/gtest.h>
 
@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "server/metered_store.h"
+#include "server/telemetry/metered_store.h"
 
 namespace opkiln {
 namespace {

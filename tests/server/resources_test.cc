@@ -1,4 +1,4 @@
-#include "server/resources.h"
+#include "server/pool/resources.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "server/wire_error.h"
+#include "server/jobs/wire_error.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "server/worker_pool.h"
+#include "server/pool/worker_pool.h"
 
 #include <gtest/gtest.h>
 

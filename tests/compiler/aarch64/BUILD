@@ -40,7 +40,7 @@ cc_test(
         "//compiler:compile",
         "//compiler/graph:text",
         "//compiler/interpreter",
-        "//server:channel",
+        "//server/pool:channel",
         "//tests/compiler/harness:machine",
         "//tests/compiler/kernels:machine_tests",
         "@conda//:absl",

@@ -9,7 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "compiler/interpreter/tensor.h"
-#include "server/channel.h"
+#include "server/pool/channel.h"
 
 namespace opkiln::testing {
 

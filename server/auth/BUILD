@@ -1,0 +1,21 @@
+# Who a caller is, and what it may do.
+
+cc_library(
+    name = "auth",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//:testing",
+        "//server:__pkg__",
+        "//server/rpc:__pkg__",
+    ],
+    deps = [
+        "//base:file",
+        "//base:owned",
+        "//base:sha256",
+        "//base:status_macros",
+        "@conda//:absl",
+        "@conda//:crypto",
+        "@conda//:grpc",
+    ],
+)

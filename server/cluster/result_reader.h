@@ -1,0 +1,58 @@
+#ifndef OPKILN_SERVER_CLUSTER_RESULT_READER_H_
+#define OPKILN_SERVER_CLUSTER_RESULT_READER_H_
+
+#include <algorithm>
+#include <atomic>
+#include <optional>
+#include <string>
+
+#include "absl/functional/any_invocable.h"
+#include "base/periodic.h"
+#include "cache/store.h"
+#include "opkiln/v1/cluster.pb.h"
+#include "server/cluster/queue.h"
+
+namespace opkiln::cluster {
+
+// Reads the cluster's results on a thread of its own. Kernels that nobody here waits for go
+// straight into the store. Thread-safe.
+class Follower {
+ public:
+  // Returns whether someone waited for the result.
+  using Taker = absl::AnyInvocable<bool(const v1::QueuedResult&)>;
+
+  Follower(const QueueOptions& options, const std::string& fingerprint, Store& store, Taker take);
+  ~Follower() { is_ending_ = true; }
+
+  // Until the first call, it reads only new results.
+  void FollowFrom(absl::Time start) { restart_ms_ = absl::ToUnixMillis(start); }
+
+  bool is_connected() const { return workers_ >= 0; }
+  int workers() const { return std::max<int>(workers_, 0); }
+  // False before the first worker, and once the queue has had none for a while.
+  bool expects_workers() const { return expects_workers_; }
+  uint64_t forgeries() const { return forgeries_; }
+
+ private:
+  absl::Status Step();
+  void Keep(const v1::QueuedResult& queued);
+
+  const std::string secret_;
+  const std::string fingerprint_;
+  Store& store_;
+  Taker take_;
+  Queue queue_;
+  std::string position_ = "$";
+  absl::Time counted_at_;
+  absl::Time empty_since_;
+  std::atomic<bool> expects_workers_ = false;
+  std::atomic<int> workers_ = -1;
+  std::atomic<uint64_t> forgeries_ = 0;
+  std::atomic<int64_t> restart_ms_ = -1;
+  std::atomic<bool> is_ending_ = false;
+  std::optional<Periodic> thread_;
+};
+
+}  // namespace opkiln::cluster
+
+#endif  // OPKILN_SERVER_CLUSTER_RESULT_READER_H_

@@ -1,0 +1,37 @@
+#include "server/cluster/signing.h"
+
+#include <openssl/crypto.h>
+#include <openssl/hmac.h>
+#include <openssl/sha.h>
+
+#include "absl/log/check.h"
+#include "absl/strings/str_cat.h"
+
+namespace opkiln::cluster {
+namespace {
+
+std::string Mac(const google::protobuf::Message& type, std::string_view body,
+                std::string_view secret) {
+  const std::string text = absl::StrCat(type.GetTypeName(), "\n", body);
+  std::string mac(SHA256_DIGEST_LENGTH, '\0');
+  CHECK(HMAC(EVP_sha256(), secret.data(), static_cast<int>(secret.size()),
+             reinterpret_cast<const unsigned char*>(text.data()), text.size(),
+             reinterpret_cast<unsigned char*>(mac.data()), nullptr) != nullptr);
+  return mac;
+}
+
+}  // namespace
+
+std::string Seal(const google::protobuf::Message& message, std::string_view secret) {
+  const std::string body = message.SerializeAsString();
+  return Mac(message, body, secret) + body;
+}
+
+bool Unseal(std::string_view sealed, std::string_view secret, google::protobuf::Message& message) {
+  if (sealed.size() < SHA256_DIGEST_LENGTH) return false;
+  const std::string_view body = sealed.substr(SHA256_DIGEST_LENGTH);
+  const std::string mac = Mac(message, body, secret);
+  return CRYPTO_memcmp(mac.data(), sealed.data(), mac.size()) == 0 && message.ParseFromString(body);
+}
+
+}  // namespace opkiln::cluster

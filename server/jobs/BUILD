@@ -1,0 +1,32 @@
+# From a request to a queued job, and from its result to the cache.
+
+cc_library(
+    name = "jobs",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//:testing",
+        "//server:__pkg__",
+        "//server/cluster:__pkg__",
+        "//server/pins:__pkg__",
+        "//server/pool:__pkg__",
+        "//server/rpc:__pkg__",
+        "//server/worker:__pkg__",
+    ],
+    deps = [
+        "//abi:artifact",
+        "//base:sha256",
+        "//base:status_macros",
+        "//cache:store",
+        "//compiler/graph",
+        "//compiler/graph:canonical",
+        "//compiler/import",
+        "//compiler/import:graph_proto",
+        "//compiler/target",
+        "//proto:service",
+        "//proto:worker",
+        "//server/telemetry",
+        "@conda//:absl",
+        "@conda//:utf8",
+    ],
+)

@@ -1,0 +1,53 @@
+// From a client's request to a job and its key. Nothing unchecked gets past here.
+
+#ifndef OPKILN_SERVER_JOBS_PREPARE_H_
+#define OPKILN_SERVER_JOBS_PREPARE_H_
+
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "cache/lru_map.h"
+#include "opkiln/v1/service.pb.h"
+#include "opkiln/v1/worker.pb.h"
+
+namespace opkiln {
+
+// What a server compiles with.
+struct Toolchain {
+  std::string fingerprint;
+  std::string assembler;  // The version of ptxas, if there is one.
+};
+
+struct PreparedJob {
+  std::string key;
+  v1::Job job;
+  std::vector<v1::TensorSlot> inputs;  // In the request's order.
+  std::vector<v1::TensorSlot> outputs;
+};
+
+// Validates, imports and canonicalises. Thread-safe, and slow for a large graph.
+absl::StatusOr<PreparedJob> Prepare(const v1::CompileRequest& request, const Toolchain& toolchain);
+absl::StatusOr<PreparedJob> Prepare(const v1::ExplainRequest& request, const Toolchain& toolchain);
+
+// Remembers what it made of recent requests, so that a repeated one is not parsed. Thread-safe.
+class Preparer {
+ public:
+  Preparer(Toolchain toolchain, size_t max_bytes)
+      : toolchain_(std::move(toolchain)), recent_(max_bytes) {}
+
+  absl::StatusOr<std::shared_ptr<const PreparedJob>> Prepare(const v1::CompileRequest& request);
+
+ private:
+  const Toolchain toolchain_;
+  LruMap<std::shared_ptr<const PreparedJob>> recent_;
+};
+
+// Checks the batch as a whole, and none of its requests.
+absl::Status CheckBatch(const v1::CompileBatchRequest& batch);
+
+}  // namespace opkiln
+
+#endif  // OPKILN_SERVER_JOBS_PREPARE_H_

@@ -1,0 +1,23 @@
+# Sets of requests whose kernels stay in the cache.
+
+cc_library(
+    name = "pins",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//:testing",
+        "//server:__pkg__",
+        "//server/cluster:__pkg__",
+        "//server/rpc:__pkg__",
+    ],
+    deps = [
+        "//base:periodic",
+        "//base:status_macros",
+        "//bundle",
+        "//cache:disk_cache",
+        "//proto:bundle",
+        "//server/jobs",
+        "//server/telemetry",
+        "@conda//:absl",
+    ],
+)

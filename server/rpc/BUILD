@@ -1,0 +1,32 @@
+# The gRPC services, and how connections reach them.
+
+cc_library(
+    name = "rpc",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//:testing",
+        "//server:__pkg__",
+    ],
+    deps = [
+        "//abi:artifact_codec",
+        "//base:file_descriptor",
+        "//base:sha256",
+        "//base:status_macros",
+        "//bundle",
+        "//cache:disk_cache",
+        "//compiler/graph",
+        "//compiler/import:bounded_parse",
+        "//compiler/ops",
+        "//compiler/target",
+        "//proto:admin_grpc",
+        "//proto:service_grpc",
+        "//server/auth",
+        "//server/cluster",
+        "//server/jobs",
+        "//server/pins",
+        "//server/telemetry",
+        "@conda//:absl",
+        "@conda//:grpc_reflection",
+    ],
+)

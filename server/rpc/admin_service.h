@@ -1,0 +1,39 @@
+// The administrator's calls. They are rare and slow, so each holds a thread.
+
+#ifndef OPKILN_SERVER_RPC_ADMIN_SERVICE_H_
+#define OPKILN_SERVER_RPC_ADMIN_SERVICE_H_
+
+#include <memory>
+#include <string>
+
+#include "cache/disk_cache.h"
+#include "cache/memory_tier.h"
+#include "server/cluster/admin_log.h"
+#include "server/pins/pin_rebuilder.h"
+#include "server/pins/pins.h"
+#include "server/rpc/gate.h"
+#include "server/rpc/lifetime.h"
+
+namespace grpc {
+class Service;
+}  // namespace grpc
+
+namespace opkiln {
+
+// The references must outlive the service.
+struct AdminParts {
+  Toolchain toolchain;
+  DiskCache& disk;
+  MemoryTier& memory;
+  Pins& pins;
+  const Stockist& stockist;
+  Gate& gate;
+  Lifetime& lifetime;
+  cluster::NoticeBoard* notices = nullptr;  // Only in a cluster.
+};
+
+std::shared_ptr<grpc::Service> NewAdminService(AdminParts parts);
+
+}  // namespace opkiln
+
+#endif  // OPKILN_SERVER_RPC_ADMIN_SERVICE_H_

@@ -1,0 +1,64 @@
+// What every gRPC call passes on its way in and out.
+
+#ifndef OPKILN_SERVER_RPC_GATE_H_
+#define OPKILN_SERVER_RPC_GATE_H_
+
+#include <grpcpp/server_context.h>
+
+#include <atomic>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "opkiln/v1/service.pb.h"
+#include "server/auth/access.h"
+#include "server/jobs/origin.h"
+#include "server/telemetry/metrics.h"
+
+namespace opkiln {
+
+// Thread-safe. What it is given must outlive it.
+class Gate {
+ public:
+  // `port` is the one that the server listens on, if any.
+  Gate(const AccessPolicy& policy, Metrics& metrics, int port);
+  // For a port that was left to the system to choose.
+  void set_port(int port) { port_ = port; }
+
+  // Fills in `origin` whether it admits the call or not.
+  absl::Status Admit(const grpc::ServerContextBase& context, Right needed, Origin& origin);
+
+  // Admits nobody from now on.
+  void Close() { is_closed_ = true; }
+
+  // Counts and logs a failure, and tells the caller the id under which it is in the log.
+  template <typename Context>
+  grpc::Status Conclude(Context& context, const Origin& origin, const absl::Status& status) const {
+    if (status.ok()) return grpc::Status::OK;
+    context.AddTrailingMetadata(kIdHeader, origin.request_id);
+    const v1::Error error = NoteFailure(origin, status);
+    return {static_cast<grpc::StatusCode>(error.code()), error.message()};
+  }
+  v1::Error NoteFailure(const Origin& origin, const absl::Status& status) const;
+
+  // Logs a call that needs an administrator, however it ended and whatever the log's level.
+  static void Audit(const grpc::ServerContextBase& context, const Origin& origin,
+                    std::string_view action, std::string_view subject, const absl::Status& status);
+
+ private:
+  static constexpr const char* kIdHeader = "x-request-id";
+
+  // Whether the caller is the server's own user or root. Sets `name` if it is on this machine.
+  bool IdentifyLocalUser(const grpc::ServerContextBase& context, std::string& name) const;
+
+  const AccessPolicy& policy_;
+  Metrics& metrics_;
+  std::atomic<int> port_;
+  std::atomic<uint64_t> next_id_;
+  std::atomic<bool> is_closed_ = false;
+};
+
+}  // namespace opkiln
+
+#endif  // OPKILN_SERVER_RPC_GATE_H_

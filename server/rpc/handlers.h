@@ -1,0 +1,71 @@
+// What each call does, apart from how it travels.
+
+#ifndef OPKILN_SERVER_RPC_HANDLERS_H_
+#define OPKILN_SERVER_RPC_HANDLERS_H_
+
+#include <functional>
+#include <string>
+#include <utility>
+
+#include "absl/functional/any_invocable.h"
+#include "absl/status/statusor.h"
+#include "absl/time/clock.h"
+#include "cache/disk_cache.h"
+#include "cache/store.h"
+#include "opkiln/v1/service.pb.h"
+#include "server/jobs/executor.h"
+#include "server/jobs/kernel_provider.h"
+#include "server/jobs/prepare.h"
+#include "server/pins/pins.h"
+#include "server/rpc/lifetime.h"
+#include "server/telemetry/metrics.h"
+
+namespace opkiln {
+
+// Someone who waits for a response. `has_left` is valid until `reply` is called, which happens
+// once, on any thread, perhaps at once.
+template <typename Response>
+struct Caller {
+  Origin origin;
+  std::function<bool()> has_left;
+  absl::AnyInvocable<void(absl::StatusOr<Response>)> reply;
+  absl::Time arrival = absl::Now();
+};
+
+// Thread-safe. No method waits for a worker, but importing a large graph takes its time.
+class Handlers {
+ public:
+  // The references must outlive the handlers.
+  struct Parts {
+    Toolchain toolchain;
+    std::string cache_directory;
+    bool per_user = false;  // Whether clients may shut the server down.
+    Preparer& preparer;
+    Store& store;
+    DiskCache& disk;
+    const Pins& pins;
+    Executor& executor;
+    KernelProvider& kernels;
+    Metrics& metrics;
+    Lifetime& lifetime;
+  };
+
+  explicit Handlers(Parts parts) : parts_(std::move(parts)) {}
+
+  void Compile(const v1::CompileRequest& request, Caller<v1::CompileResponse> caller) const;
+  void Explain(const v1::ExplainRequest& request, Caller<v1::ExplainResponse> caller) const;
+  absl::StatusOr<v1::FetchResponse> Fetch(const v1::FetchRequest& request) const;
+  v1::GetStatusResponse GetStatus() const;
+  absl::StatusOr<v1::ShutdownResponse> Shutdown(const v1::ShutdownRequest& request) const;
+
+ private:
+  void Account(const PreparedJob& prepared, const Origin& origin, const Kernel& kernel,
+               bool merged) const;
+
+  const Parts parts_;
+  const absl::Time started_at_ = absl::Now();
+};
+
+}  // namespace opkiln
+
+#endif  // OPKILN_SERVER_RPC_HANDLERS_H_

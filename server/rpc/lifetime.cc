@@ -1,0 +1,37 @@
+#include "server/rpc/lifetime.h"
+
+namespace opkiln {
+
+void Lifetime::CallStarted() {
+  const absl::MutexLock lock(mutex_);
+  ++open_calls_;
+}
+
+void Lifetime::CallEnded() {
+  const absl::MutexLock lock(mutex_);
+  --open_calls_;
+  idle_since_ = absl::Now();
+}
+
+void Lifetime::RequestEnd() {
+  const absl::MutexLock lock(mutex_);
+  end_requested_ = true;
+}
+
+void Lifetime::AwaitEnd(absl::Duration idle_timeout) {
+  const absl::MutexLock lock(mutex_);
+  absl::Time deadline = absl::Now() + idle_timeout;
+  while (!mutex_.AwaitWithDeadline(absl::Condition(&end_requested_), deadline)) {
+    const absl::Time now = absl::Now();
+    deadline = (open_calls_ > 0 ? now : idle_since_) + idle_timeout;
+    if (deadline <= now) return;
+  }
+}
+
+void Lifetime::AwaitQuiet(absl::Time deadline) {
+  const absl::MutexLock lock(mutex_);
+  const auto is_quiet = [this] { return open_calls_ == 0; };
+  mutex_.AwaitWithDeadline(absl::Condition(&is_quiet), deadline);
+}
+
+}  // namespace opkiln

@@ -1,0 +1,31 @@
+#ifndef OPKILN_SERVER_RPC_LIFETIME_H_
+#define OPKILN_SERVER_RPC_LIFETIME_H_
+
+#include "absl/synchronization/mutex.h"
+#include "absl/time/clock.h"
+#include "absl/time/time.h"
+
+namespace opkiln {
+
+// Decides when the server leaves. Thread-safe.
+class Lifetime {
+ public:
+  void CallStarted();
+  void CallEnded();
+  void RequestEnd();
+
+  // Returns after `RequestEnd`, or once no call has been open for `idle_timeout`.
+  void AwaitEnd(absl::Duration idle_timeout);
+  // Returns once no call is open, or at the deadline.
+  void AwaitQuiet(absl::Time deadline);
+
+ private:
+  absl::Mutex mutex_;
+  int open_calls_ ABSL_GUARDED_BY(mutex_) = 0;
+  absl::Time idle_since_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
+  bool end_requested_ ABSL_GUARDED_BY(mutex_) = false;
+};
+
+}  // namespace opkiln
+
+#endif  // OPKILN_SERVER_RPC_LIFETIME_H_

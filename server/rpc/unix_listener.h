@@ -1,0 +1,44 @@
+#ifndef OPKILN_SERVER_RPC_UNIX_LISTENER_H_
+#define OPKILN_SERVER_RPC_UNIX_LISTENER_H_
+
+#include <sys/types.h>
+
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <thread>
+
+#include "absl/functional/any_invocable.h"
+#include "absl/status/statusor.h"
+#include "base/file_descriptor.h"
+
+namespace opkiln {
+
+// Accepts connections on a Unix socket and says whose each is, which gRPC's own listener does not.
+// The destructor stops that, and removes the socket's file.
+class UnixListener {
+ public:
+  // Runs on the listener's thread. The connection does not block.
+  using Handler = absl::AnyInvocable<void(FileDescriptor connection, uid_t user)>;
+
+  // Replaces a socket that an earlier server left at `path`, so the caller must have claimed it.
+  static absl::StatusOr<std::unique_ptr<UnixListener>> Start(const std::string& path,
+                                                             Handler handler);
+  UnixListener(const UnixListener&) = delete;
+  UnixListener& operator=(const UnixListener&) = delete;
+  ~UnixListener();
+
+ private:
+  UnixListener(std::string path, FileDescriptor socket, Handler handler);
+
+  void AcceptAll(const std::stop_token& stop);
+
+  std::string path_;
+  FileDescriptor socket_;
+  Handler handler_;
+  std::jthread thread_;
+};
+
+}  // namespace opkiln
+
+#endif  // OPKILN_SERVER_RPC_UNIX_LISTENER_H_

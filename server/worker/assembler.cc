@@ -1,0 +1,87 @@
+#include "server/worker/assembler.h"
+
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <regex>
+#include <utility>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "base/file.h"
+#include "base/status_macros.h"
+
+namespace opkiln {
+namespace {
+
+constexpr size_t kMaxOutputBytes = size_t{256} << 20;
+constexpr size_t kMaxQuotedBytes = 500;
+
+struct Printed {
+  std::string output;
+  std::string errors;
+};
+
+std::string PathOf(const FileDescriptor& file) {
+  return absl::StrCat("/proc/self/fd/", file.get());
+}
+
+// The streams are files in memory, so nothing blocks and a killed worker leaves nothing behind.
+absl::StatusOr<Printed> Run(std::vector<std::string> command, std::string_view input) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  const absl::Cleanup release = [&] { posix_spawn_file_actions_destroy(&actions); };
+  std::array<FileDescriptor, 3> streams;
+  for (int number = 0; FileDescriptor& stream : streams) {
+    stream = FileDescriptor(memfd_create("ptxas", MFD_CLOEXEC));
+    if (!stream.valid()) return absl::ErrnoToStatus(errno, "memfd_create");
+    posix_spawn_file_actions_adddup2(&actions, stream.get(), number++);
+  }
+  for (int file = HighestDescriptor(); file > STDERR_FILENO; --file)
+    posix_spawn_file_actions_addclose(&actions, file);
+  OPKILN_RETURN_IF_ERROR(WriteFile(PathOf(streams[STDIN_FILENO]), {input}));
+
+  std::vector<char*> words(command.size() + 1);
+  for (size_t i = 0; i < command.size(); ++i) words[i] = command[i].data();
+  pid_t child = 0;
+  if (const int error = posix_spawnp(&child, words[0], &actions, nullptr, words.data(), environ))
+    return absl::ErrnoToStatus(error, absl::StrCat("cannot run ", command[0]));
+  int end = -1;
+  TEMP_FAILURE_RETRY(waitpid(child, &end, 0));
+
+  Printed printed;
+  OPKILN_ASSIGN_OR_RETURN(printed.output, ReadFile(PathOf(streams[1]), kMaxOutputBytes));
+  OPKILN_ASSIGN_OR_RETURN(printed.errors, ReadFile(PathOf(streams[2]), kMaxOutputBytes));
+  if (end == 0) return printed;
+  const std::string_view reason = absl::StripAsciiWhitespace(printed.errors);
+  return absl::InternalError(
+      absl::StrCat(command[0], " failed: ", absl::CHexEscape(reason.substr(0, kMaxQuotedBytes))));
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> AssemblerVersion(const std::string& ptxas) {
+  if (ptxas.empty()) return "";
+  OPKILN_ASSIGN_OR_RETURN(const Printed printed, Run({ptxas, "--version"}, ""));
+  static const std::regex kRelease(R"(^ptxas: [\s\S]*, V(\d+\.\d+\.\d+))");
+  const std::string banner = printed.output.substr(0, kMaxQuotedBytes);
+  if (std::smatch found; std::regex_search(banner, found, kRelease)) return found[1].str();
+  return absl::InvalidArgumentError(absl::StrCat(ptxas, " is not NVIDIA's ptxas"));
+}
+
+absl::StatusOr<Assembly> Assemble(const std::string& ptxas, std::string_view ptx,
+                                  std::string_view architecture) {
+  OPKILN_ASSIGN_OR_RETURN(
+      Printed printed,
+      Run({ptxas, absl::StrCat("-arch=", architecture), "-v", "-o", "/dev/stdout", "-"}, ptx));
+  return Assembly{std::move(printed.output), std::move(printed.errors)};
+}
+
+}  // namespace opkiln

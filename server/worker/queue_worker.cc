@@ -1,0 +1,130 @@
+#include "server/worker/queue_worker.h"
+
+#include <random>
+
+#include "absl/log/log.h"
+#include "absl/strings/str_cat.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/time/clock.h"
+#include "base/periodic.h"
+#include "base/sha256.h"
+#include "base/status_macros.h"
+#include "opkiln/v1/cluster.pb.h"
+#include "server/cluster/queue.h"
+#include "server/cluster/signing.h"
+#include "server/jobs/cache_key.h"
+#include "server/jobs/wire_error.h"
+#include "server/pool/supervised_worker.h"
+#include "server/telemetry/log.h"
+
+namespace opkiln::cluster {
+namespace {
+
+constexpr int kMaxDeliveries = 3;
+constexpr absl::Duration kBeatPause = absl::Milliseconds(500);
+constexpr absl::Duration kOutagePause = absl::Milliseconds(200);
+
+class QueueWorker {
+ public:
+  explicit QueueWorker(const QueueWorkerOptions& options) : options_(options) {}
+
+  absl::Status Serve(const std::atomic<bool>& is_ending) {
+    OPKILN_RETURN_IF_ERROR(compiler_.EnsureStarted());
+    queue_.Leave(name_).IgnoreError();
+    {
+      Queue beats(options_.queue, options_.fingerprint);
+      Periodic heart(kBeatPause, [&] {
+        if (can_compile_) beats.Beat(name_, Ticket()).IgnoreError();
+      });
+      queue_.Beat(name_, "").IgnoreError();  // Makes the streams.
+      while (!is_ending) {
+        if (const absl::Status status = TakeOne(); !status.ok()) {
+          LOG_EVERY_N_SEC(ERROR, 10) << status.message();
+          heart.Wake();
+          absl::SleepFor(kOutagePause);
+        }
+      }
+    }
+    queue_.Leave(name_).IgnoreError();
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status TakeOne() {
+    SetTicket("");
+    const absl::Status started = compiler_.EnsureStarted();
+    can_compile_ = started.ok();
+    OPKILN_RETURN_IF_ERROR(started);
+    OPKILN_ASSIGN_OR_RETURN(const std::optional<Queue::Delivery> delivery, queue_.Take(name_));
+    if (!delivery) return absl::OkStatus();
+    SetTicket(delivery->ticket);
+    v1::QueuedJob queued;
+    if (!Unseal(delivery->job, options_.queue.secret, queued) ||
+        !IsWhatItClaims(queued, *delivery)) {
+      Log(absl::LogSeverity::kError, "refused a job that was not made with this cluster's secret");
+      v1::QueuedResult refusal;  // A server with another secret cannot open it, and so learns that.
+      return queue_.Finish(*delivery, Seal(refusal, options_.queue.secret), /*is_lasting=*/false);
+    }
+    absl::StatusOr<v1::JobResult> result = Compile(queued, delivery->count);
+    if (absl::IsUnavailable(result.status()))
+      return result.status();  // The job stays this worker's.
+
+    v1::QueuedResult reply;
+    *reply.mutable_order() = queued.order();
+    const bool is_lasting =
+        result.ok() && !result->has_error() && queued.order().name() == queued.order().key();
+    if (result.ok()) {
+      reply.set_digest(Sha256Hex(result->artifact()));
+      *reply.mutable_result() = *std::move(result);
+    } else {
+      *reply.mutable_failure() = ToWire(result.status());
+    }
+    return queue_.Finish(*delivery, Seal(reply, options_.queue.secret), is_lasting);
+  }
+
+  bool IsWhatItClaims(const v1::QueuedJob& queued, const Queue::Delivery& delivery) const {
+    return queued.order().name() == delivery.name &&
+           queued.order().key() == KeyOf(queued.job(), options_.fingerprint);
+  }
+
+  absl::StatusOr<v1::JobResult> Compile(const v1::QueuedJob& queued, int deliveries) {
+    if (deliveries > kMaxDeliveries)
+      return absl::InternalError(
+          absl::StrCat(kMaxDeliveries, " workers were lost over this graph"));
+    Log(absl::LogSeverity::kInfo, "compiling",
+        {{"request_id", queued.order().request_id()}, {"key", queued.order().key()}});
+    return compiler_.Run({.job = queued.job(),
+                          .origin = {.request_id = queued.order().request_id()},
+                          .still_wanted = [] { return true; }},
+                         options_.job_timeout);
+  }
+
+  std::string Ticket() {
+    const absl::MutexLock lock(mutex_);
+    return ticket_;
+  }
+
+  void SetTicket(std::string ticket) {
+    const absl::MutexLock lock(mutex_);
+    ticket_ = std::move(ticket);
+  }
+
+  const QueueWorkerOptions& options_;
+  const std::string name_ =
+      absl::StrCat(absl::Hex(std::random_device()()), absl::Hex(std::random_device()()));
+  std::atomic<bool> can_compile_ = true;  // If not, it must not count as alive.
+  Metrics metrics_;
+  SupervisedWorker compiler_{options_.command, metrics_};
+  Queue queue_{options_.queue, options_.fingerprint};
+
+  absl::Mutex mutex_;
+  std::string ticket_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace
+
+absl::Status ServeQueue(const QueueWorkerOptions& options, const std::atomic<bool>& is_ending) {
+  return QueueWorker(options).Serve(is_ending);
+}
+
+}  // namespace opkiln::cluster
