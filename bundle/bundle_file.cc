@@ -43,11 +43,11 @@ absl::Status WriteBundle(const std::string& path, const v1::Bundle& bundle) {
   if (bundle.ByteSizeLong() > kMaxBodyBytes) {
     return absl::ResourceExhaustedError("a bundle holds at most 2 GiB; split the requests");
   }
-  const std::string body = InFixedOrder(bundle);
+  const std::string body = SerializeDeterministically(bundle);
   return WriteFile(path, {HeaderFor(body), body}, Durability::kSynced);
 }
 
-std::string InFixedOrder(const google::protobuf::Message& message) {
+std::string SerializeDeterministically(const google::protobuf::Message& message) {
   std::string bytes;
   {
     google::protobuf::io::StringOutputStream sink(&bytes);

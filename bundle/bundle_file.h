@@ -17,7 +17,7 @@ absl::StatusOr<v1::Bundle> ReadBundle(const std::string& path);
 absl::Status WriteBundle(const std::string& path, const v1::Bundle& bundle);
 
 // Serialises with the entries of maps in order.
-std::string InFixedOrder(const google::protobuf::Message& message);
+std::string SerializeDeterministically(const google::protobuf::Message& message);
 
 // The source and the target, which are all that a bundle keeps of a request.
 v1::CompileRequest StoredForm(const v1::CompileRequest& request);

@@ -93,8 +93,7 @@ uint64_t CacheFolder::MeasureBytes() const {
   return BytesBelow(path_, [](const fs::path& /*file*/) { return true; });
 }
 
-uint64_t CacheFolder::MeasureLastingBytes(
-    const absl::flat_hash_set<std::string>& live_tables) const {
+uint64_t CacheFolder::MeasureLiveBytes(const absl::flat_hash_set<std::string>& live_tables) const {
   return BytesBelow(path_, [&](const fs::path& file) {
     if (file.parent_path() != database()) return true;
     return file.extension() == ".sst" ? live_tables.contains(file.filename().native())

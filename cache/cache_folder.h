@@ -28,7 +28,7 @@ class CacheFolder {
   // What all its files take on the disk.
   uint64_t MeasureBytes() const;
   // The same without the database's logs, and without its tables other than these.
-  uint64_t MeasureLastingBytes(const absl::flat_hash_set<std::string>& live_tables) const;
+  uint64_t MeasureLiveBytes(const absl::flat_hash_set<std::string>& live_tables) const;
 
  private:
   CacheFolder(std::filesystem::path path, FileDescriptor lock)

@@ -135,7 +135,7 @@ class RocksDb final : public Database {
     return FromRocksDb(db_->Write(rocksdb::WriteOptions(), &batch));
   }
 
-  absl::Status NoteUses(const UseTimes& uses) override {
+  absl::Status SaveUseTimes(const UseTimes& uses) override {
     for (const auto& [key, time] : uses) {
       const absl::MutexLock lock(write_mutex_);
       const absl::StatusOr<std::string> text = Read(keys_, key);
@@ -168,10 +168,10 @@ class RocksDb final : public Database {
     return absl::OkStatus();
   }
 
-  absl::Status Verify(absl::FunctionRef<bool()> has_left, uint64_t& checked,
+  absl::Status Verify(absl::FunctionRef<bool()> is_cancelled, uint64_t& checked,
                       uint64_t& damaged) override {
     OPKILN_RETURN_IF_ERROR(Scan(keys_, [&](std::string_view key, std::string_view /*record*/) {
-      if (has_left()) return absl::CancelledError("the caller has left");
+      if (is_cancelled()) return absl::CancelledError("the caller has left");
       const absl::Status read = Get(key).status();
       ++checked;
       damaged += absl::IsDataLoss(read) ? 1 : 0;

@@ -42,14 +42,14 @@ class Database {
   virtual absl::StatusOr<Blob> GetByDigest(std::string_view digest) = 0;
   virtual absl::Status Put(std::string_view key, const Blob& blob) = 0;
 
-  virtual absl::Status NoteUses(const UseTimes& uses) = 0;
+  virtual absl::Status SaveUseTimes(const UseTimes& uses) = 0;
   // Turns the log into tables, which are compressed.
   virtual absl::Status Flush() = 0;
   // Removes the least recently used until this share of the bytes is left, or only `pinned` keys,
   // and gives the space back. Adds the number of keys that it removes to `evicted`.
   virtual absl::Status Evict(double kept_share, const KeySet& pinned, uint64_t& evicted) = 0;
   // Reads every entry, and counts them. Damaged ones are dropped.
-  virtual absl::Status Verify(absl::FunctionRef<bool()> has_left, uint64_t& checked,
+  virtual absl::Status Verify(absl::FunctionRef<bool()> is_cancelled, uint64_t& checked,
                               uint64_t& damaged) = 0;
 
   // The file names of the tables in use. A rewrite has others in the folder for a while.

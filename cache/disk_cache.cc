@@ -129,10 +129,11 @@ absl::StatusOr<uint64_t> DiskCache::Purge() {
   return removed;
 }
 
-absl::StatusOr<Verification> DiskCache::Verify(absl::FunctionRef<bool()> has_left) {
+absl::StatusOr<Verification> DiskCache::Verify(absl::FunctionRef<bool()> is_cancelled) {
   Verification found;
-  absl::Status whole = WithDatabase(
-      [&](Database& database) { return database.Verify(has_left, found.checked, found.damaged); });
+  absl::Status whole = WithDatabase([&](Database& database) {
+    return database.Verify(is_cancelled, found.checked, found.damaged);
+  });
   corruptions_ += found.damaged;
   if (absl::IsCancelled(whole)) return whole;
   found.repaired = !whole.ok();
@@ -211,7 +212,7 @@ absl::Status DiskCache::SaveUses() {
   absl::ReleasableMutexLock lock(mutex_);
   const UseTimes uses = std::exchange(unsaved_uses_, {});
   lock.Release();
-  return WithDatabase([&](Database& database) { return database.NoteUses(uses); });
+  return WithDatabase([&](Database& database) { return database.SaveUseTimes(uses); });
 }
 
 absl::Status DiskCache::Trim() {
@@ -224,7 +225,7 @@ absl::Status DiskCache::Trim() {
     OPKILN_RETURN_IF_ERROR(database.Flush());
     if (fullness() < kEvictAt) return absl::OkStatus();
     // Files that are about to go anyway must not cost any entry its place.
-    const double lasting = Share(folder_.MeasureLastingBytes(database.LiveTables()), max_bytes_);
+    const double lasting = Share(folder_.MeasureLiveBytes(database.LiveTables()), max_bytes_);
     uint64_t evicted = 0;
     absl::Status status = database.Evict(kEvictTo / std::max(lasting, kEvictTo), *pinned_, evicted);
     evictions_ += evicted;

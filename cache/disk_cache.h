@@ -58,7 +58,9 @@ class DiskCache final : public Store {
   // Removes all that is not pinned, and returns the number of keys.
   absl::StatusOr<uint64_t> Purge();
   // Also repairs a database that does not open, which nothing else touches.
-  absl::StatusOr<Verification> Verify(absl::FunctionRef<bool()> has_left = [] { return false; });
+  absl::StatusOr<Verification> Verify(absl::FunctionRef<bool()> is_cancelled = [] {
+    return false;
+  });
   DiskUsage Usage();
 
  private:

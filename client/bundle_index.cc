@@ -8,7 +8,7 @@ namespace opkiln::client {
 namespace {
 
 std::string NameOf(const v1::CompileRequest& request) {
-  return Sha256Hex(InFixedOrder(StoredForm(request)));
+  return Sha256Hex(SerializeDeterministically(StoredForm(request)));
 }
 
 }  // namespace

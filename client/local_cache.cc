@@ -51,8 +51,9 @@ bool IsCacheable(const v1::CompileRequest& request) {
 }
 
 std::string NameOf(const v1::CompileRequest& request) {
-  const std::string source = request.has_graph() ? Sha256Hex(InFixedOrder(request.graph()))
-                                                 : Sha256Hex(request.file().contents());
+  const std::string source = request.has_graph()
+                                 ? Sha256Hex(SerializeDeterministically(request.graph()))
+                                 : Sha256Hex(request.file().contents());
   std::string identity = absl::StrCat(kNamePrefix, " ", request.target().name(), " ", source);
   if (!request.target().tile().empty())
     absl::StrAppend(&identity, " ", absl::StrJoin(request.target().tile(), ","));

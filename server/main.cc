@@ -80,7 +80,7 @@ void DefineFlags(CLI::App& app, ServerFlags& flags) {
                        "Print the compiler's fingerprint and exit");
 }
 
-void Announce(const Endpoints& bound) {
+void PrintReadyLine(const Endpoints& bound) {
   std::cout << "opkiln-server ready metrics=" << (bound.metrics ? bound.metrics->ToString() : "off")
             << " listen=" << bound.listen.ToString() << '\n'
             << std::flush;
@@ -109,7 +109,7 @@ absl::Status Serve(const ServerFlags& flags) {
     sigwait(&endings, &received);
     lifetime.RequestEnd();
   });
-  absl::Status status = RunServer(options, lifetime, Announce);
+  absl::Status status = RunServer(options, lifetime, PrintReadyLine);
   pthread_kill(watcher.native_handle(), SIGINT);
   return status;
 }

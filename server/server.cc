@@ -29,17 +29,17 @@ namespace opkiln {
 namespace {
 
 constexpr absl::Duration kDrainTime = absl::Seconds(5);
-constexpr absl::Duration kWatchPause = absl::Milliseconds(500);
+constexpr absl::Duration kMonitorInterval = absl::Milliseconds(500);
 
-// Brings the server's state to the metrics, the health checks and the log.
-class Watch {
+// Copies the server's state to the metrics, the health checks and the log.
+class StatusMonitor {
  public:
-  Watch(const Handlers& handlers, Metrics& metrics, GrpcFrontend& frontend)
+  StatusMonitor(const Handlers& handlers, Metrics& metrics, GrpcFrontend& frontend)
       : handlers_(handlers), metrics_(metrics), frontend_(frontend) {}
 
   void operator()() {
     const v1::GetStatusResponse status = handlers_.GetStatus();
-    metrics_.Mirror(status);
+    metrics_.UpdateFrom(status);
     frontend_.SetReady(!status.workers().pids().empty() || status.cluster().workers() > 0);
     const std::string& problem = status.cache().problem();
     if (std::exchange(has_problem_, !problem.empty()) == !problem.empty()) return;
@@ -63,11 +63,11 @@ void Drain(GrpcFrontend& frontend, Gate& gate, Lifetime& lifetime, Executor& exe
     drained.WaitForNotificationWithDeadline(deadline);
     executor.Stop();
   });
-  frontend.AnnounceEnd();
+  frontend.MarkNotServing();
   gate.Close();
   // A port stays open, so that new clients can tell a restart from a wrong address. A socket closes
   // at once, since that is what tells a successor to wait for it.
-  if (!frontend.address().is_unix()) lifetime.AwaitQuiet(deadline);
+  if (!frontend.address().is_unix()) lifetime.AwaitNoCalls(deadline);
   frontend.Drain(deadline);
   drained.Notify();
 }
@@ -105,13 +105,13 @@ absl::Status RunServer(const ServerOptions& options, Lifetime& lifetime,
                                                           std::move(executor), *metered, metrics);
   }
   kernels.emplace(fingerprint, store, *executor, metrics);
-  const Stockist stockist(*metered, *kernels);
-  Pins pins(options.cache_directory / "pins", toolchain, *disk, stockist);
-  std::unique_ptr<cluster::NoticeBoard> notices;
+  const PinRebuilder rebuilder(*metered, *kernels);
+  Pins pins(options.cache_directory / "pins", toolchain, *disk, rebuilder);
+  std::unique_ptr<cluster::AdminLog> admin_log;
   if (options.queue) {
-    notices = std::make_unique<cluster::NoticeBoard>(
+    admin_log = std::make_unique<cluster::AdminLog>(
         *options.queue, fingerprint,
-        cluster::NoticeBoard::Parts{
+        cluster::AdminLog::Parts{
             .file = options.cache_directory / "notices",
             .pins = pins,
             .purge =
@@ -122,7 +122,7 @@ absl::Status RunServer(const ServerOptions& options, Lifetime& lifetime,
                 },
             .follow_from =
                 [&](absl::Time start) {
-                  static_cast<cluster::ClusterExecutor&>(*executor).FollowFrom(start);
+                  static_cast<cluster::ClusterExecutor&>(*executor).ReadResultsFrom(start);
                 }});
   }
 
@@ -144,11 +144,11 @@ absl::Status RunServer(const ServerOptions& options, Lifetime& lifetime,
       const std::unique_ptr<GrpcFrontend> frontend,
       GrpcFrontend::Start(bound.listen, options.tls,
                           {NewCompilerService(options.import_threads, handlers, gate, lifetime),
-                           NewAdminService({toolchain, *disk, store, pins, stockist, gate, lifetime,
-                                            notices.get()})}));
+                           NewAdminService({toolchain, *disk, store, pins, rebuilder, gate,
+                                            lifetime, admin_log.get()})}));
   bound.listen = frontend->address();
   gate.set_port(bound.listen.port);
-  const Periodic watch(kWatchPause, Watch(handlers, metrics, *frontend));
+  const Periodic watch(kMonitorInterval, StatusMonitor(handlers, metrics, *frontend));
 
   on_ready(bound);
   lifetime.AwaitEnd(options.idle_timeout);

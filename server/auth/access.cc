@@ -32,7 +32,7 @@ absl::Status AccessPolicy::AcceptTokens(std::string_view file) {
       return refuse("expected `compile NAME TOKEN` or `admin NAME TOKEN`");
     if (words[2].size() < kMinTokenBytes || !std::ranges::all_of(words[2], absl::ascii_isgraph))
       return refuse(absl::StrCat("a token has at least ", kMinTokenBytes, " characters of ASCII"));
-    const Principal principal = {std::string(words[1]), is_admin ? Right::kAdmin : Right::kCompile};
+    const Principal principal = {std::string(words[1]), is_admin ? Role::kAdmin : Role::kCompile};
     if (!by_token_hash_.emplace(Sha256Hex(words[2]), principal).second)
       return refuse("an earlier line has the same token");
   }
@@ -40,28 +40,28 @@ absl::Status AccessPolicy::AcceptTokens(std::string_view file) {
                                 : absl::OkStatus();
 }
 
-absl::Status AccessPolicy::Permit(const Principal& principal, Right needed) const {
-  if (principal.right >= needed) return absl::OkStatus();
+absl::Status AccessPolicy::Authorize(const Principal& principal, Role needed) const {
+  if (principal.role >= needed) return absl::OkStatus();
   return absl::PermissionDeniedError(
       needs_credentials() ? "this needs an administrator's token or certificate"
                           : "this needs an administrator, which on a server without credentials is "
                             "the user who runs it, or root, on its machine");
 }
 
-absl::StatusOr<Principal> AccessPolicy::Identify(const Evidence& evidence) const {
+absl::StatusOr<Principal> AccessPolicy::Authenticate(const CallerCredentials& credentials) const {
   if (!needs_credentials())
-    return Principal{.right = evidence.is_owner_or_root ? Right::kAdmin : Right::kCompile};
-  if (evidence.authorization && !by_token_hash_.empty()) {
-    if (absl::StartsWithIgnoreCase(*evidence.authorization, kScheme)) {
+    return Principal{.role = credentials.is_owner_or_root ? Role::kAdmin : Role::kCompile};
+  if (credentials.authorization && !by_token_hash_.empty()) {
+    if (absl::StartsWithIgnoreCase(*credentials.authorization, kScheme)) {
       const auto found =
-          by_token_hash_.find(Sha256Hex(evidence.authorization->substr(kScheme.size())));
+          by_token_hash_.find(Sha256Hex(credentials.authorization->substr(kScheme.size())));
       if (found != by_token_hash_.end()) return found->second;
     }
     return absl::UnauthenticatedError("the server does not know this token");
   }
-  if (evidence.certificate_name && admins_) {
-    const bool is_admin = std::ranges::count(*admins_, *evidence.certificate_name) > 0;
-    return Principal{*evidence.certificate_name, is_admin ? Right::kAdmin : Right::kCompile};
+  if (credentials.certificate_name && admins_) {
+    const bool is_admin = std::ranges::count(*admins_, *credentials.certificate_name) > 0;
+    return Principal{*credentials.certificate_name, is_admin ? Role::kAdmin : Role::kCompile};
   }
   return absl::UnauthenticatedError("the server needs a token; name its file in OPKILN_TOKEN_FILE");
 }

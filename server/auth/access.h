@@ -14,26 +14,26 @@
 
 namespace opkiln {
 
-enum class Right : uint8_t { kCompile, kAdmin };  // Each includes those before it.
+enum class Role : uint8_t { kCompile, kAdmin };  // Each includes those before it.
 
-// What a call shows of its caller.
-struct Evidence {
-  bool is_owner_or_root = false;                  // On this machine, as its kernel vouches.
+// What a call presents to prove who made it.
+struct CallerCredentials {
+  bool is_owner_or_root = false;                  // A local user, as the kernel reports it.
   std::optional<std::string_view> authorization;  // The header's value.
   std::optional<std::string> certificate_name;    // If the caller's certificate was verified.
 };
 
 struct Principal {
   std::string name;  // Empty for a caller without credentials.
-  Right right = Right::kCompile;
+  Role role = Role::kCompile;
 };
 
 // Thread-safe once it is set up. No error quotes a token.
 class AccessPolicy {
  public:
-  // From here on, a caller needs credentials. Each line is "RIGHT NAME TOKEN".
+  // From here on, a caller needs credentials. Each line is "ROLE NAME TOKEN".
   absl::Status AcceptTokens(std::string_view file);
-  // Likewise. Every verified certificate may compile.
+  // Also makes credentials required. Every verified certificate may compile.
   void AcceptCertificates(std::vector<std::string> admin_names) {
     admins_ = std::move(admin_names);
   }
@@ -41,12 +41,12 @@ class AccessPolicy {
   bool needs_credentials() const { return !by_token_hash_.empty() || admins_.has_value(); }
 
   // UNAUTHENTICATED if credentials are needed, and missing or wrong.
-  absl::StatusOr<Principal> Identify(const Evidence& evidence) const;
-  // PERMISSION_DENIED unless the principal has that right.
-  absl::Status Permit(const Principal& principal, Right needed) const;
+  absl::StatusOr<Principal> Authenticate(const CallerCredentials& credentials) const;
+  // PERMISSION_DENIED unless the principal has that role.
+  absl::Status Authorize(const Principal& principal, Role needed) const;
 
  private:
-  // By hash, so that the time of a look-up says nothing of any token.
+  // Keyed by hash, so that the timing of a look-up reveals no token.
   absl::flat_hash_map<std::string, Principal> by_token_hash_;
   std::optional<std::vector<std::string>> admins_;
 };

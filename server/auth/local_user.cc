@@ -24,7 +24,7 @@ constexpr std::string_view kEstablished = "01";
 constexpr int kReads = 3;
 
 // How the tables may spell a loopback peer: 32-bit words in the machine's byte order, and a port.
-std::vector<std::string> Spellings(std::string_view peer) {
+std::vector<std::string> TableAddresses(std::string_view peer) {
   const size_t colon = peer.rfind(':');
   int port = 0;
   if (colon == std::string_view::npos || !absl::SimpleAtoi(peer.substr(colon + 1), &port))
@@ -42,8 +42,8 @@ std::vector<std::string> Spellings(std::string_view peer) {
   return {absl::StrFormat("%08X:%04X", address.s_addr, port), ipv6(htonl(0xffff), address.s_addr)};
 }
 
-// With an empty entry for a socket that is closed, since the table gives such a one to root.
-std::set<std::optional<uid_t>> UsersOf(const std::vector<std::string>& spellings, int server_port) {
+// A closed socket gives an empty entry, because the table lists root as its owner.
+std::set<std::optional<uid_t>> UsersOf(const std::vector<std::string>& addresses, int server_port) {
   const std::string to_server = absl::StrFormat(":%04X", server_port);
   std::set<std::optional<uid_t>> users;
   for (const char* path : {"/proc/net/tcp", "/proc/net/tcp6"}) {
@@ -51,7 +51,7 @@ std::set<std::optional<uid_t>> UsersOf(const std::vector<std::string>& spellings
     for (std::string line; std::getline(table, line);) {
       const std::vector<std::string_view> row = absl::StrSplit(line, ' ', absl::SkipEmpty());
       if (row.size() <= kInode || !row[kRemote].ends_with(to_server) ||
-          std::ranges::count(spellings, row[kLocal]) == 0)
+          std::ranges::count(addresses, row[kLocal]) == 0)
         continue;
       uid_t user = 0;
       const bool is_open = row[kState] == kEstablished && row[kInode] != "0";
@@ -65,9 +65,9 @@ std::set<std::optional<uid_t>> UsersOf(const std::vector<std::string>& spellings
 }  // namespace
 
 std::optional<uid_t> UserOfLoopbackPeer(std::string_view peer, int server_port) {
-  const std::vector<std::string> spellings = Spellings(peer);
-  for (int read = 0; read < kReads && !spellings.empty(); ++read) {
-    const std::set<std::optional<uid_t>> users = UsersOf(spellings, server_port);
+  const std::vector<std::string> addresses = TableAddresses(peer);
+  for (int read = 0; read < kReads && !addresses.empty(); ++read) {
+    const std::set<std::optional<uid_t>> users = UsersOf(addresses, server_port);
     if (!users.empty()) return users.size() == 1 ? *users.begin() : std::nullopt;
   }
   return std::nullopt;

@@ -11,7 +11,7 @@
 
 namespace opkiln {
 
-// These two could change the server's files in any case.
+// Both can edit the server's files anyway, so they may administer it.
 inline bool IsOwnerOrRoot(uid_t user) { return user == 0 || user == geteuid(); }
 
 // The user whose socket is connected from `peer`, as gRPC spells that, to `server_port`. Nothing if

@@ -34,7 +34,7 @@ bool KeyFitsCertificate(const TlsFiles& tls) {
 
 absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> ServerCredentialsFor(const TlsFiles& tls) {
   if (tls.certificate.empty()) return grpc::InsecureServerCredentials();
-  // gRPC takes a file that it cannot read, or an empty one, for one that is yet to come.
+  // gRPC would wait silently for an unreadable or empty file to be filled.
   for (const std::string& path : {tls.certificate, tls.key, tls.client_ca}) {
     if (path.empty()) continue;
     OPKILN_ASSIGN_OR_RETURN(const std::string start, ReadFile(path, 1));

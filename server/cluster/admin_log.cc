@@ -30,73 +30,73 @@ constexpr size_t kMaxFileBytes = size_t{64} << 20;
 
 }  // namespace
 
-NoticeBoard::NoticeBoard(const QueueOptions& options, std::string_view fingerprint, Parts parts)
+AdminLog::AdminLog(const QueueOptions& options, std::string_view fingerprint, Parts parts)
     : secret_(options.secret),
       parts_(std::move(parts)),
       valkey_(options),
       queue_(options, fingerprint) {
   const absl::MutexLock lock(mutex_);
   const std::string stored = ReadFile(parts_.file, kMaxFileBytes).value_or("");
-  // Without it, the notices are only obeyed once more.
+  // Losing the file is harmless: the notices are applied again.
   if (!stored.starts_with(kFileHeader) ||
-      !obeyed_.ParseFromString(stored.substr(kFileHeader.size())))
-    obeyed_.Clear();
+      !applied_.ParseFromString(stored.substr(kFileHeader.size())))
+    applied_.Clear();
   for (const v1::PinnedSet& set : parts_.pins.List())
-    obeyed_.mutable_stamps()->insert({absl::StrCat(kPin, set.label()), 1});
-  parts_.follow_from(absl::FromUnixMicros((*obeyed_.mutable_stamps())[kPurge]));
+    applied_.mutable_stamps()->insert({absl::StrCat(kPin, set.label()), 1});
+  parts_.follow_from(absl::FromUnixMicros((*applied_.mutable_stamps())[kPurge]));
   thread_.emplace(absl::Seconds(1), [this] {
     if (const absl::Status status = Reconcile(); !status.ok())
       LOG_EVERY_N_SEC(WARNING, 60) << "pins and purges are not shared now: " << status.message();
   });
 }
 
-absl::Status NoticeBoard::AnnouncePin(const std::string& label, Deed deed) {
-  return Announce(absl::StrCat(kPin, label), deed);
+absl::Status AdminLog::RecordPin(const std::string& label, AdminAction action) {
+  return Record(absl::StrCat(kPin, label), action);
 }
 
-absl::Status NoticeBoard::AnnouncePurge(Deed deed) { return Announce(kPurge, deed); }
+absl::Status AdminLog::RecordPurge(AdminAction action) { return Record(kPurge, action); }
 
-absl::Status NoticeBoard::Announce(const std::string& subject, Deed deed) {
+absl::Status AdminLog::Record(const std::string& subject, AdminAction action) {
   const absl::MutexLock lock(mutex_);
-  OPKILN_RETURN_IF_ERROR(deed());
+  OPKILN_RETURN_IF_ERROR(action());
   if (subject == kPurge) has_purged_ = true;
-  Remember(subject,
-           std::max(absl::ToUnixMicros(absl::Now()), (*obeyed_.mutable_stamps())[subject] + 1));
+  SaveStamp(subject,
+            std::max(absl::ToUnixMicros(absl::Now()), (*applied_.mutable_stamps())[subject] + 1));
   thread_->Wake();
   return absl::OkStatus();
 }
 
-void NoticeBoard::Remember(const std::string& subject, int64_t stamp) {
-  int64_t& known = (*obeyed_.mutable_stamps())[subject];
+void AdminLog::SaveStamp(const std::string& subject, int64_t stamp) {
+  int64_t& known = (*applied_.mutable_stamps())[subject];
   known = std::max(known, stamp);
-  WriteFile(parts_.file, {kFileHeader, obeyed_.SerializeAsString()}, Durability::kSynced)
+  WriteFile(parts_.file, {kFileHeader, applied_.SerializeAsString()}, Durability::kSynced)
       .IgnoreError();
 }
 
-absl::Status NoticeBoard::Reconcile() {
+absl::Status AdminLog::Reconcile() {
   struct Stamps {
-    int64_t here = 0;
-    int64_t posted = 0;
+    int64_t applied = 0;
+    int64_t published = 0;
   };
   std::map<std::string, Stamps> subjects;
-  OPKILN_ASSIGN_OR_RETURN(const Reply board, valkey_.Call({"HGETALL", kStamps}));
-  for (size_t i = 0; i < board.items.size(); i += 2) {
-    if (int64_t stamp = 0; absl::SimpleAtoi(board[i + 1].text, &stamp))
-      subjects[board[i].text].posted = stamp;
+  OPKILN_ASSIGN_OR_RETURN(const Reply shared, valkey_.Call({"HGETALL", kStamps}));
+  for (size_t i = 0; i < shared.items.size(); i += 2) {
+    if (int64_t stamp = 0; absl::SimpleAtoi(shared[i + 1].text, &stamp))
+      subjects[shared[i].text].published = stamp;
   }
   {
     const absl::MutexLock lock(mutex_);
-    for (const auto& [subject, stamp] : obeyed_.stamps()) subjects[subject].here = stamp;
+    for (const auto& [subject, stamp] : applied_.stamps()) subjects[subject].applied = stamp;
   }
   absl::Status status;
   for (const auto& [subject, stamps] : subjects) {
-    if (stamps.here > stamps.posted) status.Update(Post(subject, stamps.here));
-    if (stamps.here < stamps.posted) status.Update(Obey(subject));
+    if (stamps.applied > stamps.published) status.Update(Publish(subject, stamps.applied));
+    if (stamps.applied < stamps.published) status.Update(Apply(subject));
   }
   return status;
 }
 
-absl::Status NoticeBoard::Post(const std::string& subject, int64_t stamp) {
+absl::Status AdminLog::Publish(const std::string& subject, int64_t stamp) {
   v1::Notice notice;
   notice.set_subject(subject);
   notice.set_stamp(stamp);
@@ -105,24 +105,24 @@ absl::Status NoticeBoard::Post(const std::string& subject, int64_t stamp) {
                             parts_.pins.RequestsOf(subject.substr(kPin.size())));
     notice.set_requests(requests.SerializeAsString());
   } else if (has_purged_) {
-    OPKILN_RETURN_IF_ERROR(queue_.DropResults());  // Or leases would still lead to them.
+    OPKILN_RETURN_IF_ERROR(queue_.DropResults());  // Or leases would bring them back.
     has_purged_ = false;
   }
   return valkey_
-      .Call({"EVAL", kSetBoth, "2", kNotices, kStamps, subject, Seal(notice, secret_),
+      .Call({"EVAL", kSetBoth, "2", kNotices, kStamps, subject, Sign(notice, secret_),
              absl::StrCat(stamp)})
       .status();
 }
 
-absl::Status NoticeBoard::Obey(const std::string& subject) {
-  OPKILN_ASSIGN_OR_RETURN(const Reply sealed, valkey_.Call({"HGET", kNotices, subject}));
+absl::Status AdminLog::Apply(const std::string& subject) {
+  OPKILN_ASSIGN_OR_RETURN(const Reply stored, valkey_.Call({"HGET", kNotices, subject}));
   v1::Notice notice;
   v1::Bundle requests;
-  if (!Unseal(sealed.text, secret_, notice) || notice.subject() != subject ||
+  if (!ParseSigned(stored.text, secret_, notice) || notice.subject() != subject ||
       !requests.ParseFromString(notice.requests()))
     return absl::PermissionDeniedError("a notice was not made with this cluster's secret");
   const absl::MutexLock lock(mutex_);
-  if (notice.stamp() <= (*obeyed_.mutable_stamps())[subject]) return absl::OkStatus();
+  if (notice.stamp() <= (*applied_.mutable_stamps())[subject]) return absl::OkStatus();
   const std::string label(absl::StripPrefix(subject, kPin));
   if (subject == kPurge) {
     OPKILN_RETURN_IF_ERROR(parts_.purge());
@@ -133,7 +133,7 @@ absl::Status NoticeBoard::Obey(const std::string& subject) {
              !unpinned.ok() && !absl::IsNotFound(unpinned)) {
     return unpinned;
   }
-  Remember(subject, notice.stamp());
+  SaveStamp(subject, notice.stamp());
   return absl::OkStatus();
 }
 

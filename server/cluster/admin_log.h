@@ -16,41 +16,41 @@
 
 namespace opkiln::cluster {
 
-// Carries pins and purges to every replica. On each subject the latest notice wins, and each server
-// posts again what the board has lost. Thread-safe.
-class NoticeBoard {
+// Replicates pins and purges to every server. For each subject the latest notice wins, and each
+// server publishes again what Valkey has lost. Thread-safe.
+class AdminLog {
  public:
   struct Parts {
-    std::filesystem::path file;  // Remembers what has been obeyed.
+    std::filesystem::path file;  // Records which notices have been applied.
     Pins& pins;
     std::function<absl::Status()> purge;
     // Called at the start and after a purge, with the time from which results still count.
     std::function<void(absl::Time)> follow_from;
   };
-  using Deed = absl::FunctionRef<absl::Status()>;
+  using AdminAction = absl::FunctionRef<absl::Status()>;
 
-  NoticeBoard(const QueueOptions& options, std::string_view fingerprint, Parts parts);
+  AdminLog(const QueueOptions& options, std::string_view fingerprint, Parts parts);
 
-  // Each does the deed here, with no notice obeyed meanwhile. If it succeeds, the other servers
-  // hear of it when the queue is there.
-  absl::Status AnnouncePin(const std::string& label, Deed deed);
-  absl::Status AnnouncePurge(Deed deed);
+  // Each runs the action on this server, and applies no notice meanwhile. If it succeeds, it is
+  // published as soon as Valkey is reachable.
+  absl::Status RecordPin(const std::string& label, AdminAction action);
+  absl::Status RecordPurge(AdminAction action);
 
  private:
-  absl::Status Announce(const std::string& subject, Deed deed);
-  void Remember(const std::string& subject, int64_t stamp) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status Record(const std::string& subject, AdminAction action);
+  void SaveStamp(const std::string& subject, int64_t stamp) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status Reconcile();
-  absl::Status Post(const std::string& subject, int64_t stamp);
-  absl::Status Obey(const std::string& subject);
+  absl::Status Publish(const std::string& subject, int64_t stamp);
+  absl::Status Apply(const std::string& subject);
 
   const std::string secret_;
   const Parts parts_;
   Valkey valkey_;
   Queue queue_;
-  std::atomic<bool> has_purged_ = false;  // And has yet to drop the stream's results.
+  std::atomic<bool> has_purged_ = false;  // A local purge must still empty the results stream.
 
   absl::Mutex mutex_;
-  v1::Obeyed obeyed_ ABSL_GUARDED_BY(mutex_);
+  v1::AppliedNotices applied_ ABSL_GUARDED_BY(mutex_);
 
   std::optional<Periodic> thread_;
 };

@@ -20,7 +20,8 @@ namespace opkiln::cluster {
 // Gets jobs to the cluster's workers, or to local ones while there are none or the queue is away.
 //
 // Jobs wait here in a TaskQueue, and only enough to keep the workers busy are in the streams, which
-// know no clients. Each of those is placed again every second, which is what notices a lost job.
+// know no clients. Each of those is job_in_flight again every second, which is what notices a lost
+// job.
 class ClusterExecutor final : public Executor {
  public:
   // `store` and `metrics` must outlive this.
@@ -34,22 +35,22 @@ class ClusterExecutor final : public Executor {
   void Stop() override;
 
   // Stores the results that the stream has from that time on.
-  void FollowFrom(absl::Time start) { follower_.FollowFrom(start); }
+  void ReadResultsFrom(absl::Time start) { results_.ReadResultsFrom(start); }
 
  private:
-  struct Placed {
+  struct InFlight {
     Task task;
     uint64_t number = 0;
-    absl::Time due;  // To be placed again.
+    absl::Time due;  // To be job_in_flight again.
   };
 
   void Run();
   // Returns nothing once stopped.
   std::optional<v1::QueuedJob> AwaitWork(Priority& priority);
-  bool MayPlaceMore() const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
+  bool HasRoomInFlight() const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
   void Promote(std::vector<Task>& abandoned) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void Place(const v1::QueuedJob& job, Priority priority);
-  bool Take(const v1::QueuedResult& queued, bool is_asked_for);
+  void Enqueue(const v1::QueuedJob& job, Priority priority);
+  bool Deliver(const v1::QueuedResult& queued, bool is_from_lease);
   void RunLocally(const std::string& name, std::string_view reason);
 
   const std::string secret_;
@@ -57,7 +58,7 @@ class ClusterExecutor final : public Executor {
 
   mutable absl::Mutex mutex_;
   TaskQueue waiting_ ABSL_GUARDED_BY(mutex_);
-  absl::flat_hash_map<std::string, Placed> placed_ ABSL_GUARDED_BY(mutex_);  // By name.
+  absl::flat_hash_map<std::string, InFlight> in_flight_ ABSL_GUARDED_BY(mutex_);  // By name.
   std::mt19937_64 numbers_ ABSL_GUARDED_BY(mutex_){std::random_device()()};
   absl::Time swept_at_ ABSL_GUARDED_BY(mutex_);
   bool is_woken_ ABSL_GUARDED_BY(mutex_) = false;
@@ -66,7 +67,7 @@ class ClusterExecutor final : public Executor {
   // These have threads, which use the above.
   const std::unique_ptr<Executor> local_;
   const ExecutorLoad local_size_;
-  Follower follower_;
+  ResultReader results_;
   std::jthread thread_;
 };
 

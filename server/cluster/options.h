@@ -19,7 +19,7 @@ struct QueueOptions {
   std::string tls_cert;
   std::string tls_key;
   std::string secret;     // The cluster's own, which Valkey never sees.
-  std::string assembler;  // Its version. Only those who agree on it share streams.
+  std::string assembler;  // The version of ptxas. Each version has its own streams.
 };
 
 // From a URL, and the files that the OPKILN_QUEUE_* variables name.

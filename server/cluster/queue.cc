@@ -31,7 +31,7 @@ local function remove(ticket)
 end
 )";
 
-constexpr std::string_view kPlace = R"(
+constexpr std::string_view kEnqueue = R"(
 local name, job, level = unpack(ARGV)
 local state, place = string.match(call('GET', lease(name)) or '', '^(%a+) (.*)$')
 if state == 'done' then
@@ -53,7 +53,7 @@ end
 return {1}
 )";
 
-constexpr std::string_view kBeat = R"(
+constexpr std::string_view kHeartbeat = R"(
 local worker, ticket = unpack(ARGV)
 call('ZADD', workers, now(), worker)
 call('ZREMRANGEBYSCORE', workers, '-inf', now() - DEAD_MS)
@@ -65,7 +65,7 @@ for _, entry in ipairs(call('XRANGE', prefix..'warm_up', '-', now() - WANTED_MS,
   local old = 'warm_up/'..entry[1]
   if not is_wanted(entry[2][2], old) then remove(old) end
 end
--- What a compiler leaves behind goes a day after its last worker.
+-- A compiler version's keys expire a day after its last worker.
 for _, key in ipairs{workers, results, result_bytes, prefix..'waiting', prefix..'warm_up'} do
   call('EXPIRE', key, 24 * 3600)
 end
@@ -144,19 +144,19 @@ Queue::Queue(const QueueOptions& options, std::string_view fingerprint)
       prefix_(absl::StrCat("opkiln:1:", fingerprint, options.assembler.empty() ? "" : "+",
                            options.assembler, ":")) {}
 
-absl::StatusOr<Queue::Placed> Queue::Place(std::string_view name, std::string_view job,
-                                           Priority priority) {
+absl::StatusOr<Queue::Enqueued> Queue::Enqueue(std::string_view name, std::string_view job,
+                                               Priority priority) {
   OPKILN_ASSIGN_OR_RETURN(
       const Reply reply,
-      Run(kPlace, name, job, priority == Priority::kWaiting ? "waiting" : "warm_up"));
-  return Placed{.has_workers = Number(reply[0]) == 1, .result = reply[1].text};
+      Run(kEnqueue, name, job, priority == Priority::kWaiting ? "waiting" : "warm_up"));
+  return Enqueued{.has_workers = Number(reply[0]) == 1, .result = reply[1].text};
 }
 
 absl::Status Queue::Forget(std::string_view name) {
   return Run("call('DEL', lease(ARGV[1]))", name).status();
 }
 
-absl::StatusOr<std::vector<std::string>> Queue::Follow(std::string& position) {
+absl::StatusOr<std::vector<std::string>> Queue::ReadResults(std::string& position) {
   OPKILN_ASSIGN_OR_RETURN(const Reply streams,
                           valkey_.Call({"XREAD", "COUNT", "64", "BLOCK", kBlockMs, "STREAMS",
                                         prefix_ + "results", position}));
@@ -175,8 +175,8 @@ absl::StatusOr<int> Queue::CountWorkers() {
   return Number(count);
 }
 
-absl::Status Queue::Beat(std::string_view worker, std::string_view ticket) {
-  return Run(kBeat, worker, ticket).status();
+absl::Status Queue::Heartbeat(std::string_view worker, std::string_view ticket) {
+  return Run(kHeartbeat, worker, ticket).status();
 }
 
 absl::Status Queue::Leave(std::string_view worker) { return Run(kLeave, worker).status(); }
@@ -196,9 +196,9 @@ absl::StatusOr<std::optional<Queue::Delivery>> Queue::Take(std::string_view work
   return Delivery{taken[0].text, taken[1].text, taken[2].text, Number(taken[3])};
 }
 
-absl::Status Queue::Finish(const Delivery& delivery, std::string_view result, bool is_lasting) {
+absl::Status Queue::Finish(const Delivery& delivery, std::string_view result, bool is_reusable) {
   // Long enough for every server that waits to ask once more.
-  return Run(kFinish, delivery.ticket, delivery.name, result, is_lasting ? "3600000" : "2000")
+  return Run(kFinish, delivery.ticket, delivery.name, result, is_reusable ? "3600000" : "2000")
       .status();
 }
 

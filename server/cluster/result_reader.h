@@ -16,16 +16,17 @@ namespace opkiln::cluster {
 
 // Reads the cluster's results on a thread of its own. Kernels that nobody here waits for go
 // straight into the store. Thread-safe.
-class Follower {
+class ResultReader {
  public:
   // Returns whether someone waited for the result.
-  using Taker = absl::AnyInvocable<bool(const v1::QueuedResult&)>;
+  using Receiver = absl::AnyInvocable<bool(const v1::QueuedResult&)>;
 
-  Follower(const QueueOptions& options, const std::string& fingerprint, Store& store, Taker take);
-  ~Follower() { is_ending_ = true; }
+  ResultReader(const QueueOptions& options, const std::string& fingerprint, Store& store,
+               Receiver receive);
+  ~ResultReader() { is_ending_ = true; }
 
   // Until the first call, it reads only new results.
-  void FollowFrom(absl::Time start) { restart_ms_ = absl::ToUnixMillis(start); }
+  void ReadResultsFrom(absl::Time start) { restart_ms_ = absl::ToUnixMillis(start); }
 
   bool is_connected() const { return workers_ >= 0; }
   int workers() const { return std::max<int>(workers_, 0); }
@@ -34,13 +35,13 @@ class Follower {
   uint64_t forgeries() const { return forgeries_; }
 
  private:
-  absl::Status Step();
-  void Keep(const v1::QueuedResult& queued);
+  absl::Status ReadOnce();
+  void StoreResult(const v1::QueuedResult& queued);
 
   const std::string secret_;
   const std::string fingerprint_;
   Store& store_;
-  Taker take_;
+  Receiver receive_;
   Queue queue_;
   std::string position_ = "$";
   absl::Time counted_at_;

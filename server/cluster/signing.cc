@@ -22,16 +22,18 @@ std::string Mac(const google::protobuf::Message& type, std::string_view body,
 
 }  // namespace
 
-std::string Seal(const google::protobuf::Message& message, std::string_view secret) {
+std::string Sign(const google::protobuf::Message& message, std::string_view secret) {
   const std::string body = message.SerializeAsString();
   return Mac(message, body, secret) + body;
 }
 
-bool Unseal(std::string_view sealed, std::string_view secret, google::protobuf::Message& message) {
-  if (sealed.size() < SHA256_DIGEST_LENGTH) return false;
-  const std::string_view body = sealed.substr(SHA256_DIGEST_LENGTH);
+bool ParseSigned(std::string_view signed_bytes, std::string_view secret,
+                 google::protobuf::Message& message) {
+  if (signed_bytes.size() < SHA256_DIGEST_LENGTH) return false;
+  const std::string_view body = signed_bytes.substr(SHA256_DIGEST_LENGTH);
   const std::string mac = Mac(message, body, secret);
-  return CRYPTO_memcmp(mac.data(), sealed.data(), mac.size()) == 0 && message.ParseFromString(body);
+  return CRYPTO_memcmp(mac.data(), signed_bytes.data(), mac.size()) == 0 &&
+         message.ParseFromString(body);
 }
 
 }  // namespace opkiln::cluster

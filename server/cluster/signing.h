@@ -11,11 +11,11 @@
 namespace opkiln::cluster {
 
 // An HMAC-SHA-256 of the message's type and bytes, and then those bytes.
-std::string Seal(const google::protobuf::Message& message, std::string_view secret);
+std::string Sign(const google::protobuf::Message& message, std::string_view secret);
 
 // Parses nothing unless the MAC is right.
-[[nodiscard]] bool Unseal(std::string_view sealed, std::string_view secret,
-                          google::protobuf::Message& message);
+[[nodiscard]] bool ParseSigned(std::string_view signed_bytes, std::string_view secret,
+                               google::protobuf::Message& message);
 
 }  // namespace opkiln::cluster
 

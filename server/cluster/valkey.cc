@@ -16,7 +16,7 @@
 namespace opkiln::cluster {
 namespace {
 
-constexpr timeval kPatience = {.tv_sec = 3};
+constexpr timeval kTimeout = {.tv_sec = 3};
 
 Reply Convert(const redisReply& raw) {
   Reply reply;
@@ -34,7 +34,7 @@ absl::Status TlsFailure() {
       absl::StrCat("TLS failed: ", reason != nullptr ? reason : "no reason given"));
 }
 
-ssize_t Moved(redisContext* context, int bytes) {
+ssize_t BytesOrError(redisContext* context, int bytes) {
   if (bytes > 0) return bytes;
   context->err = REDIS_ERR_IO;
   return -1;
@@ -45,7 +45,7 @@ ssize_t Moved(redisContext* context, int bytes) {
 class Valkey::Connection {
  public:
   absl::Status Open(const QueueOptions& options) {
-    redisOptions settings = {.connect_timeout = &kPatience, .command_timeout = &kPatience};
+    redisOptions settings = {.connect_timeout = &kTimeout, .command_timeout = &kTimeout};
     REDIS_OPTIONS_SET_TCP(&settings, options.host.c_str(), options.port);
     settings.options |= REDIS_OPT_PREFER_IP_UNSPEC;
     context_.reset(redisConnectWithOptions(&settings));
@@ -101,12 +101,12 @@ class Valkey::Connection {
 
     transport_ = *context_->funcs;
     transport_.read = [](redisContext* context, char* buffer, size_t size) {
-      return Moved(context,
-                   SSL_read(static_cast<SSL*>(context->privdata), buffer, static_cast<int>(size)));
+      return BytesOrError(
+          context, SSL_read(static_cast<SSL*>(context->privdata), buffer, static_cast<int>(size)));
     };
     transport_.write = [](redisContext* context) {
-      return Moved(context, SSL_write(static_cast<SSL*>(context->privdata), context->obuf,
-                                      static_cast<int>(sdslen(context->obuf))));
+      return BytesOrError(context, SSL_write(static_cast<SSL*>(context->privdata), context->obuf,
+                                             static_cast<int>(sdslen(context->obuf))));
     };
     context_->privdata = tls_.get();
     context_->funcs = &transport_;

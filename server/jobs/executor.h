@@ -24,7 +24,7 @@ struct ExecutorLoad {
   int workers = 0;
   int busy = 0;
   int queued = 0;
-  int queued_warm_up = 0;  // Among those.
+  int queued_warm_up = 0;  // The part of `queued` that is warm-up.
   int queue_size = 0;
   std::vector<int> pids;  // Of the local workers that are ready or busy.
   std::optional<ClusterLoad> cluster;
@@ -39,7 +39,7 @@ inline absl::Status Stopping() { return absl::UnavailableError("the server is sh
 
 inline absl::Status Abandoned() { return absl::CancelledError("nobody waits any more"); }
 
-// Something that gets jobs to workers. Thread-safe.
+// Runs jobs on workers. Thread-safe.
 class Executor {
  public:
   struct Task {
@@ -56,10 +56,10 @@ class Executor {
 
   virtual ~Executor() = default;
 
-  // Does not block. If the queue is full, this task or one with less claim to a place ends as
+  // Does not block. If the queue is full, this task or one that it displaces ends as
   // RESOURCE_EXHAUSTED.
   virtual void Submit(Task task) = 0;
-  // Gives the waiting warm-up jobs of this key the place of a more urgent origin.
+  // Queues the waiting warm-up jobs of this key again, under a more urgent origin.
   virtual void Expedite(const std::string& key, const Origin& origin) = 0;
   virtual ExecutorLoad Load() const = 0;
   // Ends every unfinished and future task as UNAVAILABLE.

@@ -24,14 +24,14 @@ struct Kernel {
   Blob artifact;
   bool cache_hit = false;
   std::vector<v1::Stage> stages;  // Empty for a hit.
-  bool is_borrowed = false;       // Another server of the cluster ordered it.
+  bool is_from_peer = false;      // Another server of the cluster queued the job.
 };
 
 struct Waiter {
   Origin origin;
   // May be called under a lock, until `done` is. A queued job whose waiters have all left is
   // dropped; a running one is finished and stored.
-  std::function<bool()> has_left;
+  std::function<bool()> is_cancelled;
   // Called once, on any thread, perhaps at once. `merged` says that another waiter came first.
   absl::AnyInvocable<void(const absl::StatusOr<Kernel>& kernel, bool merged)> done;
 };
@@ -53,39 +53,39 @@ class KernelProvider {
   void Get(const std::string& key, const v1::Job& job, Waiter waiter);
 
   // Runs the job for this waiter alone, and leaves the store out of it.
-  void CompileAfresh(const std::string& key, const v1::Job& job, Waiter waiter);
+  void CompileUncached(const std::string& key, const v1::Job& job, Waiter waiter);
 
  private:
-  struct Flight {
+  struct SharedJob {
     std::string key;
-    std::vector<Waiter> waiters;  // Guarded by `mutex_` while the flight is in `flights_`.
-    Origin origin;                // Of the most urgent of them. Guarded by `mutex_`.
+    std::vector<Waiter> waiters;  // Guarded by `mutex_` while this is in `jobs_`.
+    Origin origin;                // The most urgent waiter's. Guarded by `mutex_`.
   };
 
-  struct Refusal {
+  struct Quarantined {
     absl::Status reason;
     absl::Time until;
   };
 
-  // Returns the flight if it is new, which makes the caller its leader.
-  std::shared_ptr<Flight> Join(const std::string& key, Waiter waiter);
-  Origin OriginOf(const Flight& flight);
-  bool StillWanted(const Flight& flight);
-  void Land(Flight& flight, const absl::StatusOr<Kernel>& kernel);
-  void Close(const Flight& flight) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Adds the waiter. Returns the job if it is new, and the caller must then start it.
+  std::shared_ptr<SharedJob> Join(const std::string& key, Waiter waiter);
+  Origin OriginOf(const SharedJob& shared);
+  bool StillWanted(const SharedJob& shared);
+  void Finish(SharedJob& shared, const absl::StatusOr<Kernel>& kernel);
+  void Close(const SharedJob& shared) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  void Order(Executor::Task task, absl::AnyInvocable<void(const absl::StatusOr<Kernel>&)> done);
-  absl::StatusOr<Kernel> Accept(absl::StatusOr<v1::JobResult> result) const;
+  void Submit(Executor::Task task, absl::AnyInvocable<void(const absl::StatusOr<Kernel>&)> done);
+  absl::StatusOr<Kernel> ToKernel(absl::StatusOr<v1::JobResult> result) const;
 
   const std::string fingerprint_;
   Store& store_;
   Executor& executor_;
   Metrics& metrics_;
   const absl::Duration quarantine_;
-  LruMap<Refusal> refusals_{size_t{1} << 20};
+  LruMap<Quarantined> quarantined_{size_t{1} << 20};
 
   absl::Mutex mutex_;
-  absl::flat_hash_map<std::string, std::shared_ptr<Flight>> flights_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<std::string, std::shared_ptr<SharedJob>> jobs_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace opkiln

@@ -13,7 +13,7 @@ struct Origin {
   Priority priority = Priority::kWaiting;
   std::string client;      // Clients take turns.
   std::string request_id;  // For the log.
-  std::string user;        // Likewise: who the caller has proved to be, if that was asked.
+  std::string user;        // For the log: the authenticated user, if any.
 };
 
 }  // namespace opkiln

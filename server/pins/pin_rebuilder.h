@@ -14,15 +14,16 @@
 
 namespace opkiln {
 
-// Sees to it that kernels are on disk, at the priority of a warm-up. Thread-safe.
-class Stockist {
+// Compiles the kernels that are missing from the disk, at warm-up priority. Thread-safe.
+class PinRebuilder {
  public:
   // Both must outlive this.
-  Stockist(Store& disk, KernelProvider& kernels) : disk_(disk), kernels_(kernels) {}
+  PinRebuilder(Store& disk, KernelProvider& kernels) : disk_(disk), kernels_(kernels) {}
 
   // Blocks, and returns for each job the size of its artifact, or why that is not on disk.
-  std::vector<absl::StatusOr<uint64_t>> Stock(std::span<const PreparedJob> jobs, Origin origin,
-                                              const std::function<bool()>& has_left) const;
+  std::vector<absl::StatusOr<uint64_t>> EnsureStored(
+      std::span<const PreparedJob> jobs, Origin origin,
+      const std::function<bool()>& is_cancelled) const;
 
  private:
   Store& disk_;

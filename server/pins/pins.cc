@@ -18,8 +18,8 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kExtension = ".pin";
 constexpr size_t kMaxLabelBytes = 100;  // In hexadecimal, it fits a file name.
-constexpr absl::Duration kRestockPause = absl::Minutes(5);
-constexpr absl::Duration kRetryPause = absl::Seconds(10);
+constexpr absl::Duration kCheckInterval = absl::Minutes(5);
+constexpr absl::Duration kRetryInterval = absl::Seconds(10);
 
 absl::Status CheckLabel(std::string_view label) {
   if (!label.empty() && label.size() <= kMaxLabelBytes &&
@@ -29,18 +29,18 @@ absl::Status CheckLabel(std::string_view label) {
       absl::StrCat("a label has 1 to ", kMaxLabelBytes, " bytes, and no control characters"));
 }
 
-absl::Status AboutRequest(size_t index, const absl::Status& error) {
+absl::Status WithRequestNumber(size_t index, const absl::Status& error) {
   return {error.code(), absl::StrCat("request ", index + 1, ": ", error.message())};
 }
 
 }  // namespace
 
-Pins::Pins(fs::path folder, Toolchain toolchain, DiskCache& disk, const Stockist& stockist)
+Pins::Pins(fs::path folder, Toolchain toolchain, DiskCache& disk, const PinRebuilder& rebuilder)
     : folder_(std::move(folder)),
       toolchain_(std::move(toolchain)),
       max_bytes_(disk.Usage().max_bytes / 2),
       disk_(disk),
-      stockist_(stockist) {
+      rebuilder_(rebuilder) {
   const absl::MutexLock lock(mutex_);
   std::error_code error;
   for (fs::directory_iterator file(folder_, error), end; file != end; file.increment(error)) {
@@ -51,27 +51,27 @@ Pins::Pins(fs::path folder, Toolchain toolchain, DiskCache& disk, const Stockist
     const Set& set = sets_[label] = Load(label);
     Publish(label, set, /*missing=*/set.jobs.size());
   }
-  Protect();
-  restocker_.emplace(kRetryPause, [this] { Restock(); });
+  UpdatePinnedKeys();
+  thread_.emplace(kRetryInterval, [this] { RebuildMissing(); });
 }
 
 Pins::~Pins() { is_ending_ = true; }
 
 absl::StatusOr<v1::PinnedSet> Pins::Pin(const std::string& label, const v1::Bundle& requests,
                                         const Origin& origin,
-                                        const std::function<bool()>& has_left) {
+                                        const std::function<bool()>& is_cancelled) {
   OPKILN_RETURN_IF_ERROR(CheckLabel(label));
   Set set = {.request_bytes = requests.ByteSizeLong()};
   for (const v1::Bundle::Entry& entry : requests.entries()) {
     absl::StatusOr<PreparedJob> job = Prepare(entry.request(), toolchain_);
-    if (!job.ok()) return AboutRequest(set.jobs.size(), job.status());
+    if (!job.ok()) return WithRequestNumber(set.jobs.size(), job.status());
     set.jobs.push_back(*std::move(job));
   }
 
   const absl::MutexLock lock(mutex_);
-  Protect(set.jobs);
-  const absl::Cleanup protect_what_holds = [this] { Protect(); };
-  OPKILN_RETURN_IF_ERROR(Build(label, set, origin, has_left));
+  UpdatePinnedKeys(set.jobs);
+  const absl::Cleanup drop_unsaved_keys = [this] { UpdatePinnedKeys(); };
+  OPKILN_RETURN_IF_ERROR(Build(label, set, origin, is_cancelled));
   OPKILN_RETURN_IF_ERROR(Save(label, requests));
   return Publish(label, sets_[label] = std::move(set), /*missing=*/0);
 }
@@ -81,7 +81,7 @@ absl::Status Pins::Adopt(const std::string& label, const v1::Bundle& requests) {
   OPKILN_RETURN_IF_ERROR(Save(label, requests));
   const Set& set = sets_[label] = Load(label);
   Publish(label, set, /*missing=*/set.jobs.size());
-  Protect();
+  UpdatePinnedKeys();
   CheckSoon();
   return absl::OkStatus();
 }
@@ -93,7 +93,7 @@ absl::Status Pins::Save(const std::string& label, const v1::Bundle& requests) co
 }
 
 absl::Status Pins::Build(const std::string& label, Set& set, const Origin& origin,
-                         const std::function<bool()>& has_left) {
+                         const std::function<bool()>& is_cancelled) {
   uint64_t others = 0;
   for (const auto& [name, other] : sets_) {
     if (name != label) others += other.request_bytes + other.artifact_bytes;
@@ -102,9 +102,9 @@ absl::Status Pins::Build(const std::string& label, Set& set, const Origin& origi
   constexpr size_t kPart = 32;
   for (size_t first = 0; first < set.jobs.size(); first += kPart) {
     const auto part = std::span(set.jobs).subspan(first, std::min(kPart, set.jobs.size() - first));
-    const auto sizes = stockist_.Stock(part, origin, has_left);
+    const auto sizes = rebuilder_.EnsureStored(part, origin, is_cancelled);
     for (size_t i = 0; i < sizes.size(); ++i) {
-      if (!sizes[i].ok()) return AboutRequest(first + i, sizes[i].status());
+      if (!sizes[i].ok()) return WithRequestNumber(first + i, sizes[i].status());
       set.artifact_bytes += *sizes[i];
     }
     if (others + set.request_bytes + set.artifact_bytes > max_bytes_) {
@@ -122,7 +122,7 @@ absl::Status Pins::Unpin(const std::string& label) {
   fs::remove(PathOf(label), error);
   if (error) return absl::ErrnoToStatus(error.value(), "cannot remove " + PathOf(label).string());
   sets_.erase(label);
-  Protect();
+  UpdatePinnedKeys();
   const absl::MutexLock summary_lock(summary_mutex_);
   summaries_.erase(label);
   return absl::OkStatus();
@@ -167,7 +167,7 @@ Pins::Set Pins::Load(const std::string& label) const {
   return set;
 }
 
-void Pins::Protect(std::span<const PreparedJob> also) {
+void Pins::UpdatePinnedKeys(std::span<const PreparedJob> also) {
   KeySet keys;
   for (const PreparedJob& job : also) keys.insert(job.key);
   for (const auto& [label, set] : sets_) {
@@ -178,18 +178,18 @@ void Pins::Protect(std::span<const PreparedJob> also) {
 
 void Pins::CheckSoon() {
   is_check_due_ = true;
-  restocker_->Wake();
+  thread_->Wake();
 }
 
-void Pins::Restock() {
+void Pins::RebuildMissing() {
   const absl::MutexLock lock(mutex_);
-  if (!is_check_due_.exchange(false) && absl::Now() < checked_at_ + kRestockPause) return;
+  if (!is_check_due_.exchange(false) && absl::Now() < checked_at_ + kCheckInterval) return;
   for (auto& [label, set] : sets_) {
     uint64_t missing = 0;
     absl::Status error;
     set.artifact_bytes = 0;
-    for (const absl::StatusOr<uint64_t>& size :
-         stockist_.Stock(set.jobs, {.client = "pins"}, [this] { return is_ending_.load(); })) {
+    for (const absl::StatusOr<uint64_t>& size : rebuilder_.EnsureStored(
+             set.jobs, {.client = "pins"}, [this] { return is_ending_.load(); })) {
       set.artifact_bytes += size.value_or(0);
       missing += size.ok() ? 0 : 1;
       error.Update(size.status());

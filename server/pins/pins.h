@@ -25,9 +25,9 @@ namespace opkiln {
 // A thread of its own compiles whatever is missing: after an upgrade, or after damage. Thread-safe.
 class Pins {
  public:
-  // Reads the sets in `folder`. `disk` and `stockist` must outlive this.
+  // Reads the sets in `folder`. `disk` and `rebuilder` must outlive this.
   Pins(std::filesystem::path folder, Toolchain toolchain, DiskCache& disk,
-       const Stockist& stockist);
+       const PinRebuilder& rebuilder);
   ~Pins();
 
   // The most that the requests and artifacts of all sets may take, uncompressed.
@@ -35,14 +35,15 @@ class Pins {
 
   // Blocks until all kernels are on disk. After a failure, the label's set is as it was.
   absl::StatusOr<v1::PinnedSet> Pin(const std::string& label, const v1::Bundle& requests,
-                                    const Origin& origin, const std::function<bool()>& has_left);
+                                    const Origin& origin,
+                                    const std::function<bool()>& is_cancelled);
   // Takes the set at once, and compiles later whatever this compiler accepts of it.
   absl::Status Adopt(const std::string& label, const v1::Bundle& requests);
   absl::Status Unpin(const std::string& label);
   std::vector<v1::PinnedSet> List() const;
   // Empty if the label is not pinned.
   absl::StatusOr<v1::Bundle> RequestsOf(const std::string& label) const;
-  // Looks for missing kernels now, and not only at the next regular look.
+  // Looks for missing kernels now, and without waiting for the periodic check.
   void CheckSoon();
 
  private:
@@ -56,17 +57,19 @@ class Pins {
   std::filesystem::path PathOf(const std::string& label) const;
   Set Load(const std::string& label) const;
   absl::Status Build(const std::string& label, Set& set, const Origin& origin,
-                     const std::function<bool()>& has_left) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void Protect(std::span<const PreparedJob> also = {}) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+                     const std::function<bool()>& is_cancelled)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void UpdatePinnedKeys(std::span<const PreparedJob> also = {})
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status Save(const std::string& label, const v1::Bundle& requests) const;
-  void Restock();
+  void RebuildMissing();
   v1::PinnedSet Publish(const std::string& label, const Set& set, uint64_t missing);
 
   const std::filesystem::path folder_;
   const Toolchain toolchain_;
   const uint64_t max_bytes_;
   DiskCache& disk_;
-  const Stockist& stockist_;
+  const PinRebuilder& rebuilder_;
   std::atomic<bool> is_ending_ = false;
   std::atomic<bool> is_check_due_ = true;
 
@@ -77,7 +80,7 @@ class Pins {
   mutable absl::Mutex summary_mutex_ ABSL_ACQUIRED_AFTER(mutex_);
   std::map<std::string, v1::PinnedSet> summaries_ ABSL_GUARDED_BY(summary_mutex_);
 
-  std::optional<Periodic> restocker_;
+  std::optional<Periodic> thread_;
 };
 
 }  // namespace opkiln

@@ -14,7 +14,7 @@
 namespace opkiln {
 namespace {
 
-// Bounds what a deranged peer can make us allocate.
+// Bounds what a faulty peer can make us allocate.
 constexpr uint64_t kMaxMessageBytes = uint64_t{1} << 30;
 
 absl::Status PeerGone() { return absl::UnavailableError("the channel is closed"); }

@@ -56,7 +56,7 @@ absl::StatusOr<v1::JobResult> SupervisedWorker::Run(const Executor::Task& task,
     absl::StatusOr<v1::JobResult> result = Exchange(message, absl::Now() + timeout);
     if (result.ok()) return result;
     absl::Status error = Retire(result.status(), task.origin.request_id);
-    // A second hang would hold the worker for nobody.
+    // A hang is not tried again if nobody waits for the result.
     if (attempt == kAttempts || (absl::IsDeadlineExceeded(error) && !task.still_wanted()))
       return error;
   }

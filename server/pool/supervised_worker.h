@@ -15,7 +15,7 @@
 
 namespace opkiln {
 
-// One place in a pool: a worker process, and its successors when it crashes or hangs. One thread
+// One slot of a pool: a worker process, and its successors when it crashes or hangs. One thread
 // drives it; only `Stop` and `pid` may be called from others.
 class SupervisedWorker {
  public:

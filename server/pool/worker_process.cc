@@ -49,7 +49,7 @@ absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Spawn(const Worker
   pid_t pid = 0;
   const int error = posix_spawn(&pid, path.c_str(), &files, &attributes, arguments.data(), environ);
   if (error != 0) return absl::ErrnoToStatus(error, "posix_spawn");
-  // It gets no job before this. If it has ended already, or has a lower limit, that is as good.
+  // Set before its first job. This fails only if it has ended already, or has a lower limit.
 #ifndef OPKILN_TSAN  // TSan's shadow memory would count.
   const rlimit memory = {.rlim_cur = command.max_bytes, .rlim_max = command.max_bytes};
   prlimit(pid, RLIMIT_DATA, &memory, nullptr);

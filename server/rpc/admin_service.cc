@@ -43,7 +43,7 @@ class AdminService final : public v1::Admin::Service {
         response->set_removed(removed.value_or(0));
         return removed.status();
       };
-      return parts_.notices != nullptr ? parts_.notices->AnnouncePurge(purge) : purge();
+      return parts_.admin_log != nullptr ? parts_.admin_log->RecordPurge(purge) : purge();
     });
   }
 
@@ -64,11 +64,11 @@ class AdminService final : public v1::Admin::Service {
         label = message.label();
         *requests.add_entries()->mutable_request() = StoredForm(message.request());
       }
-      const auto has_left = [context] { return context->IsCancelled(); };
-      // A stream that broke ends as one that is whole does.
-      if (has_left()) return absl::CancelledError("the caller has left");
+      const auto is_cancelled = [context] { return context->IsCancelled(); };
+      // Read() does not tell a broken stream from a complete one.
+      if (is_cancelled()) return absl::CancelledError("the caller has left");
       return ChangePin(label, [&]() -> absl::Status {
-        OPKILN_ASSIGN_OR_RETURN(*response, parts_.pins.Pin(label, requests, origin, has_left));
+        OPKILN_ASSIGN_OR_RETURN(*response, parts_.pins.Pin(label, requests, origin, is_cancelled));
         return absl::OkStatus();
       });
     });
@@ -98,8 +98,8 @@ class AdminService final : public v1::Admin::Service {
         return Accept(job.key, {.digest = entry.response().digest(), .bytes = request->artifact()});
       }
       response->set_outcome(v1::ImportResponse::OUTCOME_REBUILT);
-      return parts_.stockist
-          .Stock({&job, 1}, origin, [context] { return context->IsCancelled(); })[0]
+      return parts_.rebuilder
+          .EnsureStored({&job, 1}, origin, [context] { return context->IsCancelled(); })[0]
           .status();
     });
   }
@@ -107,8 +107,8 @@ class AdminService final : public v1::Admin::Service {
  private:
   static constexpr uint64_t kMaxSetBytes = uint64_t{1} << 30;
 
-  absl::Status ChangePin(const std::string& label, cluster::NoticeBoard::Deed change) const {
-    return parts_.notices != nullptr ? parts_.notices->AnnouncePin(label, change) : change();
+  absl::Status ChangePin(const std::string& label, cluster::AdminLog::AdminAction change) const {
+    return parts_.admin_log != nullptr ? parts_.admin_log->RecordPin(label, change) : change();
   }
 
   absl::Status Accept(const std::string& key, const Blob& given) {
@@ -123,12 +123,12 @@ class AdminService final : public v1::Admin::Service {
   grpc::Status Serve(Context& context, std::string_view action, const std::string& subject,
                      absl::FunctionRef<absl::Status(const Origin&)> work) {
     Origin origin;
-    absl::Status status = parts_.gate.Admit(context, Right::kAdmin, origin);
+    absl::Status status = parts_.gate.Admit(context, Role::kAdmin, origin);
     parts_.lifetime.CallStarted();
     if (status.ok()) status = work(origin);
     parts_.lifetime.CallEnded();
     Gate::Audit(context, origin, action, subject, status);
-    return parts_.gate.Conclude(context, origin, status);
+    return parts_.gate.FinishCall(context, origin, status);
   }
 
   const AdminParts parts_;

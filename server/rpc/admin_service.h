@@ -26,10 +26,10 @@ struct AdminParts {
   DiskCache& disk;
   MemoryTier& memory;
   Pins& pins;
-  const Stockist& stockist;
+  const PinRebuilder& rebuilder;
   Gate& gate;
   Lifetime& lifetime;
-  cluster::NoticeBoard* notices = nullptr;  // Only in a cluster.
+  cluster::AdminLog* admin_log = nullptr;  // Only in a cluster.
 };
 
 std::shared_ptr<grpc::Service> NewAdminService(AdminParts parts);

@@ -61,7 +61,7 @@ class BatchStream final : public grpc::ServerWriteReactor<grpc::ByteBuffer> {
   BatchStream(Parts& parts, grpc::CallbackServerContext& context, const grpc::ByteBuffer& wire)
       : parts_(parts), context_(context) {
     parts_.lifetime.CallStarted();
-    absl::Status status = parts_.gate.Admit(context, Right::kCompile, origin_);
+    absl::Status status = parts_.gate.Admit(context, Role::kCompile, origin_);
     if (status.ok()) status = Parse(wire, batch_);
     if (status.ok()) status = CheckBatch(batch_);
     if (!status.ok() || batch_.requests().empty()) {
@@ -81,7 +81,7 @@ class BatchStream final : public grpc::ServerWriteReactor<grpc::ByteBuffer> {
 
   void Start(int index) {
     Caller<v1::CompileResponse> caller{.origin = OriginOf(index),
-                                       .has_left = [this] { return context_.IsCancelled(); },
+                                       .is_cancelled = [this] { return context_.IsCancelled(); },
                                        .reply = std::bind_front(&BatchStream::Report, this, index)};
     parts_.importers.Post(OriginOf(index), [this, index, caller = std::move(caller)]() mutable {
       parts_.handlers.Compile(batch_.requests(index), std::move(caller));
@@ -94,7 +94,7 @@ class BatchStream final : public grpc::ServerWriteReactor<grpc::ByteBuffer> {
     if (response.ok()) {
       *reply.mutable_response() = *std::move(response);
     } else {
-      *reply.mutable_error() = parts_.gate.NoteFailure(OriginOf(index), response.status());
+      *reply.mutable_error() = parts_.gate.RecordFailure(OriginOf(index), response.status());
     }
     grpc::ByteBuffer wire;
     Deliver(reply, wire);
@@ -107,7 +107,7 @@ class BatchStream final : public grpc::ServerWriteReactor<grpc::ByteBuffer> {
 
   void End(const absl::Status& status) {
     parts_.lifetime.CallEnded();
-    Finish(parts_.gate.Conclude(context_, origin_, status));
+    Finish(parts_.gate.FinishCall(context_, origin_, status));
   }
 
   // On a broken stream the remaining writes fail at once, so they need no path of their own.
@@ -184,11 +184,11 @@ class CompilerService final : public AllCalls {
   Reactor* Shutdown(Context* context, const v1::ShutdownRequest* request,
                     v1::ShutdownResponse* /*response*/) override {
     Origin origin;
-    absl::Status status = parts_.gate.Admit(*context, Right::kAdmin, origin);
+    absl::Status status = parts_.gate.Admit(*context, Role::kAdmin, origin);
     if (status.ok()) status = parts_.handlers.Shutdown(*request).status();
     Gate::Audit(*context, origin, "shutdown", "", status);
     Reactor* reactor = context->DefaultReactor();
-    reactor->Finish(parts_.gate.Conclude(*context, origin, status));
+    reactor->Finish(parts_.gate.FinishCall(*context, origin, status));
     return reactor;
   }
 
@@ -198,11 +198,11 @@ class CompilerService final : public AllCalls {
   Reactor* Open(Context* context, Place* response, Serve serve) {
     Reactor* reactor = context->DefaultReactor();
     parts_.lifetime.CallStarted();
-    Caller<Response> caller{.has_left = [context] { return context->IsCancelled(); }};
-    const absl::Status admitted = parts_.gate.Admit(*context, Right::kCompile, caller.origin);
+    Caller<Response> caller{.is_cancelled = [context] { return context->IsCancelled(); }};
+    const absl::Status admitted = parts_.gate.Admit(*context, Role::kCompile, caller.origin);
     caller.reply = [this, context, reactor, response,
                     origin = caller.origin](absl::StatusOr<Response> result) {
-      const grpc::Status status = parts_.gate.Conclude(*context, origin, result.status());
+      const grpc::Status status = parts_.gate.FinishCall(*context, origin, result.status());
       if (result.ok()) Deliver(*std::move(result), *response);
       parts_.lifetime.CallEnded();
       reactor->Finish(status);

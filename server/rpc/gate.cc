@@ -50,19 +50,19 @@ Gate::Gate(const AccessPolicy& policy, Metrics& metrics, int port)
       port_(port),
       next_id_(uint64_t{std::random_device()()} << 32) {}
 
-absl::Status Gate::Admit(const grpc::ServerContextBase& context, Right needed, Origin& origin) {
+absl::Status Gate::Admit(const grpc::ServerContextBase& context, Role needed, Origin& origin) {
   origin.request_id = Header(context, kIdHeader).value_or("").substr(0, kMaxIdBytes);
   if (origin.request_id.empty() || !std::ranges::all_of(origin.request_id, absl::ascii_isgraph))
     origin.request_id = absl::StrCat(absl::Hex(next_id_++, absl::kZeroPad16));
   origin.client = context.peer();
   if (is_closed_) return absl::UnavailableError("the server is shutting down");
-  Evidence evidence = {.authorization = Header(context, "authorization")};
+  CallerCredentials credentials = {.authorization = Header(context, "authorization")};
   if (policy_.needs_credentials()) {
-    evidence.certificate_name = CertificateName(context);
-  } else if (needed == Right::kAdmin) {
-    evidence.is_owner_or_root = IdentifyLocalUser(context, origin.user);
+    credentials.certificate_name = CertificateName(context);
+  } else if (needed == Role::kAdmin) {
+    credentials.is_owner_or_root = IdentifyLocalUser(context, origin.user);
   }
-  OPKILN_ASSIGN_OR_RETURN(const Principal principal, policy_.Identify(evidence));
+  OPKILN_ASSIGN_OR_RETURN(const Principal principal, policy_.Authenticate(credentials));
   // All callers on a Unix socket have one address.
   if (const auto name = Header(context, "opkiln-client"))
     origin.client = name->substr(0, kMaxIdBytes);
@@ -70,7 +70,7 @@ absl::Status Gate::Admit(const grpc::ServerContextBase& context, Right needed, O
     origin.user = principal.name;
     origin.client = absl::StrCat(principal.name, "@", origin.client);
   }
-  return policy_.Permit(principal, needed);
+  return policy_.Authorize(principal, needed);
 }
 
 bool Gate::IdentifyLocalUser(const grpc::ServerContextBase& context, std::string& name) const {
@@ -98,7 +98,7 @@ void Gate::Audit(const grpc::ServerContextBase& context, const Origin& origin,
                                       {"request_id", origin.request_id}});
 }
 
-v1::Error Gate::NoteFailure(const Origin& origin, const absl::Status& status) const {
+v1::Error Gate::RecordFailure(const Origin& origin, const absl::Status& status) const {
   v1::Error error = ToWire(status);
   metrics_.CountError(status.code());
   Log(absl::IsInternal(status) ? absl::LogSeverity::kError : absl::LogSeverity::kInfo, "refused",

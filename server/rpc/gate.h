@@ -1,4 +1,4 @@
-// What every gRPC call passes on its way in and out.
+// Authorises each gRPC call, gives it an id, and logs its failure.
 
 #ifndef OPKILN_SERVER_RPC_GATE_H_
 #define OPKILN_SERVER_RPC_GATE_H_
@@ -27,20 +27,21 @@ class Gate {
   void set_port(int port) { port_ = port; }
 
   // Fills in `origin` whether it admits the call or not.
-  absl::Status Admit(const grpc::ServerContextBase& context, Right needed, Origin& origin);
+  absl::Status Admit(const grpc::ServerContextBase& context, Role needed, Origin& origin);
 
   // Admits nobody from now on.
   void Close() { is_closed_ = true; }
 
   // Counts and logs a failure, and tells the caller the id under which it is in the log.
   template <typename Context>
-  grpc::Status Conclude(Context& context, const Origin& origin, const absl::Status& status) const {
+  grpc::Status FinishCall(Context& context, const Origin& origin,
+                          const absl::Status& status) const {
     if (status.ok()) return grpc::Status::OK;
     context.AddTrailingMetadata(kIdHeader, origin.request_id);
-    const v1::Error error = NoteFailure(origin, status);
+    const v1::Error error = RecordFailure(origin, status);
     return {static_cast<grpc::StatusCode>(error.code()), error.message()};
   }
-  v1::Error NoteFailure(const Origin& origin, const absl::Status& status) const;
+  v1::Error RecordFailure(const Origin& origin, const absl::Status& status) const;
 
   // Logs a call that needs an administrator, however it ended and whatever the log's level.
   static void Audit(const grpc::ServerContextBase& context, const Origin& origin,

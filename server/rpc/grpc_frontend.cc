@@ -59,7 +59,7 @@ class Frontend final : public GrpcFrontend {
     server_ = builder.BuildAndStart();
     if (server_ == nullptr) return absl::UnavailableError("cannot listen on " + wanted);
     server_->GetHealthCheckService()->SetServingStatus(kCompiler, true);
-    // What clients balance by, since a server without workers still answers hits.
+    // Clients balance load by this one, since a server without workers still answers hits.
     server_->GetHealthCheckService()->SetServingStatus("live", true);
     if (!address_.is_unix()) return absl::OkStatus();
     OPKILN_ASSIGN_OR_RETURN(
@@ -76,7 +76,7 @@ class Frontend final : public GrpcFrontend {
       server_->GetHealthCheckService()->SetServingStatus(name, is_ready);
   }
 
-  void AnnounceEnd() override { server_->GetHealthCheckService()->Shutdown(); }
+  void MarkNotServing() override { server_->GetHealthCheckService()->Shutdown(); }
 
   void Drain(absl::Time deadline) override {
     unix_listener_.reset();

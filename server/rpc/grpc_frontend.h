@@ -35,7 +35,7 @@ class GrpcFrontend {
   virtual void SetReady(bool is_ready) = 0;
 
   // Makes them answer NOT_SERVING for good.
-  virtual void AnnounceEnd() = 0;
+  virtual void MarkNotServing() = 0;
 
   // Takes no new calls, and cancels those still open at `deadline`. Returns when the handlers have
   // replied to all, cancelled or not.

@@ -13,7 +13,7 @@
 namespace opkiln {
 namespace {
 
-absl::Status CallerLeft() { return absl::CancelledError("the caller has left"); }
+absl::Status CallerCancelled() { return absl::CancelledError("the caller has left"); }
 
 bool IsDigest(std::string_view text) {
   return text.size() == 64 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
@@ -49,7 +49,7 @@ void Handlers::Compile(const v1::CompileRequest& request,
     send(std::move(r));
   };
   const absl::StatusOr<std::shared_ptr<const PreparedJob>> prepared =
-      caller.has_left() ? CallerLeft() : parts_.preparer.Prepare(request);
+      caller.is_cancelled() ? CallerCancelled() : parts_.preparer.Prepare(request);
   if (!prepared.ok()) return reply(prepared.status());
   const PreparedJob& job = **prepared;
 
@@ -58,25 +58,25 @@ void Handlers::Compile(const v1::CompileRequest& request,
     if (!stored.ok()) return reply(absl::NotFoundError("the kernel is not in the cache"));
     return reply(Respond(job, {*std::move(stored), /*cache_hit=*/true}, request.omit_artifact()));
   }
-  Waiter waiter{.origin = caller.origin, .has_left = std::move(caller.has_left)};
+  Waiter waiter{.origin = caller.origin, .is_cancelled = std::move(caller.is_cancelled)};
   waiter.done = [this, reply = std::move(reply), prepared = *prepared,
                  omit_artifact = request.omit_artifact(), origin = std::move(caller.origin)](
                     const absl::StatusOr<Kernel>& kernel, bool merged) mutable {
     if (!kernel.ok()) return reply(kernel.status());
-    Account(*prepared, origin, *kernel, merged);
+    RecordOutcome(*prepared, origin, *kernel, merged);
     v1::CompileResponse response = Respond(*prepared, *kernel, omit_artifact);
     response.set_merged(merged);
     reply(std::move(response));
   };
   if (request.bypass_cache()) {
-    parts_.kernels.CompileAfresh(job.key, job.job, std::move(waiter));
+    parts_.kernels.CompileUncached(job.key, job.job, std::move(waiter));
   } else {
     parts_.kernels.Get(job.key, job.job, std::move(waiter));
   }
 }
 
-void Handlers::Account(const PreparedJob& prepared, const Origin& origin, const Kernel& kernel,
-                       bool merged) const {
+void Handlers::RecordOutcome(const PreparedJob& prepared, const Origin& origin,
+                             const Kernel& kernel, bool merged) const {
   if (kernel.cache_hit || merged) return parts_.metrics.CountTimeSaved(kernel.artifact.cost);
   Log(absl::LogSeverity::kInfo, "compiled",
       {{"request_id", origin.request_id},
@@ -89,21 +89,21 @@ void Handlers::Account(const PreparedJob& prepared, const Origin& origin, const 
 void Handlers::Explain(const v1::ExplainRequest& request,
                        Caller<v1::ExplainResponse> caller) const {
   const absl::StatusOr<PreparedJob> prepared =
-      caller.has_left() ? CallerLeft() : Prepare(request, parts_.toolchain);
+      caller.is_cancelled() ? CallerCancelled() : Prepare(request, parts_.toolchain);
   if (!prepared.ok()) return caller.reply(prepared.status());
   v1::ExplainResponse response;
   response.set_key(prepared->key);
   response.set_graph(prepared->job.graph());
   if (request.key_only()) return caller.reply(std::move(response));
 
-  Waiter waiter{.origin = std::move(caller.origin), .has_left = std::move(caller.has_left)};
+  Waiter waiter{.origin = std::move(caller.origin), .is_cancelled = std::move(caller.is_cancelled)};
   waiter.done = [reply = std::move(caller.reply), response = std::move(response)](
                     const absl::StatusOr<Kernel>& kernel, bool /*merged*/) mutable {
     if (!kernel.ok()) return reply(kernel.status());
     response.mutable_stages()->Assign(kernel->stages.begin(), kernel->stages.end());
     reply(std::move(response));
   };
-  parts_.kernels.CompileAfresh(prepared->key, prepared->job, std::move(waiter));
+  parts_.kernels.CompileUncached(prepared->key, prepared->job, std::move(waiter));
 }
 
 absl::StatusOr<v1::FetchResponse> Handlers::Fetch(const v1::FetchRequest& request) const {

@@ -1,4 +1,4 @@
-// What each call does, apart from how it travels.
+// What each call does, independent of gRPC.
 
 #ifndef OPKILN_SERVER_RPC_HANDLERS_H_
 #define OPKILN_SERVER_RPC_HANDLERS_H_
@@ -22,12 +22,12 @@
 
 namespace opkiln {
 
-// Someone who waits for a response. `has_left` is valid until `reply` is called, which happens
+// Someone who waits for a response. `is_cancelled` is valid until `reply` is called, which happens
 // once, on any thread, perhaps at once.
 template <typename Response>
 struct Caller {
   Origin origin;
-  std::function<bool()> has_left;
+  std::function<bool()> is_cancelled;
   absl::AnyInvocable<void(absl::StatusOr<Response>)> reply;
   absl::Time arrival = absl::Now();
 };
@@ -59,8 +59,8 @@ class Handlers {
   absl::StatusOr<v1::ShutdownResponse> Shutdown(const v1::ShutdownRequest& request) const;
 
  private:
-  void Account(const PreparedJob& prepared, const Origin& origin, const Kernel& kernel,
-               bool merged) const;
+  void RecordOutcome(const PreparedJob& prepared, const Origin& origin, const Kernel& kernel,
+                     bool merged) const;
 
   const Parts parts_;
   const absl::Time started_at_ = absl::Now();

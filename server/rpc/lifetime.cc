@@ -28,7 +28,7 @@ void Lifetime::AwaitEnd(absl::Duration idle_timeout) {
   }
 }
 
-void Lifetime::AwaitQuiet(absl::Time deadline) {
+void Lifetime::AwaitNoCalls(absl::Time deadline) {
   const absl::MutexLock lock(mutex_);
   const auto is_quiet = [this] { return open_calls_ == 0; };
   mutex_.AwaitWithDeadline(absl::Condition(&is_quiet), deadline);

@@ -7,7 +7,7 @@
 
 namespace opkiln {
 
-// Decides when the server leaves. Thread-safe.
+// Decides when the server exits. Thread-safe.
 class Lifetime {
  public:
   void CallStarted();
@@ -17,7 +17,7 @@ class Lifetime {
   // Returns after `RequestEnd`, or once no call has been open for `idle_timeout`.
   void AwaitEnd(absl::Duration idle_timeout);
   // Returns once no call is open, or at the deadline.
-  void AwaitQuiet(absl::Time deadline);
+  void AwaitNoCalls(absl::Time deadline);
 
  private:
   absl::Mutex mutex_;

@@ -14,7 +14,7 @@ namespace opkiln {
 namespace {
 
 // Twice what a leaving server gives its open calls.
-constexpr absl::Duration kPatience = absl::Seconds(10);
+constexpr absl::Duration kTimeout = absl::Seconds(10);
 constexpr absl::Duration kRetryInterval = absl::Milliseconds(10);
 
 bool TakesCalls(const std::string& path) {
@@ -31,7 +31,7 @@ absl::StatusOr<FileDescriptor> ClaimSocket(const std::string& path) {
   const std::string lock_path = path + ".owner";
   FileDescriptor lock(open(lock_path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
   if (!lock.valid()) return absl::ErrnoToStatus(errno, "cannot create " + lock_path);
-  const absl::Time deadline = absl::Now() + kPatience;
+  const absl::Time deadline = absl::Now() + kTimeout;
   while (!TakesCalls(path)) {
     if (flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
     if (errno != EWOULDBLOCK) return absl::ErrnoToStatus(errno, "cannot lock " + lock_path);

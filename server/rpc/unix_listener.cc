@@ -15,7 +15,7 @@ namespace opkiln {
 namespace {
 
 // After a failure to accept, which mostly means that descriptors have run out.
-constexpr absl::Duration kRetryPause = absl::Milliseconds(10);
+constexpr absl::Duration kRetryInterval = absl::Milliseconds(10);
 
 }  // namespace
 
@@ -55,7 +55,7 @@ void UnixListener::AcceptAll(const std::stop_token& stop) {
         getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0) {
       handler_(std::move(connection), peer.uid);
     } else if (!stop.stop_requested()) {
-      absl::SleepFor(kRetryPause);
+      absl::SleepFor(kRetryInterval);
     }
   }
 }

@@ -183,7 +183,7 @@ void Metrics::CountTimeSaved(absl::Duration time) {
   series_->seconds_saved.Increment(absl::ToDoubleSeconds(time));
 }
 
-void Metrics::Mirror(const v1::GetStatusResponse& status) {
+void Metrics::UpdateFrom(const v1::GetStatusResponse& status) {
   const v1::GetStatusResponse::Workers& workers = status.workers();
   Set(series_->queued[0], workers.queued_jobs() - workers.queued_warm_up_jobs());
   Set(series_->queued[1], workers.queued_warm_up_jobs());

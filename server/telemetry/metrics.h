@@ -37,7 +37,7 @@ class Metrics {
   void CountQueueWait(bool is_warm_up, absl::Duration time);
   void CountTimeSaved(absl::Duration time);
   // Sets the series that are a state, or that another layer counts. One thread at a time.
-  void Mirror(const v1::GetStatusResponse& status);
+  void UpdateFrom(const v1::GetStatusResponse& status);
 
   uint64_t requests(RequestResult result) const;
   uint64_t compiles() const;

@@ -24,7 +24,7 @@ namespace {
 constexpr size_t kMaxOutputBytes = size_t{256} << 20;
 constexpr size_t kMaxQuotedBytes = 500;
 
-struct Printed {
+struct ProcessOutput {
   std::string output;
   std::string errors;
 };
@@ -34,7 +34,7 @@ std::string PathOf(const FileDescriptor& file) {
 }
 
 // The streams are files in memory, so nothing blocks and a killed worker leaves nothing behind.
-absl::StatusOr<Printed> Run(std::vector<std::string> command, std::string_view input) {
+absl::StatusOr<ProcessOutput> Run(std::vector<std::string> command, std::string_view input) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   const absl::Cleanup release = [&] { posix_spawn_file_actions_destroy(&actions); };
@@ -56,7 +56,7 @@ absl::StatusOr<Printed> Run(std::vector<std::string> command, std::string_view i
   int end = -1;
   TEMP_FAILURE_RETRY(waitpid(child, &end, 0));
 
-  Printed printed;
+  ProcessOutput printed;
   OPKILN_ASSIGN_OR_RETURN(printed.output, ReadFile(PathOf(streams[1]), kMaxOutputBytes));
   OPKILN_ASSIGN_OR_RETURN(printed.errors, ReadFile(PathOf(streams[2]), kMaxOutputBytes));
   if (end == 0) return printed;
@@ -69,7 +69,7 @@ absl::StatusOr<Printed> Run(std::vector<std::string> command, std::string_view i
 
 absl::StatusOr<std::string> AssemblerVersion(const std::string& ptxas) {
   if (ptxas.empty()) return "";
-  OPKILN_ASSIGN_OR_RETURN(const Printed printed, Run({ptxas, "--version"}, ""));
+  OPKILN_ASSIGN_OR_RETURN(const ProcessOutput printed, Run({ptxas, "--version"}, ""));
   static const std::regex kRelease(R"(^ptxas: [\s\S]*, V(\d+\.\d+\.\d+))");
   const std::string banner = printed.output.substr(0, kMaxQuotedBytes);
   if (std::smatch found; std::regex_search(banner, found, kRelease)) return found[1].str();
@@ -79,7 +79,7 @@ absl::StatusOr<std::string> AssemblerVersion(const std::string& ptxas) {
 absl::StatusOr<Assembly> Assemble(const std::string& ptxas, std::string_view ptx,
                                   std::string_view architecture) {
   OPKILN_ASSIGN_OR_RETURN(
-      Printed printed,
+      ProcessOutput printed,
       Run({ptxas, absl::StrCat("-arch=", architecture), "-v", "-o", "/dev/stdout", "-"}, ptx));
   return Assembly{std::move(printed.output), std::move(printed.errors)};
 }

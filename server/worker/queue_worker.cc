@@ -21,8 +21,8 @@ namespace opkiln::cluster {
 namespace {
 
 constexpr int kMaxDeliveries = 3;
-constexpr absl::Duration kBeatPause = absl::Milliseconds(500);
-constexpr absl::Duration kOutagePause = absl::Milliseconds(200);
+constexpr absl::Duration kHeartbeatInterval = absl::Milliseconds(500);
+constexpr absl::Duration kReconnectInterval = absl::Milliseconds(200);
 
 class QueueWorker {
  public:
@@ -32,16 +32,16 @@ class QueueWorker {
     OPKILN_RETURN_IF_ERROR(compiler_.EnsureStarted());
     queue_.Leave(name_).IgnoreError();
     {
-      Queue beats(options_.queue, options_.fingerprint);
-      Periodic heart(kBeatPause, [&] {
-        if (can_compile_) beats.Beat(name_, Ticket()).IgnoreError();
+      Queue heartbeat_queue(options_.queue, options_.fingerprint);
+      Periodic heartbeat(kHeartbeatInterval, [&] {
+        if (can_compile_) heartbeat_queue.Heartbeat(name_, Ticket()).IgnoreError();
       });
-      queue_.Beat(name_, "").IgnoreError();  // Makes the streams.
+      queue_.Heartbeat(name_, "").IgnoreError();  // Makes the streams.
       while (!is_ending) {
         if (const absl::Status status = TakeOne(); !status.ok()) {
           LOG_EVERY_N_SEC(ERROR, 10) << status.message();
-          heart.Wake();
-          absl::SleepFor(kOutagePause);
+          heartbeat.Wake();
+          absl::SleepFor(kReconnectInterval);
         }
       }
     }
@@ -59,32 +59,33 @@ class QueueWorker {
     if (!delivery) return absl::OkStatus();
     SetTicket(delivery->ticket);
     v1::QueuedJob queued;
-    if (!Unseal(delivery->job, options_.queue.secret, queued) ||
-        !IsWhatItClaims(queued, *delivery)) {
+    if (!ParseSigned(delivery->job, options_.queue.secret, queued) ||
+        !MatchesNameAndKey(queued, *delivery)) {
       Log(absl::LogSeverity::kError, "refused a job that was not made with this cluster's secret");
-      v1::QueuedResult refusal;  // A server with another secret cannot open it, and so learns that.
-      return queue_.Finish(*delivery, Seal(refusal, options_.queue.secret), /*is_lasting=*/false);
+      v1::QueuedResult
+          refusal;  // A server with another secret fails to verify this, and reports that.
+      return queue_.Finish(*delivery, Sign(refusal, options_.queue.secret), /*is_reusable=*/false);
     }
     absl::StatusOr<v1::JobResult> result = Compile(queued, delivery->count);
     if (absl::IsUnavailable(result.status()))
       return result.status();  // The job stays this worker's.
 
     v1::QueuedResult reply;
-    *reply.mutable_order() = queued.order();
-    const bool is_lasting =
-        result.ok() && !result->has_error() && queued.order().name() == queued.order().key();
+    *reply.mutable_id() = queued.id();
+    const bool is_reusable =
+        result.ok() && !result->has_error() && queued.id().name() == queued.id().key();
     if (result.ok()) {
       reply.set_digest(Sha256Hex(result->artifact()));
       *reply.mutable_result() = *std::move(result);
     } else {
       *reply.mutable_failure() = ToWire(result.status());
     }
-    return queue_.Finish(*delivery, Seal(reply, options_.queue.secret), is_lasting);
+    return queue_.Finish(*delivery, Sign(reply, options_.queue.secret), is_reusable);
   }
 
-  bool IsWhatItClaims(const v1::QueuedJob& queued, const Queue::Delivery& delivery) const {
-    return queued.order().name() == delivery.name &&
-           queued.order().key() == KeyOf(queued.job(), options_.fingerprint);
+  bool MatchesNameAndKey(const v1::QueuedJob& queued, const Queue::Delivery& delivery) const {
+    return queued.id().name() == delivery.name &&
+           queued.id().key() == KeyOf(queued.job(), options_.fingerprint);
   }
 
   absl::StatusOr<v1::JobResult> Compile(const v1::QueuedJob& queued, int deliveries) {
@@ -92,9 +93,9 @@ class QueueWorker {
       return absl::InternalError(
           absl::StrCat(kMaxDeliveries, " workers were lost over this graph"));
     Log(absl::LogSeverity::kInfo, "compiling",
-        {{"request_id", queued.order().request_id()}, {"key", queued.order().key()}});
+        {{"request_id", queued.id().request_id()}, {"key", queued.id().key()}});
     return compiler_.Run({.job = queued.job(),
-                          .origin = {.request_id = queued.order().request_id()},
+                          .origin = {.request_id = queued.id().request_id()},
                           .still_wanted = [] { return true; }},
                          options_.job_timeout);
   }

@@ -9,19 +9,20 @@ namespace {
 
 TEST(AccessTest, WithoutCredentialsOnlyTheOwnerAndRootAdminister) {
   const AccessPolicy open;
-  EXPECT_TRUE(open.Permit(open.Identify({.is_owner_or_root = true}).value(), Right::kAdmin).ok());
-  const Principal stranger = open.Identify({}).value();
-  EXPECT_TRUE(open.Permit(stranger, Right::kCompile).ok());
-  EXPECT_TRUE(absl::IsPermissionDenied(open.Permit(stranger, Right::kAdmin)));
+  EXPECT_TRUE(
+      open.Authorize(open.Authenticate({.is_owner_or_root = true}).value(), Role::kAdmin).ok());
+  const Principal stranger = open.Authenticate({}).value();
+  EXPECT_TRUE(open.Authorize(stranger, Role::kCompile).ok());
+  EXPECT_TRUE(absl::IsPermissionDenied(open.Authorize(stranger, Role::kAdmin)));
 }
 
-TEST(AccessTest, AWrongTokenIsNotSavedByACertificate) {
+TEST(AccessTest, AWrongTokenIsRefusedDespiteACertificate) {
   AccessPolicy policy;
   policy.AcceptCertificates({"root"});
   ASSERT_EQ(policy.AcceptTokens("\xEF\xBB\xBF# CI\r\n\r\nAdmin\tci  0123456789abcdef \r\n"),
             absl::OkStatus());
   const auto admit = [&](const char* header) {
-    return policy.Identify({.authorization = header, .certificate_name = "rank"});
+    return policy.Authenticate({.authorization = header, .certificate_name = "rank"});
   };
   EXPECT_EQ(admit("bearer 0123456789abcdef").value().name, "ci");
   for (const char* header : {"Bearer 0123456789abcde", "Bearer ", "", "0123456789abcdef"})

@@ -31,7 +31,7 @@ TEST(FairQueueTest, UrgentItemsComeFirstAndClientsTakeTurns) {
   EXPECT_EQ(Drained(QueueOf("aaabAAAABBC")), "ABCABAAabaa");
 }
 
-TEST(FairQueueTest, ANewcomerDisplacesOnlyWhoHasLessClaim) {
+TEST(FairQueueTest, DisplacesOnlyALowerPriorityOrALargerShare) {
   const auto displaced = [](std::string_view items, char newcomer) {
     return QueueOf(items).DisplaceFor(OriginOf(newcomer)).value_or('-');
   };

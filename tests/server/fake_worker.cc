@@ -1,6 +1,6 @@
-// A worker that compiles nothing. A job's graph is an order:
+// A worker that compiles nothing. A job's graph is a command:
 //
-//   crash | hang | babble    always does that
+//   crash | hang | garbage   always does that
 //   crash-once PATH          crashes if it can create PATH
 //
 // Otherwise the graph comes back as the artifact.
@@ -17,17 +17,17 @@
 namespace opkiln {
 namespace {
 
-std::string Obey(const std::string& order) {
+std::string Execute(const std::string& command) {
   constexpr std::string_view kOnce = "crash-once ";
-  if (order == "crash" || (order.starts_with(kOnce) &&
-                           open(order.c_str() + kOnce.size(), O_CREAT | O_EXCL, 0600) >= 0)) {
+  if (command == "crash" || (command.starts_with(kOnce) &&
+                             open(command.c_str() + kOnce.size(), O_CREAT | O_EXCL, 0600) >= 0)) {
     raise(SIGTERM);
   }
-  if (order == "hang") sleep(120);
-  if (order == "babble") return "\xff\xff\xff";
+  if (command == "hang") sleep(120);
+  if (command == "garbage") return "\xff\xff\xff";
   v1::JobResult result;
   result.set_fingerprint("fake");
-  result.set_artifact(order);
+  result.set_artifact(command);
   return result.SerializeAsString();
 }
 
@@ -40,6 +40,6 @@ int main() {
     const absl::StatusOr<std::string> message = channel.Receive();
     opkiln::v1::Job job;
     if (!message.ok() || !job.ParseFromString(*message)) break;
-    reply = opkiln::Obey(job.graph());
+    reply = opkiln::Execute(job.graph());
   }
 }

@@ -73,8 +73,8 @@ class KernelProviderTest : public testing::Test {
  protected:
   using Answers = std::vector<std::string>;
 
-  Waiter NewWaiter(bool has_left = false) {
-    return {.has_left = [has_left] { return has_left; },
+  Waiter NewWaiter(bool is_cancelled = false) {
+    return {.is_cancelled = [is_cancelled] { return is_cancelled; },
             .done =
                 [this](const absl::StatusOr<Kernel>& kernel, bool merged) {
                   if (!kernel.ok()) {
@@ -87,8 +87,8 @@ class KernelProviderTest : public testing::Test {
                 }};
   }
 
-  void Ask(const std::string& key = "key", bool has_left = false) {
-    provider_.Get(key, {}, NewWaiter(has_left));
+  void Ask(const std::string& key = "key", bool is_cancelled = false) {
+    provider_.Get(key, {}, NewWaiter(is_cancelled));
   }
 
   Metrics metrics_;
@@ -156,7 +156,7 @@ TEST_F(KernelProviderTest, AJobThatKillsWorkersIsRefusedForAWhile) {
   Ask();
   executor_.End(absl::InternalError("crashed"));
   Ask();
-  provider_.CompileAfresh("key", {}, NewWaiter());
+  provider_.CompileUncached("key", {}, NewWaiter());
   EXPECT_TRUE(executor_.tasks.empty());
   EXPECT_EQ(answers_, Answers(3, "INTERNAL"));
 
@@ -178,13 +178,13 @@ TEST_F(KernelProviderTest, SomeoneWhoWaitsExpeditesAWarmUp) {
 }
 
 TEST_F(KernelProviderTest, AJobIsWantedWhileAnyWaiterStays) {
-  Ask("key", /*has_left=*/true);
+  Ask("key", /*is_cancelled=*/true);
   Ask();
   EXPECT_TRUE(executor_.tasks.at(0).still_wanted());
 }
 
 TEST_F(KernelProviderTest, NewcomersAreNotCancelledWithAnAbandonedJob) {
-  Ask("key", /*has_left=*/true);
+  Ask("key", /*is_cancelled=*/true);
   ASSERT_FALSE(executor_.tasks.at(0).still_wanted());
   Ask();
   executor_.End(absl::CancelledError());
@@ -193,9 +193,9 @@ TEST_F(KernelProviderTest, NewcomersAreNotCancelledWithAnAbandonedJob) {
   EXPECT_EQ(answers_, (Answers{"CANCELLED", "miss", "merged"}));
 }
 
-TEST_F(KernelProviderTest, AFreshCompileIsNeitherSharedNorStored) {
-  provider_.CompileAfresh("key", {}, NewWaiter());
-  provider_.CompileAfresh("key", {}, NewWaiter());
+TEST_F(KernelProviderTest, AnUncachedCompileIsNeitherSharedNorStored) {
+  provider_.CompileUncached("key", {}, NewWaiter());
+  provider_.CompileUncached("key", {}, NewWaiter());
   executor_.End(Compiled());
   executor_.End(Compiled());
   EXPECT_EQ(answers_, (Answers{"miss", "miss"}));

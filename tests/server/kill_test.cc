@@ -35,9 +35,10 @@ class KillTest : public testing::Test {
   }
 
   // From a server that nothing disturbs.
-  const std::string& RightArtifact(int n) {
-    if (!right_.contains(n)) right_[n] = witness_.Compile(NumberedGraph(n)).value().artifact();
-    return right_[n];
+  const std::string& ExpectedArtifact(int n) {
+    if (!expected_.contains(n))
+      expected_[n] = reference_.Compile(NumberedGraph(n)).value().artifact();
+    return expected_[n];
   }
 
   void ExpectStored(int n) {
@@ -45,15 +46,15 @@ class KillTest : public testing::Test {
     request.set_cache_only(true);
     const Calls::Compiled stored = calls_->Compile(request);
     ASSERT_EQ(stored.status(), absl::OkStatus()) << n;
-    EXPECT_TRUE(stored->artifact() == RightArtifact(n)) << n;
+    EXPECT_TRUE(stored->artifact() == ExpectedArtifact(n)) << n;
   }
 
   const ScratchDirectory cache_;
   std::optional<TestServer> server_;
   std::optional<Calls> calls_;
-  const TestServer witness_server_;
-  const Calls witness_{witness_server_.address()};
-  std::map<int, std::string> right_;
+  const TestServer reference_server_;
+  const Calls reference_{reference_server_.address()};
+  std::map<int, std::string> expected_;
 };
 
 TEST_F(KillTest, TwoHundredKillsLoseNothingThatWasAcknowledged) {
@@ -82,7 +83,7 @@ TEST_F(KillTest, TwoHundredKillsLoseNothingThatWasAcknowledged) {
         continue;
       }
       ASSERT_EQ(reply.status(), absl::OkStatus());
-      EXPECT_TRUE(reply->artifact() == RightArtifact(n)) << n;
+      EXPECT_TRUE(reply->artifact() == ExpectedArtifact(n)) << n;
       acknowledged.push_back(n);
     }
     if (kills_server) Restart();
@@ -124,7 +125,7 @@ TEST_F(KillTest, ColdClientsGetTheirKernelsThroughARestart) {
   for (int n = 0; n < kClients; ++n) {
     const absl::StatusOr<client::CompiledKernel> kernel = kernels[n].get();
     ASSERT_EQ(kernel.status(), absl::OkStatus());
-    EXPECT_TRUE(kernel->artifact == RightArtifact(n)) << n;
+    EXPECT_TRUE(kernel->artifact == ExpectedArtifact(n)) << n;
   }
   EXPECT_EQ(server_->Metric("opkiln_compiles_total"), kClients);
 }

@@ -27,7 +27,7 @@ void ExpectNoStart(const std::vector<std::string>& flags, std::string_view cause
   EXPECT_TRUE(absl::StrContains(server.Log(), cause)) << server.Log();
 }
 
-TEST(CacheLifeTest, OutlivesACleanEndAndAKill) {
+TEST(PersistenceTest, OutlivesACleanEndAndAKill) {
   const ScratchDirectory cache;
   const std::vector<int> signals = {SIGTERM, SIGKILL, SIGINT};
   for (int round = 0; round < 3; ++round) {
@@ -40,7 +40,7 @@ TEST(CacheLifeTest, OutlivesACleanEndAndAKill) {
   }
 }
 
-TEST(CacheLifeTest, ADamagedEntryIsRebuilt) {
+TEST(PersistenceTest, ADamagedEntryIsRebuilt) {
   const ScratchDirectory cache;
   TestServer first({"--cache-dir", cache.path()});
   const v1::CompileResponse good = Calls(first.address()).Compile(NumberedGraph(0)).value();
@@ -125,7 +125,7 @@ TEST(DeadlineTest, QueuedJobsOfCallersWhoLeftAreDropped) {
   EXPECT_EQ(server.Stop(SIGTERM), 0);  // Which waits for every call, so none was left open.
 }
 
-TEST(EndTest, SigtermLetsOpenCallsFinish) {
+TEST(ShutdownTest, SigtermLetsOpenCallsFinish) {
   TestServer server;
   const Calls calls(server.address());
   const int worker = PauseWorker(calls);
@@ -138,7 +138,7 @@ TEST(EndTest, SigtermLetsOpenCallsFinish) {
   EXPECT_EQ(server.AwaitExit(), 0);
 }
 
-TEST(EndTest, SigtermDoesNotWaitForAStuckWorker) {
+TEST(ShutdownTest, SigtermDoesNotWaitForAStuckWorker) {
   TestServer server({"--compile-timeout", "3600"});
   const Calls calls(server.address());
   PauseWorker(calls);
@@ -148,7 +148,7 @@ TEST(EndTest, SigtermDoesNotWaitForAStuckWorker) {
   EXPECT_FALSE(reply.get().ok());
 }
 
-TEST(EndTest, LeavesWhenIdleButNotDuringACall) {
+TEST(ShutdownTest, LeavesWhenIdleButNotDuringACall) {
   TestServer server({"--idle-timeout", "2"});
   const Calls calls(server.address());
   const int worker = PauseWorker(calls);
@@ -160,7 +160,7 @@ TEST(EndTest, LeavesWhenIdleButNotDuringACall) {
   EXPECT_EQ(server.AwaitExit(), 0);
 }
 
-TEST(EndTest, ASharedServerIgnoresShutdown) {
+TEST(ShutdownTest, ASharedServerIgnoresShutdown) {
   const TestServer server;
   const Calls calls(server.address());
   EXPECT_TRUE(absl::IsPermissionDenied(calls.Shutdown(calls.Status().fingerprint())));

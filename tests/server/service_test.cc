@@ -306,7 +306,7 @@ TEST_F(ServiceTest, RefusesBadGraphsAndNamesTheNode) {
   EXPECT_TRUE(calls_.Compile(kGraph).ok());
 }
 
-TEST_F(ServiceTest, RefusesBadEnvelopes) {
+TEST_F(ServiceTest, RefusesBadRequestFields) {
   using enum absl::StatusCode;
   ExpectRefused(RequestFor(kGraph, "z80"), kInvalidArgument, {"z80", "x86-64-v4"});
   ExpectRefused(RequestFor(std::string(17 << 20, ' ')), kResourceExhausted, {"16 MiB"});

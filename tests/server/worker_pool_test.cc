@@ -24,11 +24,11 @@ class WorkerPoolTest : public testing::Test {
     pool_ = StartWorkerPool({program, size, timeout}, metrics_).value();
   }
 
-  std::future<Outcome> Submit(const std::string& order, bool wanted = true) {
+  std::future<Outcome> Submit(const std::string& command, bool wanted = true) {
     std::promise<Outcome> promise;
     std::future<Outcome> future = promise.get_future();
     v1::Job job;
-    job.set_graph(order);
+    job.set_graph(command);
     pool_->Submit(
         {.job = job,
          .still_wanted = [wanted] { return wanted; },
@@ -37,7 +37,9 @@ class WorkerPoolTest : public testing::Test {
     return future;
   }
 
-  std::string Artifact(const std::string& order) { return Submit(order).get().value().artifact(); }
+  std::string Artifact(const std::string& command) {
+    return Submit(command).get().value().artifact();
+  }
 
   ScratchDirectory scratch_;
   Metrics metrics_;
@@ -64,8 +66,8 @@ TEST_F(WorkerPoolTest, CarriesMessagesLargerThanASocketBuffer) {
 
 TEST_F(WorkerPoolTest, ACrashCostsOneRetry) {
   Start(1);
-  const std::string order = "crash-once " + (scratch_.path() / "crashed").string();
-  EXPECT_EQ(Artifact(order), order);
+  const std::string command = "crash-once " + (scratch_.path() / "crashed").string();
+  EXPECT_EQ(Artifact(command), command);
   EXPECT_EQ(metrics_.worker_restarts(), 1);
 }
 
@@ -80,7 +82,7 @@ TEST_F(WorkerPoolTest, GivesUpOnAJobAfterTwoCrashes) {
 
 TEST_F(WorkerPoolTest, TreatsAMalformedReplyAsACrash) {
   Start(1);
-  EXPECT_TRUE(absl::IsInternal(Submit("babble").get().status()));
+  EXPECT_TRUE(absl::IsInternal(Submit("garbage").get().status()));
   EXPECT_EQ(Artifact("next"), "next");
 }
 

@@ -6,7 +6,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from clusters import Link, Valkey, Worker
+from clusters import Proxy, Valkey, Worker
 from servers import eventually, free_address, graph, write_graphs
 from servers import opkiln as cli
 
@@ -178,22 +178,22 @@ def test_the_oldest_results_go_when_the_stream_is_full(own, valkey, join, graphs
 
 
 def test_faults_under_load_fail_no_request(own, valkey, join, new_server):
-    link = own(Link(valkey))
-    servers = [join(1), join(1), join(1, link.url)]
+    proxy = own(Proxy(valkey))
+    servers = [join(1), join(1), join(1, proxy.url)]
     workers = [own(Worker(valkey.url)) for _ in range(3)]
     await_workers(3, *servers)
     everyone = ",".join(server.address for server in servers)
-    witness = new_server().start()
+    reference = new_server().start()
 
     def restart_valkey():
         valkey.kill()
         valkey.start()
 
     def cut():
-        link.is_cut = True
+        proxy.is_cut = True
 
     def heal():
-        link.is_cut = False
+        proxy.is_cut = False
 
     def compiles():
         return sum(server.metric("opkiln_compiles_total") for server in servers[1:])
@@ -208,7 +208,7 @@ def test_faults_under_load_fail_no_request(own, valkey, join, new_server):
             ]
             eventually(lambda before=before: compiles() > before)
             fault()
-            right = artifacts(witness.address, numbers)
+            right = artifacts(reference.address, numbers)
             assert all(reply.result() == right for reply in replies), fault
     await_workers(2, *servers[1:])
 

@@ -62,7 +62,7 @@ def old_valkey(monkeypatch, tmp_path):
     valkey.kill()
 
 
-def test_a_store_keeps_its_kernels_and_pins_and_obeys_no_purge_twice(server, old_valkey):
+def test_a_store_keeps_its_kernels_and_pins_and_applies_no_purge_twice(server, old_valkey):
     shutil.copytree(V1 / "store", server.cache)
     server.start("--queue", old_valkey.url, "--workers", "1")
     eventually(lambda: server.run("cache", "stats")["pins"] == PINNED)

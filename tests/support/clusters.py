@@ -1,4 +1,4 @@
-"""A real Valkey, workers, and a link that can be cut. All on loopback."""
+"""A real Valkey, workers, and a proxy that can be cut. All on loopback."""
 
 import contextlib
 import select
@@ -61,7 +61,7 @@ class Worker:
         self.process.wait()
 
 
-class Link(socketserver.ThreadingTCPServer):
+class Proxy(socketserver.ThreadingTCPServer):
     """Forwards to Valkey. While `is_cut`, bytes vanish and nothing tells either side."""
 
     daemon_threads = True
