@@ -42,6 +42,16 @@ cc_library(
 )
 
 cc_library(
+    name = "process",
+    srcs = ["process.cc"],
+    hdrs = ["process.h"],
+    deps = [
+        ":file_descriptor",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
     name = "file",
     srcs = ["file.cc"],
     hdrs = ["file.h"],

@@ -11,7 +11,9 @@
 #include <random>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "base/status_macros.h"
 
 namespace opkiln {
@@ -68,6 +70,13 @@ absl::StatusOr<std::string> FileReader::Read(size_t max_bytes) {
 absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes) {
   OPKILN_ASSIGN_OR_RETURN(FileReader reader, FileReader::Open(path));
   return reader.Read(max_bytes);
+}
+
+absl::StatusOr<Secret> ReadSecret(const std::string& path) {
+  constexpr size_t kMaxBytes = 4096;
+  OPKILN_ASSIGN_OR_RETURN(const std::string file, ReadFile(path, kMaxBytes));
+  return Secret{std::string(absl::StripAsciiWhitespace(absl::StripPrefix(file, "\xEF\xBB\xBF"))),
+                file.size() == kMaxBytes};
 }
 
 absl::Status WriteFile(const std::string& path, std::initializer_list<std::string_view> parts,

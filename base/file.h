@@ -37,6 +37,12 @@ class FileReader {
 // The first `max_bytes` of a file, or all of it.
 absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes);
 
+struct Secret {
+  std::string text;           // Without a byte-order mark or surrounding white space.
+  bool is_truncated = false;  // The file has 4 KiB or more, and only that much was read.
+};
+absl::StatusOr<Secret> ReadSecret(const std::string& path);
+
 // With kSynced, a power cut leaves the old file or the new one, never a part of it.
 enum class Durability : uint8_t { kCached, kSynced };
 

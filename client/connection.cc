@@ -28,7 +28,6 @@ namespace opkiln::client {
 namespace {
 
 constexpr size_t kMaxPemBytes = size_t{4} << 20;
-constexpr size_t kMaxTokenBytes = 4096;
 
 // Five tries over about four seconds, each at the next address.
 constexpr std::string_view kPolicies = R"("loadBalancingConfig": [{"round_robin": {}}],
@@ -112,13 +111,11 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> TlsFrom(const Credenti
 }
 
 absl::StatusOr<std::string> ReadToken(const std::string& path) {
-  OPKILN_ASSIGN_OR_RETURN(const std::string file, ReadFile(path, kMaxTokenBytes));
-  const std::string_view token =
-      absl::StripAsciiWhitespace(absl::StripPrefix(file, "\xEF\xBB\xBF"));
-  if (token.empty() || file.size() == kMaxTokenBytes ||
-      !std::ranges::all_of(token, absl::ascii_isgraph))
+  OPKILN_ASSIGN_OR_RETURN(const Secret token, ReadSecret(path));
+  if (token.text.empty() || token.is_truncated ||
+      !std::ranges::all_of(token.text, absl::ascii_isgraph))
     return absl::FailedPreconditionError(path + " must hold one token and nothing else");
-  return std::string(token);
+  return token.text;
 }
 
 bool IsOnThisMachine(std::string_view address) {

@@ -95,6 +95,11 @@ absl::Status RunServer(const ServerOptions& options, Lifetime& lifetime,
                           DiskCache::Open(options.cache_directory, options.cache_bytes));
   const std::unique_ptr<Store> metered = MeterStore(*disk, metrics);
   MemoryTier store(*metered, options.memory_tier_bytes);
+  const auto purge = [&] {
+    absl::StatusOr<uint64_t> removed = disk->Purge();
+    store.Clear();
+    return removed;
+  };
   Preparer preparer(toolchain, options.memory_tier_bytes / 2);
 
   std::optional<KernelProvider> kernels;  // Outlives the executor, whose threads run its code.
@@ -114,12 +119,7 @@ absl::Status RunServer(const ServerOptions& options, Lifetime& lifetime,
         cluster::AdminLog::Parts{
             .file = options.cache_directory / "notices",
             .pins = pins,
-            .purge =
-                [&] {
-                  absl::Status purged = disk->Purge().status();
-                  store.Clear();
-                  return purged;
-                },
+            .purge = [&] { return purge().status(); },
             .follow_from =
                 [&](absl::Time start) {
                   static_cast<cluster::ClusterExecutor&>(*executor).ReadResultsFrom(start);
@@ -144,7 +144,7 @@ absl::Status RunServer(const ServerOptions& options, Lifetime& lifetime,
       const std::unique_ptr<GrpcFrontend> frontend,
       GrpcFrontend::Start(bound.listen, options.tls,
                           {NewCompilerService(options.import_threads, handlers, gate, lifetime),
-                           NewAdminService({toolchain, *disk, store, pins, rebuilder, gate,
+                           NewAdminService({toolchain, *disk, store, purge, pins, rebuilder, gate,
                                             lifetime, admin_log.get()})}));
   bound.listen = frontend->address();
   gate.set_port(bound.listen.port);

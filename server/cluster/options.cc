@@ -3,8 +3,7 @@
 #include <cstdlib>
 #include <regex>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/strip.h"
+#include "absl/strings/string_view.h"
 #include "base/file.h"
 #include "base/status_macros.h"
 
@@ -18,10 +17,10 @@ std::string Variable(const char* name) {
   return std::string(absl::NullSafeStringView(std::getenv(name)));
 }
 
-absl::StatusOr<std::string> SecretIn(const std::string& path) {
-  if (path.empty()) return "";
-  OPKILN_ASSIGN_OR_RETURN(const std::string file, ReadFile(path, 4096));
-  return std::string(absl::StripAsciiWhitespace(absl::StripPrefix(file, "\xEF\xBB\xBF")));
+absl::StatusOr<std::string> SecretNamedBy(const char* variable) {
+  if (Variable(variable).empty()) return "";
+  OPKILN_ASSIGN_OR_RETURN(const Secret secret, ReadSecret(Variable(variable)));
+  return secret.text;
 }
 
 }  // namespace
@@ -48,8 +47,8 @@ absl::StatusOr<QueueOptions> ResolveQueue(std::string_view url, std::string_view
                           .tls_key = Variable("OPKILN_QUEUE_TLS_KEY"),
                           .assembler = std::string(assembler)};
   if (parts[6].matched) options.port = std::stoi(parts[6]);
-  OPKILN_ASSIGN_OR_RETURN(options.password, SecretIn(Variable("OPKILN_QUEUE_PASSWORD_FILE")));
-  OPKILN_ASSIGN_OR_RETURN(options.secret, SecretIn(Variable("OPKILN_QUEUE_SECRET_FILE")));
+  OPKILN_ASSIGN_OR_RETURN(options.password, SecretNamedBy("OPKILN_QUEUE_PASSWORD_FILE"));
+  OPKILN_ASSIGN_OR_RETURN(options.secret, SecretNamedBy("OPKILN_QUEUE_SECRET_FILE"));
   if (options.secret.size() >= kMinSecretBytes) return options;
   return absl::InvalidArgumentError(
       "--queue needs OPKILN_QUEUE_SECRET_FILE to name a file of at least 16 characters, the same "

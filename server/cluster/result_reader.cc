@@ -6,6 +6,7 @@
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "server/cluster/signing.h"
+#include "server/jobs/executor.h"
 
 namespace opkiln::cluster {
 namespace {
@@ -63,9 +64,7 @@ void ResultReader::StoreResult(const v1::QueuedResult& queued) {
   if (result.fingerprint() != fingerprint_ || result.has_error() || queued.id().name() != key)
     return;
   if (store_.Get(key).ok()) return;
-  Blob blob = {.digest = queued.digest(), .bytes = result.artifact()};
-  for (const v1::Stage& stage : result.stages()) blob.cost += absl::Seconds(stage.seconds());
-  store_.Put(key, blob).IgnoreError();
+  store_.Put(key, {queued.digest(), result.artifact(), CompileTime(result)}).IgnoreError();
 }
 
 }  // namespace opkiln::cluster

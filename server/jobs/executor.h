@@ -9,6 +9,7 @@
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/time.h"
 #include "opkiln/v1/worker.pb.h"
 #include "server/jobs/origin.h"
 
@@ -38,6 +39,12 @@ inline absl::Status QueueIsFull(int size) {
 inline absl::Status Stopping() { return absl::UnavailableError("the server is shutting down"); }
 
 inline absl::Status Abandoned() { return absl::CancelledError("nobody waits any more"); }
+
+inline absl::Duration CompileTime(const v1::JobResult& result) {
+  absl::Duration total;
+  for (const v1::Stage& stage : result.stages()) total += absl::Seconds(stage.seconds());
+  return total;
+}
 
 // Runs jobs on workers. Thread-safe.
 class Executor {

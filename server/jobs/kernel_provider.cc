@@ -140,8 +140,7 @@ absl::StatusOr<Kernel> KernelProvider::ToKernel(absl::StatusOr<v1::JobResult> re
                 .is_from_peer = result->is_from_peer()};
   kernel.artifact.digest = Sha256Hex(result->artifact());
   kernel.artifact.bytes = std::move(*result->mutable_artifact());
-  for (const v1::Stage& stage : kernel.stages)
-    kernel.artifact.cost += absl::Seconds(stage.seconds());
+  kernel.artifact.cost = CompileTime(*result);
   return kernel;
 }
 

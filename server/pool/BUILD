@@ -33,6 +33,7 @@ cc_library(
         "//base:file",
         "//base:file_descriptor",
         "//base:periodic",
+        "//base:process",
         "//base:status_macros",
         "//proto:worker",
         "//server/jobs",

@@ -1,7 +1,6 @@
 #include "server/pool/worker_process.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -11,8 +10,9 @@
 #include <cerrno>
 #include <csignal>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "base/process.h"
+#include "base/status_macros.h"
 
 namespace opkiln {
 
@@ -24,31 +24,16 @@ absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Spawn(const Worker
   FileDescriptor ours(ends[0]);
   const FileDescriptor theirs(ends[1]);
 
-  posix_spawn_file_actions_t files;
-  posix_spawnattr_t attributes;
-  posix_spawn_file_actions_init(&files);
-  posix_spawnattr_init(&attributes);
-  const absl::Cleanup release = [&] {
-    posix_spawn_file_actions_destroy(&files);
-    posix_spawnattr_destroy(&attributes);
-  };
-  // The worker must not hold the server's stdout. It closes the other descriptors itself.
-  posix_spawn_file_actions_adddup2(&files, theirs.get(), kWorkerChannelFd);
-  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
-  // In a process group of its own, it is spared the Ctrl-C that makes the server finish its calls.
-  sigset_t none;
-  sigemptyset(&none);
-  posix_spawnattr_setsigmask(&attributes, &none);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
-
-  std::string path = command.program.string();
-  std::string flag(kWorkerChildFlag);
-  std::string ptxas = command.ptxas;
-  const std::array<char*, 4> arguments = {path.data(), flag.data(), ptxas.data(), nullptr};
-  pid_t pid = 0;
-  const int error = posix_spawn(&pid, path.c_str(), &files, &attributes, arguments.data(), environ);
-  if (error != 0) return absl::ErrnoToStatus(error, "posix_spawn");
+  const FileDescriptor no_input(open("/dev/null", O_RDONLY | O_CLOEXEC));
+  // The worker must not hold the server's stdout, nor get the Ctrl-C that makes the server finish
+  // its calls. It closes the other descriptors itself.
+  const SpawnOptions options = {.descriptors = {{theirs.get(), kWorkerChannelFd},
+                                                {no_input.get(), STDIN_FILENO},
+                                                {STDERR_FILENO, STDOUT_FILENO}},
+                                .has_own_group = true};
+  OPKILN_ASSIGN_OR_RETURN(
+      const pid_t pid,
+      opkiln::Spawn({command.program, std::string(kWorkerChildFlag), command.ptxas}, options));
   // Set before its first job. This fails only if it has ended already, or has a lower limit.
 #ifndef OPKILN_TSAN  // TSan's shadow memory would count.
   const rlimit memory = {.rlim_cur = command.max_bytes, .rlim_max = command.max_bytes};

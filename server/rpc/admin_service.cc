@@ -38,8 +38,7 @@ class AdminService final : public v1::Admin::Service {
                      v1::PurgeResponse* response) override {
     return Serve(*context, "purge", "", [&](const Origin& /*origin*/) {
       const auto purge = [&] {
-        const absl::StatusOr<uint64_t> removed = parts_.disk.Purge();
-        parts_.memory.Clear();
+        const absl::StatusOr<uint64_t> removed = parts_.purge();
         response->set_removed(removed.value_or(0));
         return removed.status();
       };
@@ -116,7 +115,7 @@ class AdminService final : public v1::Admin::Service {
       return absl::InvalidArgumentError("the artifact does not match its digest");
     if (!std::holds_alternative<abi::Artifact>(abi::DecodeArtifact(given.bytes)))
       return absl::InvalidArgumentError("the artifact is malformed");
-    return parts_.memory.Put(key, given);
+    return parts_.store.Put(key, given);
   }
 
   // `subject` is read after `work`, which may fill it in.

@@ -3,11 +3,11 @@
 #ifndef OPKILN_SERVER_RPC_ADMIN_SERVICE_H_
 #define OPKILN_SERVER_RPC_ADMIN_SERVICE_H_
 
+#include <functional>
 #include <memory>
 #include <string>
 
 #include "cache/disk_cache.h"
-#include "cache/memory_tier.h"
 #include "server/cluster/admin_log.h"
 #include "server/pins/pin_rebuilder.h"
 #include "server/pins/pins.h"
@@ -24,7 +24,8 @@ namespace opkiln {
 struct AdminParts {
   Toolchain toolchain;
   DiskCache& disk;
-  MemoryTier& memory;
+  Store& store;                                     // All tiers.
+  std::function<absl::StatusOr<uint64_t>()> purge;  // Returns the number of keys removed.
   Pins& pins;
   const PinRebuilder& rebuilder;
   Gate& gate;

@@ -40,6 +40,7 @@ cc_library(
     visibility = ["//server:__pkg__"],
     deps = [
         "//base:file",
+        "//base:process",
         "//base:status_macros",
         "@conda//:absl",
     ],

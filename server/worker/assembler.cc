@@ -1,6 +1,5 @@
 #include "server/worker/assembler.h"
 
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,11 +10,11 @@
 #include <utility>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "base/file.h"
+#include "base/process.h"
 #include "base/status_macros.h"
 
 namespace opkiln {
@@ -34,25 +33,17 @@ std::string PathOf(const FileDescriptor& file) {
 }
 
 // The streams are files in memory, so nothing blocks and a killed worker leaves nothing behind.
-absl::StatusOr<ProcessOutput> Run(std::vector<std::string> command, std::string_view input) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  const absl::Cleanup release = [&] { posix_spawn_file_actions_destroy(&actions); };
+absl::StatusOr<ProcessOutput> Run(const std::vector<std::string>& command, std::string_view input) {
+  SpawnOptions options = {.closes_others = true, .searches_path = true};
   std::array<FileDescriptor, 3> streams;
   for (int number = 0; FileDescriptor& stream : streams) {
     stream = FileDescriptor(memfd_create("ptxas", MFD_CLOEXEC));
     if (!stream.valid()) return absl::ErrnoToStatus(errno, "memfd_create");
-    posix_spawn_file_actions_adddup2(&actions, stream.get(), number++);
+    options.descriptors.emplace_back(stream.get(), number++);
   }
-  for (int file = HighestDescriptor(); file > STDERR_FILENO; --file)
-    posix_spawn_file_actions_addclose(&actions, file);
   OPKILN_RETURN_IF_ERROR(WriteFile(PathOf(streams[STDIN_FILENO]), {input}));
 
-  std::vector<char*> words(command.size() + 1);
-  for (size_t i = 0; i < command.size(); ++i) words[i] = command[i].data();
-  pid_t child = 0;
-  if (const int error = posix_spawnp(&child, words[0], &actions, nullptr, words.data(), environ))
-    return absl::ErrnoToStatus(error, absl::StrCat("cannot run ", command[0]));
+  OPKILN_ASSIGN_OR_RETURN(const pid_t child, Spawn(command, options));
   int end = -1;
   TEMP_FAILURE_RETRY(waitpid(child, &end, 0));
 

@@ -25,6 +25,7 @@ cc_library(
         ":eventually",
         ":scratch_directory",
         "//base:file_descriptor",
+        "//base:process",
         "@conda//:absl",
     ],
 )

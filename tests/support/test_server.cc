@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <netinet/in.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,6 +19,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/file_descriptor.h"
+#include "base/process.h"
 #include "tests/support/eventually.h"
 
 namespace opkiln {
@@ -32,19 +32,10 @@ std::string ReadFile(const std::filesystem::path& path) {
   return {std::istreambuf_iterator<char>(file), {}};
 }
 
-pid_t Spawn(std::vector<std::string> command, const std::filesystem::path& folder) {
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (std::string& word : command) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_addopen(&files, 1, (folder / "out").c_str(), O_WRONLY | O_CREAT, 0600);
-  posix_spawn_file_actions_addopen(&files, 2, (folder / "log").c_str(), O_WRONLY | O_CREAT, 0600);
-  pid_t pid = 0;
-  CHECK_EQ(posix_spawn(&pid, kProgram, &files, nullptr, arguments.data(), environ), 0);
-  posix_spawn_file_actions_destroy(&files);
-  return pid;
+pid_t SpawnIn(std::vector<std::string> command, const std::filesystem::path& folder) {
+  const FileDescriptor out(open((folder / "out").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+  const FileDescriptor log(open((folder / "log").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+  return Spawn(std::move(command), {.descriptors = {{out.get(), 1}, {log.get(), 2}}}).value();
 }
 
 std::optional<int> TryReap(pid_t pid) {
@@ -84,7 +75,7 @@ TestServer::TestServer(std::vector<std::string> flags) {
     if (std::ranges::count(flags, flag) == 0) flags.insert(flags.end(), {flag, value});
   }
   flags.insert(flags.begin(), kProgram);
-  pid_ = Spawn(std::move(flags), scratch_.path());
+  pid_ = SpawnIn(std::move(flags), scratch_.path());
 
   CHECK(Eventually([this] {
     exit_code_ = TryReap(pid_);

@@ -35,6 +35,7 @@ cc_test(
         ":protocol",
         "//abi:artifact_codec",
         "//base:file_descriptor",
+        "//base:process",
         "//base:status_macros",
         "//client/runtime",
         "//compiler:compile",

@@ -1,6 +1,5 @@
 #include "tests/compiler/aarch64/emulator.h"
 
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,15 +11,14 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/file_descriptor.h"
+#include "base/process.h"
 #include "base/status_macros.h"
 #include "tests/compiler/aarch64/protocol.h"
 
 namespace opkiln::testing {
 namespace {
 
-constexpr auto kCommand =
-    std::to_array<const char*>({"../conda/bin/qemu-execve-aarch64", "-cpu", "cortex-a57",
-                                "tests/compiler/aarch64/runner", nullptr});
+constexpr const char* kQemu = "../conda/bin/qemu-execve-aarch64";
 
 absl::Time Deadline() { return absl::Now() + absl::Minutes(5); }
 
@@ -60,15 +58,11 @@ absl::Status Aarch64Emulator::EnsureStarted() {
     return absl::ErrnoToStatus(errno, "socketpair");
   }
   channel_ = Channel(FileDescriptor(ends[0]));
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-  const int error = posix_spawn(&pid_, kCommand[0], &actions, nullptr,
-                                const_cast<char* const*>(kCommand.data()), environ);
-  posix_spawn_file_actions_destroy(&actions);
+  absl::StatusOr<pid_t> pid =
+      Spawn({kQemu, "-cpu", "cortex-a57", "tests/compiler/aarch64/runner"},
+            {.descriptors = {{ends[1], STDIN_FILENO}, {ends[1], STDOUT_FILENO}}});
   close(ends[1]);
-  if (error != 0) return absl::ErrnoToStatus(error, absl::StrCat("cannot start ", kCommand[0]));
+  OPKILN_ASSIGN_OR_RETURN(pid_, std::move(pid));
   OPKILN_ASSIGN_OR_RETURN(host_target_, Receive());
   return absl::OkStatus();
 }
