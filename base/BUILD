@@ -35,10 +35,16 @@ cc_library(
 )
 
 cc_library(
+    name = "clock",
+    hdrs = ["clock.h"],
+    deps = ["@conda//:absl"],
+)
+
+cc_library(
     name = "periodic",
     srcs = ["periodic.cc"],
     hdrs = ["periodic.h"],
-    deps = ["@conda//:absl"],
+    deps = [":clock"],
 )
 
 cc_library(

@@ -4,11 +4,11 @@
 
 namespace opkiln {
 
-Periodic::Periodic(absl::Duration pause, absl::AnyInvocable<void()> work)
-    : thread_([this, pause, work = std::move(work)]() mutable {
+Periodic::Periodic(const Clock& clock, absl::Duration pause, absl::AnyInvocable<void()> work)
+    : thread_([this, &clock, pause, work = std::move(work)]() mutable {
         do {
           work();
-        } while (Pause(pause));
+        } while (Pause(clock, pause));
       }) {}
 
 Periodic::~Periodic() {
@@ -21,9 +21,9 @@ void Periodic::Wake() {
   is_woken_ = true;
 }
 
-bool Periodic::Pause(absl::Duration pause) {
+bool Periodic::Pause(const Clock& clock, absl::Duration pause) {
   const absl::MutexLock lock(mutex_);
-  mutex_.AwaitWithTimeout(absl::Condition(&is_woken_), pause);
+  clock.Await(mutex_, absl::Condition(&is_woken_), clock.Now() + pause);
   is_woken_ = false;
   return !is_ending_;
 }

@@ -5,7 +5,7 @@
 
 #include "absl/functional/any_invocable.h"
 #include "absl/synchronization/mutex.h"
-#include "absl/time/time.h"
+#include "base/clock.h"
 
 namespace opkiln {
 
@@ -13,7 +13,7 @@ namespace opkiln {
 // destructor waits for a call that is under way, so make this the last member of its owner.
 class Periodic {
  public:
-  Periodic(absl::Duration pause, absl::AnyInvocable<void()> work);
+  Periodic(const Clock& clock, absl::Duration pause, absl::AnyInvocable<void()> work);
   ~Periodic();
 
   // Ends the pause. A call that starts after this one follows in any case.
@@ -21,7 +21,7 @@ class Periodic {
 
  private:
   // Returns false when it is time to end.
-  bool Pause(absl::Duration pause);
+  bool Pause(const Clock& clock, absl::Duration pause);
 
   absl::Mutex mutex_;
   bool is_woken_ ABSL_GUARDED_BY(mutex_) = false;

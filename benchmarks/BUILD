@@ -39,7 +39,7 @@ cc_binary(
     srcs = ["service_load.cc"],
     deps = [
         "//base:sha256",
-        "//cache:disk_cache",
+        "//cache",
         "//client",
         "//proto:service_grpc",
         "@conda//:absl",

@@ -169,7 +169,8 @@ Json RunCrowd(const Flags& flags) {
 
 // With made-up entries of 1 KiB, since a million compiles would take an hour.
 Json Fill(const Flags& flags) {
-  const auto cache = DiskCache::Open(flags.folder, uint64_t{10} << 30).value();
+  const Clock clock;
+  const auto cache = DiskCache::Open(flags.folder, uint64_t{10} << 30, clock).value();
   std::mt19937 random;
   std::string bytes(1024, 0);
   for (int i = 0; i < flags.count; ++i) {

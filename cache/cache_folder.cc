@@ -48,7 +48,7 @@ uint64_t BytesBelow(const fs::path& folder, absl::FunctionRef<bool(const fs::pat
 
 }  // namespace
 
-absl::StatusOr<CacheFolder> CacheFolder::Claim(const fs::path& path) {
+absl::StatusOr<CacheFolder> CacheFolder::Claim(const fs::path& path, uint64_t max_bytes) {
   std::error_code error;
   // Whoever can write here chooses what clients run, so that is not left to the umask.
   if (fs::create_directories(path, error)) fs::permissions(path, fs::perms::owner_all, error);
@@ -59,7 +59,7 @@ absl::StatusOr<CacheFolder> CacheFolder::Claim(const fs::path& path) {
   if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     return absl::FailedPreconditionError("cache: another server uses " + path.string());
   }
-  CacheFolder folder(path, std::move(lock));
+  CacheFolder folder(path, max_bytes, std::move(lock));
   OPKILN_RETURN_IF_ERROR(folder.CheckFormat());
   return folder;
 }

@@ -1,4 +1,4 @@
-// The folder of a cache, apart from the database in it.
+// The folder of a cache and its size bound, apart from the database in it.
 
 #ifndef OPKILN_CACHE_CACHE_FOLDER_H_
 #define OPKILN_CACHE_CACHE_FOLDER_H_
@@ -14,16 +14,25 @@
 
 namespace opkiln {
 
+// Thresholds, as shares of the bound. An eviction rewrites what it keeps, so it frees much at once.
+inline constexpr double kEvictTo = 0.6;   // What an eviction leaves.
+inline constexpr double kEvictAt = 0.75;  // The next round of maintenance evicts.
+inline constexpr double kWakeAt = 0.8;    // That round starts at once.
+inline constexpr double kFullAt = 0.85;   // Writes wait. The rest is room for rewriting tables.
+
 class CacheFolder {
  public:
   // Creates the folder if need be, and locks it. FAILED_PRECONDITION, with nothing changed, if it
   // has an unknown format or another process holds it.
-  static absl::StatusOr<CacheFolder> Claim(const std::filesystem::path& path);
+  static absl::StatusOr<CacheFolder> Claim(const std::filesystem::path& path, uint64_t max_bytes);
 
-  const std::filesystem::path& path() const { return path_; }
+  uint64_t max_bytes() const { return max_bytes_; }
+  double ShareOfBound(uint64_t bytes) const {
+    return static_cast<double>(bytes) / static_cast<double>(max_bytes_);
+  }
   std::filesystem::path database() const { return path_ / "rocksdb"; }
 
-  // Whether the disk takes a few writes. Also gives a new folder its format.
+  // Checks that the disk has room to open the database, and gives a new folder its FORMAT file.
   absl::Status PrepareToWrite() const;
   // What all its files take on the disk.
   uint64_t MeasureBytes() const;
@@ -31,12 +40,13 @@ class CacheFolder {
   uint64_t MeasureLiveBytes(const absl::flat_hash_set<std::string>& live_tables) const;
 
  private:
-  CacheFolder(std::filesystem::path path, FileDescriptor lock)
-      : path_(std::move(path)), lock_(std::move(lock)) {}
+  CacheFolder(std::filesystem::path path, uint64_t max_bytes, FileDescriptor lock)
+      : path_(std::move(path)), max_bytes_(max_bytes), lock_(std::move(lock)) {}
 
   absl::Status CheckFormat() const;
 
   std::filesystem::path path_;
+  uint64_t max_bytes_;
   FileDescriptor lock_;
 };
 

@@ -18,14 +18,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/synchronization/mutex.h"
-#include "absl/time/clock.h"
 #include "base/sha256.h"
 #include "base/status_macros.h"
 
 namespace opkiln {
 namespace {
 
-// What a key and its record take, in the scale of uncompressed artifacts.
+// Eviction counts this for a key and its record, besides its artifact's uncompressed size.
 constexpr uint64_t kBytesPerKey = 256;
 constexpr uint64_t kBytesPerBatch = 256 << 10;
 
@@ -122,8 +121,8 @@ class RocksDb final : public Database {
     return Blob{.digest = std::string(digest), .bytes = *std::move(bytes)};
   }
 
-  absl::Status Put(std::string_view key, const Blob& blob) override {
-    const Record record = {blob.digest, std::ssize(blob.bytes), absl::Now(), blob.cost};
+  absl::Status Put(std::string_view key, const Blob& blob, absl::Time now) override {
+    const Record record = {blob.digest, std::ssize(blob.bytes), now, blob.cost};
     const absl::MutexLock lock(write_mutex_);
     if (wanted_digests_) wanted_digests_->insert(blob.digest);
     rocksdb::WriteBatch batch;
@@ -293,7 +292,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::
     options.wal_recovery_mode = recovery;
     return rocksdb::DB::Open(options, folder, Families(max_bytes), &families, &db);
   };
-  // The second mode takes a damaged log up to the damage, and does not say so.
+  // The second mode silently drops what follows the damage, so the first is tried to detect it.
   rocksdb::Status opened = open(rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords);
   if (opened.IsCorruption()) {
     opened = open(rocksdb::WALRecoveryMode::kPointInTimeRecovery);
@@ -320,7 +319,7 @@ absl::Status Database::Repair(const std::filesystem::path& folder, uint64_t max_
   OPKILN_RETURN_IF_ERROR(
       FromRocksDb(rocksdb::RepairDB(folder, DatabaseOptions(max_bytes), Families(max_bytes))));
   std::error_code ignored;
-  std::filesystem::remove_all(folder / "lost", ignored);  // Where it puts what it cannot use.
+  std::filesystem::remove_all(folder / "lost", ignored);  // RepairDB moves unusable files there.
   return absl::OkStatus();
 }
 

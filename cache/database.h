@@ -40,7 +40,7 @@ class Database {
   // As those of a Store. A read does not count as a use.
   virtual absl::StatusOr<Blob> Get(std::string_view key) = 0;
   virtual absl::StatusOr<Blob> GetByDigest(std::string_view digest) = 0;
-  virtual absl::Status Put(std::string_view key, const Blob& blob) = 0;
+  virtual absl::Status Put(std::string_view key, const Blob& blob, absl::Time now) = 0;
 
   virtual absl::Status SaveUseTimes(const UseTimes& uses) = 0;
   // Turns the log into tables, which are compressed.

@@ -12,17 +12,12 @@ namespace opkiln {
 
 // Keeps the entries that were last used in memory. If the store below fails a write, the entry is
 // served from here, and offered to that store again each time that it is used.
-class MemoryTier final : public Store {
+class MemoryTier final : public StoreWrapper {
  public:
-  // `below` must outlive this.
-  MemoryTier(Store& below, size_t max_bytes) : below_(below), entries_(max_bytes) {}
+  MemoryTier(Store& below, size_t max_bytes) : StoreWrapper(below), entries_(max_bytes) {}
 
   absl::StatusOr<Blob> Get(std::string_view key) override;
-  absl::StatusOr<Blob> GetByDigest(std::string_view digest) override {
-    return below_.GetByDigest(digest);
-  }
   absl::Status Put(std::string_view key, const Blob& blob) override;
-  void Touch(std::string_view key) override { below_.Touch(key); }
 
   void Clear() { entries_.Clear(); }
 
@@ -34,7 +29,6 @@ class MemoryTier final : public Store {
 
   void Keep(std::string_view key, const Blob& blob, bool is_written);
 
-  Store& below_;
   LruMap<Entry> entries_;
 };
 

@@ -103,13 +103,14 @@ absl::Status Serve(const ServerFlags& flags) {
   sigaddset(&endings, SIGINT);
   pthread_sigmask(SIG_BLOCK, &endings, nullptr);
 
-  Lifetime lifetime;
+  const Clock clock;
+  Lifetime lifetime(clock);
   std::jthread watcher([&] {
     int received = 0;
     sigwait(&endings, &received);
     lifetime.RequestEnd();
   });
-  absl::Status status = RunServer(options, lifetime, PrintReadyLine);
+  absl::Status status = RunServer(options, clock, lifetime, PrintReadyLine);
   pthread_kill(watcher.native_handle(), SIGINT);
   return status;
 }

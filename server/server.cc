@@ -42,7 +42,9 @@ class StatusMonitor {
     metrics_.UpdateFrom(status);
     frontend_.SetReady(!status.workers().pids().empty() || status.cluster().workers() > 0);
     const std::string& problem = status.cache().problem();
-    if (std::exchange(has_problem_, !problem.empty()) == !problem.empty()) return;
+    const bool has_problem = !problem.empty();
+    if (has_problem == has_problem_) return;
+    has_problem_ = has_problem;
     Log(has_problem_ ? absl::LogSeverity::kError : absl::LogSeverity::kWarning,
         has_problem_ ? "new kernels are kept only in memory" : "the cache takes writes again",
         {{"error", problem}});
@@ -57,6 +59,7 @@ class StatusMonitor {
 
 // A cancelled call stays open until its job ends, so at the deadline the jobs must end too.
 void Drain(GrpcFrontend& frontend, Gate& gate, Lifetime& lifetime, Executor& executor) {
+  // gRPC takes the deadline too, so it is on the system's clock.
   const absl::Time deadline = absl::Now() + kDrainTime;
   absl::Notification drained;
   const std::jthread stopper([&] {
@@ -75,7 +78,7 @@ void Drain(GrpcFrontend& frontend, Gate& gate, Lifetime& lifetime, Executor& exe
 }  // namespace
 
 // The layers are destroyed from the bottom of this function to its top.
-absl::Status RunServer(const ServerOptions& options, Lifetime& lifetime,
+absl::Status RunServer(const ServerOptions& options, const Clock& clock, Lifetime& lifetime,
                        absl::FunctionRef<void(const Endpoints&)> on_ready) {
   Endpoints bound = options.endpoints;
   const std::string fingerprint(CompilerFingerprint());
@@ -92,9 +95,9 @@ absl::Status RunServer(const ServerOptions& options, Lifetime& lifetime,
   }
 
   OPKILN_ASSIGN_OR_RETURN(const std::unique_ptr<DiskCache> disk,
-                          DiskCache::Open(options.cache_directory, options.cache_bytes));
-  const std::unique_ptr<Store> metered = MeterStore(*disk, metrics);
-  MemoryTier store(*metered, options.memory_tier_bytes);
+                          DiskCache::Open(options.cache_directory, options.cache_bytes, clock));
+  MeteredStore metered(*disk, metrics);
+  MemoryTier store(metered, options.memory_tier_bytes);
   const auto purge = [&] {
     absl::StatusOr<uint64_t> removed = disk->Purge();
     store.Clear();
@@ -103,29 +106,27 @@ absl::Status RunServer(const ServerOptions& options, Lifetime& lifetime,
   Preparer preparer(toolchain, options.memory_tier_bytes / 2);
 
   std::optional<KernelProvider> kernels;  // Outlives the executor, whose threads run its code.
-  OPKILN_ASSIGN_OR_RETURN(std::unique_ptr<Executor> executor,
-                          StartWorkerPool(options.workers, metrics));
+  OPKILN_ASSIGN_OR_RETURN(std::unique_ptr<Executor> pool,
+                          StartWorkerPool(options.workers, metrics, clock));
+  Executor* executor = pool.get();
+  std::optional<cluster::ClusterExecutor> cluster;
   if (options.queue) {
-    executor = std::make_unique<cluster::ClusterExecutor>(*options.queue, fingerprint,
-                                                          std::move(executor), *metered, metrics);
+    executor =
+        &cluster.emplace(*options.queue, fingerprint, std::move(pool), metered, metrics, clock);
   }
-  kernels.emplace(fingerprint, store, *executor, metrics);
-  const PinRebuilder rebuilder(*metered, *kernels);
-  Pins pins(options.cache_directory / "pins", toolchain, *disk, rebuilder);
+  kernels.emplace(fingerprint, store, *executor, metrics, clock);
+  const PinRebuilder rebuilder(metered, *kernels);
+  Pins pins(options.cache_directory / "pins", toolchain, *disk, rebuilder, clock);
   std::unique_ptr<cluster::AdminLog> admin_log;
-  if (options.queue) {
+  if (cluster) {
     admin_log = std::make_unique<cluster::AdminLog>(
         *options.queue, fingerprint,
-        cluster::AdminLog::Parts{
-            .file = options.cache_directory / "notices",
-            .pins = pins,
-            .purge = [&] { return purge().status(); },
-            .follow_from =
-                [&](absl::Time start) {
-                  static_cast<cluster::ClusterExecutor&>(*executor).ReadResultsFrom(start);
-                }});
+        cluster::AdminLog::Parts{.file = options.cache_directory / "notices",
+                                 .pins = pins,
+                                 .purge = [&] { return purge().status(); },
+                                 .executor = *cluster,
+                                 .clock = clock});
   }
-
   const Handlers handlers(
       {.toolchain = toolchain,
        // Status reports it to clients, whose working directory is another.
@@ -138,17 +139,19 @@ absl::Status RunServer(const ServerOptions& options, Lifetime& lifetime,
        .executor = *executor,
        .kernels = *kernels,
        .metrics = metrics,
-       .lifetime = lifetime});
+       .lifetime = lifetime,
+       .clock = clock});
   Gate gate(options.access, metrics, bound.listen.port);
   OPKILN_ASSIGN_OR_RETURN(
       const std::unique_ptr<GrpcFrontend> frontend,
-      GrpcFrontend::Start(bound.listen, options.tls,
-                          {NewCompilerService(options.import_threads, handlers, gate, lifetime),
-                           NewAdminService({toolchain, *disk, store, purge, pins, rebuilder, gate,
-                                            lifetime, admin_log.get()})}));
+      GrpcFrontend::Start(
+          bound.listen, options.tls,
+          {NewCompilerService(options.import_threads, handlers, gate, lifetime, clock),
+           NewAdminService({toolchain, *disk, store, purge, pins, rebuilder, gate, lifetime,
+                            admin_log.get()})}));
   bound.listen = frontend->address();
   gate.set_port(bound.listen.port);
-  const Periodic watch(kMonitorInterval, StatusMonitor(handlers, metrics, *frontend));
+  const Periodic monitor(clock, kMonitorInterval, StatusMonitor(handlers, metrics, *frontend));
 
   on_ready(bound);
   lifetime.AwaitEnd(options.idle_timeout);

@@ -39,7 +39,7 @@ struct ServerOptions {
 
 // Starts a server, tells `on_ready` the addresses that it bound, and serves until `lifetime` ends.
 // Only starting can fail.
-absl::Status RunServer(const ServerOptions& options, Lifetime& lifetime,
+absl::Status RunServer(const ServerOptions& options, const Clock& clock, Lifetime& lifetime,
                        absl::FunctionRef<void(const Endpoints&)> on_ready);
 
 }  // namespace opkiln

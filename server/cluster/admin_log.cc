@@ -8,7 +8,6 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "absl/time/clock.h"
 #include "base/file.h"
 #include "base/status_macros.h"
 #include "server/cluster/signing.h"
@@ -43,8 +42,8 @@ AdminLog::AdminLog(const QueueOptions& options, std::string_view fingerprint, Pa
     applied_.Clear();
   for (const v1::PinnedSet& set : parts_.pins.List())
     applied_.mutable_stamps()->insert({absl::StrCat(kPin, set.label()), 1});
-  parts_.follow_from(absl::FromUnixMicros((*applied_.mutable_stamps())[kPurge]));
-  thread_.emplace(absl::Seconds(1), [this] {
+  parts_.executor.ReadResultsFrom(absl::FromUnixMicros((*applied_.mutable_stamps())[kPurge]));
+  thread_.emplace(parts_.clock, absl::Seconds(1), [this] {
     if (const absl::Status status = Reconcile(); !status.ok())
       LOG_EVERY_N_SEC(WARNING, 60) << "pins and purges are not shared now: " << status.message();
   });
@@ -60,8 +59,9 @@ absl::Status AdminLog::Record(const std::string& subject, AdminAction action) {
   const absl::MutexLock lock(mutex_);
   OPKILN_RETURN_IF_ERROR(action());
   if (subject == kPurge) has_purged_ = true;
-  SaveStamp(subject,
-            std::max(absl::ToUnixMicros(absl::Now()), (*applied_.mutable_stamps())[subject] + 1));
+  // Later than the last notice on this subject, even if that came from a clock that runs ahead.
+  const int64_t previous = (*applied_.mutable_stamps())[subject];
+  SaveStamp(subject, std::max(absl::ToUnixMicros(parts_.clock.Now()), previous + 1));
   thread_->Wake();
   return absl::OkStatus();
 }
@@ -126,7 +126,7 @@ absl::Status AdminLog::Apply(const std::string& subject) {
   const std::string label(absl::StripPrefix(subject, kPin));
   if (subject == kPurge) {
     OPKILN_RETURN_IF_ERROR(parts_.purge());
-    parts_.follow_from(absl::FromUnixMicros(notice.stamp()));
+    parts_.executor.ReadResultsFrom(absl::FromUnixMicros(notice.stamp()));
   } else if (!requests.entries().empty()) {
     OPKILN_RETURN_IF_ERROR(parts_.pins.Adopt(label, requests));
   } else if (absl::Status unpinned = parts_.pins.Unpin(label);

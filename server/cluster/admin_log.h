@@ -11,6 +11,7 @@
 #include "absl/synchronization/mutex.h"
 #include "base/periodic.h"
 #include "opkiln/v1/cluster.pb.h"
+#include "server/cluster/cluster_executor.h"
 #include "server/cluster/queue.h"
 #include "server/pins/pins.h"
 
@@ -24,8 +25,8 @@ class AdminLog {
     std::filesystem::path file;  // Records which notices have been applied.
     Pins& pins;
     std::function<absl::Status()> purge;
-    // Called at the start and after a purge, with the time from which results still count.
-    std::function<void(absl::Time)> follow_from;
+    ClusterExecutor& executor;  // Is told to skip the results from before the last purge.
+    const Clock& clock;
   };
   using AdminAction = absl::FunctionRef<absl::Status()>;
 

@@ -1,10 +1,11 @@
 #include "server/cluster/cluster_executor.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
 #include "server/cluster/signing.h"
 #include "server/jobs/wire_error.h"
 
@@ -12,43 +13,40 @@ namespace opkiln::cluster {
 namespace {
 
 constexpr absl::Duration kRenewInterval = absl::Seconds(1);
+constexpr std::string_view kNoWorker =
+    "no worker of the queue has this server's fingerprint and --ptxas version";
 constexpr std::string_view kOtherSecret =
     "the queue's workers have another OPKILN_QUEUE_SECRET_FILE";
 
 }  // namespace
 
 ClusterExecutor::ClusterExecutor(const QueueOptions& options, const std::string& fingerprint,
-                                 std::unique_ptr<Executor> local, Store& store, Metrics& metrics)
+                                 std::unique_ptr<Executor> local, Store& store, Metrics& metrics,
+                                 const Clock& clock)
     : secret_(options.secret),
+      clock_(clock),
       queue_(options, fingerprint),
-      waiting_(metrics),
+      local_size_(local->Load()),
+      waiting_(local_size_.queue_size, /*workers=*/0, metrics, clock),
       local_(std::move(local)),
-      local_size_(local_->Load()),
-      results_(options, fingerprint, store,
+      results_(options, fingerprint, store, clock,
                [this](const v1::QueuedResult& result) {
                  return Deliver(result, /*is_from_lease=*/false);
                }),
       thread_([this] { Run(); }) {}
 
 void ClusterExecutor::Submit(Task task) {
-  absl::ReleasableMutexLock lock(mutex_);
-  if (is_stopped_) {
-    lock.Release();
-    return task.done(Stopping());
-  }
-  std::optional<Task> loser = waiting_.Push(std::move(task), std::max(local_size_.queue_size, 1));
-  is_woken_ = true;
-  lock.Release();
-  if (loser) loser->done(QueueIsFull(local_size_.queue_size));
+  waiting_.Push(std::move(task));
+  Wake();
 }
 
 void ClusterExecutor::Expedite(const std::string& key, const Origin& origin) {
   local_->Expedite(key, origin);
-  const absl::MutexLock lock(mutex_);
   waiting_.Expedite(key, origin);
-  if (const auto job_in_flight = in_flight_.find(key); job_in_flight != in_flight_.end()) {
-    job_in_flight->second.task.origin = origin;
-    job_in_flight->second.due = absl::InfinitePast();
+  const absl::MutexLock lock(mutex_);
+  if (const auto entry = in_flight_.find(key); entry != in_flight_.end()) {
+    entry->second.task.origin = origin;
+    entry->second.due = absl::InfinitePast();
   }
   is_woken_ = true;
 }
@@ -57,102 +55,98 @@ ExecutorLoad ClusterExecutor::Load() const {
   ExecutorLoad load = local_->Load();
   load.cluster = {results_.is_connected(), results_.workers(), results_.forgeries()};
   const absl::MutexLock lock(mutex_);
-  load.queued += waiting_.size() + static_cast<int>(in_flight_.size());
-  load.queued_warm_up += waiting_.SizeAt(Priority::kWarmUp);
-  for (const auto& [name, job_in_flight] : in_flight_)
-    load.queued_warm_up += job_in_flight.task.origin.priority == Priority::kWarmUp ? 1 : 0;
+  waiting_.AddTo(load);
+  load.queued += static_cast<int>(in_flight_.size());
+  for (const auto& [name, entry] : in_flight_)
+    load.queued_warm_up += entry.task.origin.priority == Priority::kWarmUp ? 1 : 0;
   return load;
 }
 
 void ClusterExecutor::Stop() {
+  waiting_.Stop();
   absl::ReleasableMutexLock lock(mutex_);
   is_stopped_ = is_woken_ = true;
-  std::vector<Task> unfinished = waiting_.TakeAll();
-  for (auto& [name, job_in_flight] : std::exchange(in_flight_, {}))
-    unfinished.push_back(std::move(job_in_flight.task));
+  auto unfinished = std::exchange(in_flight_, {});
   lock.Release();
-  for (Task& task : unfinished) task.done(Stopping());
+  for (auto& [name, entry] : unfinished) entry.task.done(Stopping());
   local_->Stop();
 }
 
-void ClusterExecutor::Run() {
-  Priority priority = Priority::kWaiting;
-  while (const std::optional<v1::QueuedJob> job = AwaitWork(priority)) Enqueue(*job, priority);
+void ClusterExecutor::Wake() {
+  const absl::MutexLock lock(mutex_);
+  is_woken_ = true;
 }
 
-std::optional<v1::QueuedJob> ClusterExecutor::AwaitWork(Priority& priority) {
-  while (true) {
-    std::vector<Task> abandoned;
-    absl::ReleasableMutexLock lock(mutex_);
-    if (is_stopped_) return std::nullopt;
-    Promote(abandoned);
-    if (!abandoned.empty()) {
-      lock.Release();
-      for (Task& task : abandoned) task.done(Abandoned());
-      continue;
+void ClusterExecutor::Run() {
+  for (absl::Time swept_at;;) {
+    if (clock_.Now() > swept_at + TaskQueue::kSweepInterval) {
+      swept_at = clock_.Now();
+      DropAbandoned();
     }
+    absl::ReleasableMutexLock lock(mutex_);
+    if (is_stopped_) return;
+    TakeWaitingTasks();
+    const absl::Time now = clock_.Now();
     const auto next = std::ranges::min_element(in_flight_, {},
                                                [](const auto& entry) { return entry.second.due; });
-    if (next == in_flight_.end() || next->second.due > absl::Now()) {
-      mutex_.AwaitWithTimeout(absl::Condition(&is_woken_), TaskQueue::kSweepPause);
+    if (next == in_flight_.end() || next->second.due > now) {
+      clock_.Await(mutex_, absl::Condition(&is_woken_), now + TaskQueue::kSweepInterval);
       is_woken_ = false;
       continue;
     }
-    InFlight& job_in_flight = next->second;
-    job_in_flight.due = absl::Now() + kRenewInterval;
-    priority = job_in_flight.task.origin.priority;
+    auto& [name, entry] = *next;
+    entry.due = now + kRenewInterval;
+    const Priority priority = entry.task.origin.priority;
     v1::QueuedJob job;
-    *job.mutable_job() = job_in_flight.task.job;
-    job.mutable_id()->set_key(job_in_flight.task.key);
-    job.mutable_id()->set_name(next->first);
-    job.mutable_id()->set_number(job_in_flight.number);
-    job.mutable_id()->set_request_id(job_in_flight.task.origin.request_id);
-    return job;
+    *job.mutable_job() = entry.task.job;
+    job.mutable_id()->set_key(entry.task.key);
+    job.mutable_id()->set_name(name);
+    job.mutable_id()->set_number(entry.number);
+    job.mutable_id()->set_request_id(entry.task.origin.request_id);
+    lock.Release();
+    Enqueue(job, priority);
   }
 }
 
-bool ClusterExecutor::HasRoomInFlight() const {
-  const Priority next =
-      waiting_.SizeAt(Priority::kWaiting) > 0 ? Priority::kWaiting : Priority::kWarmUp;
-  const auto ahead = std::ranges::count_if(
-      in_flight_, [&](const auto& entry) { return entry.second.task.origin.priority <= next; });
-  // A backlog stays here during an outage, for the cluster to take once it is back.
-  return waiting_.size() > 0 && ahead < 2 * results_.workers() + 2 &&
-         local_->Load().queued <= local_size_.workers;
+void ClusterExecutor::DropAbandoned() {
+  std::vector<Task> abandoned;
+  absl::ReleasableMutexLock lock(mutex_);
+  absl::erase_if(in_flight_, [&](auto& entry) {
+    if (entry.second.task.still_wanted()) return false;
+    abandoned.push_back(std::move(entry.second.task));
+    return true;
+  });
+  lock.Release();
+  for (Task& task : abandoned) task.done(Abandoned());
 }
 
-void ClusterExecutor::Promote(std::vector<Task>& abandoned) {
-  const absl::Time now = absl::Now();
-  if (now > swept_at_ + TaskQueue::kSweepPause) {
-    swept_at_ = now;
-    abandoned = waiting_.TakeAbandoned();
-    absl::erase_if(in_flight_, [&](auto& entry) {
-      if (entry.second.task.still_wanted()) return false;
-      abandoned.push_back(std::move(entry.second.task));
-      return true;
+void ClusterExecutor::TakeWaitingTasks() {
+  while (const std::optional<Priority> priority = waiting_.NextPriority()) {
+    const auto ahead = std::ranges::count_if(in_flight_, [&](const auto& entry) {
+      return entry.second.task.origin.priority <= *priority;
     });
-  }
-  while (HasRoomInFlight()) {
-    Task next = waiting_.Pop().value();
+    if (ahead >= 2 * results_.workers() + 2) return;
+    // A backlog stays here during an outage, for the cluster to take once it is back.
+    if (local_->Load().queued > local_size_.workers) return;
+    std::optional<Task> task = waiting_.Pop();
+    if (!task) return;
+    waiting_.Release();  // --queue-size does not count the tasks in flight.
     const uint64_t number = numbers_();
-    const bool is_shared = next.is_shared && !in_flight_.contains(next.key);
-    std::string name = is_shared ? next.key : absl::StrCat(next.key, ".", number);
-    in_flight_.emplace(std::move(name), InFlight{std::move(next), number, now});
+    const bool is_shared = task->is_shared && !in_flight_.contains(task->key);
+    std::string name = is_shared ? task->key : absl::StrCat(task->key, ".", number);
+    in_flight_.emplace(std::move(name), InFlight{*std::move(task), number, clock_.Now()});
   }
 }
 
 void ClusterExecutor::Enqueue(const v1::QueuedJob& job, Priority priority) {
   const std::string& name = job.id().name();
-  const absl::StatusOr<Queue::Enqueued> job_in_flight =
-      results_.is_connected() ? queue_.Enqueue(name, Sign(job, secret_), priority)
-                              : absl::UnavailableError("the queue is away");
-  if (!job_in_flight.ok()) return RunLocally(name, job_in_flight.status().message());
-  if (!job_in_flight->has_workers)
-    return RunLocally(name,
-                      "no worker of the queue has this server's fingerprint and --ptxas version");
-  if (job_in_flight->result.empty()) return;
+  if (!results_.is_connected()) return RunLocally(name, "the queue is away");
+  const absl::StatusOr<Queue::Enqueued> reply = queue_.Enqueue(name, Sign(job, secret_), priority);
+  if (!reply.ok()) return RunLocally(name, reply.status().message());
+  if (!reply->has_workers) return RunLocally(name, kNoWorker);
+  if (reply->result.empty()) return;
   if (v1::QueuedResult result;
-      ParseSigned(job_in_flight->result, secret_, result) && result.id().name() == name) {
+      ParseSigned(reply->result, secret_, result) && result.id().name() == name) {
     Deliver(result, /*is_from_lease=*/true);
   } else {
     queue_.Forget(name).IgnoreError();
@@ -166,7 +160,7 @@ bool ClusterExecutor::Deliver(const v1::QueuedResult& queued, bool is_from_lease
   if (entry == in_flight_.end()) return false;
   is_woken_ = true;
   const bool is_ours = entry->second.number == queued.id().number();
-  // Another server's failure may be an old one, which only its lease can tell.
+  // Another server's failure may be stale, so queue the job again and see what its lease says.
   if ((queued.has_failure() || queued.result().has_error()) && !is_ours && !is_from_lease) {
     entry->second.due = absl::InfinitePast();
     return true;
@@ -189,8 +183,7 @@ void ClusterExecutor::RunLocally(const std::string& name, std::string_view reaso
   if (local_size_.workers > 0) {
     task.done = [this, done = std::move(task.done)](absl::StatusOr<v1::JobResult> result) mutable {
       done(std::move(result));
-      const absl::MutexLock wake(mutex_);
-      is_woken_ = true;
+      Wake();
     };
     return local_->Submit(std::move(task));
   }

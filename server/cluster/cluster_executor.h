@@ -2,11 +2,9 @@
 #define OPKILN_SERVER_CLUSTER_CLUSTER_EXECUTOR_H_
 
 #include <memory>
-#include <optional>
 #include <random>
 #include <string>
 #include <thread>
-#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/synchronization/mutex.h"
@@ -17,16 +15,16 @@
 
 namespace opkiln::cluster {
 
-// Gets jobs to the cluster's workers, or to local ones while there are none or the queue is away.
+// Runs jobs on the cluster's workers, or on local ones while it has none or Valkey is unreachable.
 //
-// Jobs wait here in a TaskQueue, and only enough to keep the workers busy are in the streams, which
-// know no clients. Each of those is job_in_flight again every second, which is what notices a lost
-// job.
+// Valkey's streams cannot be fair to clients, so jobs wait in a TaskQueue, and only enough to keep
+// the workers busy are in flight. Each of those is queued again every second, in case it was lost.
 class ClusterExecutor final : public Executor {
  public:
   // `store` and `metrics` must outlive this.
   ClusterExecutor(const QueueOptions& options, const std::string& fingerprint,
-                  std::unique_ptr<Executor> local, Store& store, Metrics& metrics);
+                  std::unique_ptr<Executor> local, Store& store, Metrics& metrics,
+                  const Clock& clock);
   ~ClusterExecutor() override { Stop(); }
 
   void Submit(Task task) override;
@@ -41,32 +39,31 @@ class ClusterExecutor final : public Executor {
   struct InFlight {
     Task task;
     uint64_t number = 0;
-    absl::Time due;  // To be job_in_flight again.
+    absl::Time due;  // When to queue it again.
   };
 
+  void Wake();
   void Run();
-  // Returns nothing once stopped.
-  std::optional<v1::QueuedJob> AwaitWork(Priority& priority);
-  bool HasRoomInFlight() const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
-  void Promote(std::vector<Task>& abandoned) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void DropAbandoned();
+  void TakeWaitingTasks() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Enqueue(const v1::QueuedJob& job, Priority priority);
   bool Deliver(const v1::QueuedResult& queued, bool is_from_lease);
   void RunLocally(const std::string& name, std::string_view reason);
 
   const std::string secret_;
+  const Clock& clock_;
   Queue queue_;  // For `thread_` alone.
+  const ExecutorLoad local_size_;
+  TaskQueue waiting_;
 
   mutable absl::Mutex mutex_;
-  TaskQueue waiting_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<std::string, InFlight> in_flight_ ABSL_GUARDED_BY(mutex_);  // By name.
   std::mt19937_64 numbers_ ABSL_GUARDED_BY(mutex_){std::random_device()()};
-  absl::Time swept_at_ ABSL_GUARDED_BY(mutex_);
   bool is_woken_ ABSL_GUARDED_BY(mutex_) = false;
   bool is_stopped_ ABSL_GUARDED_BY(mutex_) = false;
 
   // These have threads, which use the above.
   const std::unique_ptr<Executor> local_;
-  const ExecutorLoad local_size_;
   ResultReader results_;
   std::jthread thread_;
 };

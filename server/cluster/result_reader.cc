@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "absl/log/log.h"
-#include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "server/cluster/signing.h"
 #include "server/jobs/executor.h"
@@ -18,15 +17,16 @@ constexpr absl::Duration kWaitForWorkers = absl::Seconds(10);
 }  // namespace
 
 ResultReader::ResultReader(const QueueOptions& options, const std::string& fingerprint,
-                           Store& store, Receiver receive)
+                           Store& store, const Clock& clock, Receiver receive)
     : secret_(options.secret),
       fingerprint_(fingerprint),
       store_(store),
+      clock_(clock),
       receive_(std::move(receive)),
       queue_(options, fingerprint) {
   workers_ = queue_.CountWorkers().value_or(-1);
   expects_workers_ = workers_ > 0;
-  thread_.emplace(kReconnectInterval, [this] {
+  thread_.emplace(clock, kReconnectInterval, [this] {
     absl::Status status;
     while (status.ok() && !is_ending_) status = ReadOnce();
     if (status.ok()) return;
@@ -36,9 +36,9 @@ ResultReader::ResultReader(const QueueOptions& options, const std::string& finge
 }
 
 absl::Status ResultReader::ReadOnce() {
-  if (absl::Now() > counted_at_ + kCountInterval) {
+  if (clock_.Now() > counted_at_ + kCountInterval) {
     OPKILN_ASSIGN_OR_RETURN(const int workers, queue_.CountWorkers());
-    counted_at_ = absl::Now();
+    counted_at_ = clock_.Now();
     if (workers_ != 0) empty_since_ = counted_at_;
     expects_workers_ =
         workers > 0 || (expects_workers_ && counted_at_ < empty_since_ + kWaitForWorkers);

@@ -22,7 +22,7 @@ class ResultReader {
   using Receiver = absl::AnyInvocable<bool(const v1::QueuedResult&)>;
 
   ResultReader(const QueueOptions& options, const std::string& fingerprint, Store& store,
-               Receiver receive);
+               const Clock& clock, Receiver receive);
   ~ResultReader() { is_ending_ = true; }
 
   // Until the first call, it reads only new results.
@@ -41,6 +41,7 @@ class ResultReader {
   const std::string secret_;
   const std::string fingerprint_;
   Store& store_;
+  const Clock& clock_;
   Receiver receive_;
   Queue queue_;
   std::string position_ = "$";

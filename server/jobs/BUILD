@@ -15,6 +15,8 @@ cc_library(
     ],
     deps = [
         "//abi:artifact",
+        "//base:clock",
+        "//base:periodic",
         "//base:sha256",
         "//base:status_macros",
         "//cache:store",

@@ -8,7 +8,6 @@
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "opkiln/v1/worker.pb.h"
 #include "server/jobs/origin.h"
@@ -30,11 +29,6 @@ struct ExecutorLoad {
   std::vector<int> pids;  // Of the local workers that are ready or busy.
   std::optional<ClusterLoad> cluster;
 };
-
-inline absl::Status QueueIsFull(int size) {
-  return absl::ResourceExhaustedError(
-      absl::StrCat("the server's queue of ", size, " jobs is full; try again later"));
-}
 
 inline absl::Status Stopping() { return absl::UnavailableError("the server is shutting down"); }
 

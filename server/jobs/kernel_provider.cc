@@ -3,11 +3,12 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
 #include "base/sha256.h"
 #include "server/jobs/wire_error.h"
 
 namespace opkiln {
+
+constexpr absl::Duration kQuarantine = absl::Minutes(1);
 
 void KernelProvider::Get(const std::string& key, const v1::Job& job, Waiter waiter) {
   if (absl::StatusOr<Blob> stored = store_.Get(key); stored.ok()) {
@@ -98,7 +99,7 @@ void KernelProvider::Close(const SharedJob& shared) {
 
 void KernelProvider::Submit(Executor::Task task,
                             absl::AnyInvocable<void(const absl::StatusOr<Kernel>&)> done) {
-  const absl::Time start = absl::Now();
+  const absl::Time start = clock_.Now();
   // Explaining takes more time and memory, so its failure says nothing of a compile.
   std::string name = absl::StrCat(task.key, task.job.explain() ? " explained" : "");
   if (const std::optional<Quarantined> known = quarantined_.Get(name);
@@ -112,13 +113,13 @@ void KernelProvider::Submit(Executor::Task task,
                target = task.job.target().name(), explain = task.job.explain(),
                start](absl::StatusOr<v1::JobResult> result) mutable {
     if (absl::IsInternal(result.status()) || absl::IsDeadlineExceeded(result.status())) {
-      quarantined_.Put(name, {result.status(), absl::Now() + quarantine_},
+      quarantined_.Put(name, {result.status(), clock_.Now() + kQuarantine},
                        result.status().message().size());
     }
     const absl::StatusOr<Kernel> kernel = ToKernel(std::move(result));
     // Printing every stage would distort the times.
     if (kernel.ok() && !kernel->is_from_peer && !explain) {
-      metrics_.CountCompile(target, absl::Now() - start);
+      metrics_.CountCompile(target, clock_.Now() - start);
       for (const v1::Stage& stage : kernel->stages) {
         metrics_.CountStage(target, stage.name(), absl::Seconds(stage.seconds()));
       }

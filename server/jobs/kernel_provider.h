@@ -13,6 +13,7 @@
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
+#include "base/clock.h"
 #include "cache/lru_map.h"
 #include "cache/store.h"
 #include "server/jobs/executor.h"
@@ -40,16 +41,16 @@ struct Waiter {
 class KernelProvider {
  public:
   KernelProvider(std::string fingerprint, Store& store, Executor& executor, Metrics& metrics,
-                 absl::Duration quarantine = absl::Minutes(1))
+                 const Clock& clock)
       : fingerprint_(std::move(fingerprint)),
         store_(store),
         executor_(executor),
         metrics_(metrics),
-        quarantine_(quarantine) {}
+        clock_(clock) {}
 
   // Blocks only to read the store. Waiters for one key share one job. A failure of the store is a
   // miss, and a failure of the job is not remembered, except that a job which killed its workers is
-  // refused for the time of `quarantine`.
+  // refused for a minute.
   void Get(const std::string& key, const v1::Job& job, Waiter waiter);
 
   // Runs the job for this waiter alone, and leaves the store out of it.
@@ -81,7 +82,7 @@ class KernelProvider {
   Store& store_;
   Executor& executor_;
   Metrics& metrics_;
-  const absl::Duration quarantine_;
+  const Clock& clock_;
   LruMap<Quarantined> quarantined_{size_t{1} << 20};
 
   absl::Mutex mutex_;

@@ -1,86 +1,65 @@
-// Where an executor's tasks wait, and the ways in which they leave without running.
-
 #ifndef OPKILN_SERVER_JOBS_TASK_QUEUE_H_
 #define OPKILN_SERVER_JOBS_TASK_QUEUE_H_
 
 #include <optional>
 #include <string>
-#include <utility>
-#include <vector>
 
-#include "absl/time/clock.h"
+#include "absl/functional/function_ref.h"
+#include "absl/synchronization/mutex.h"
+#include "base/clock.h"
+#include "base/periodic.h"
 #include "server/jobs/executor.h"
 #include "server/jobs/fair_queue.h"
 #include "server/telemetry/metrics.h"
 
 namespace opkiln {
 
-// Not thread-safe. It ends no task itself, since that must happen outside its owner's lock.
+// Where tasks wait for the pool's or the cluster's workers, in a FairQueue's order. It ends every
+// task that leaves without running: refused, displaced, abandoned or stopped. Thread-safe. `Push`
+// and `Stop` run the callbacks of tasks, so call them with no lock held.
 class TaskQueue {
  public:
   using Task = Executor::Task;
 
-  // Between calls of `TakeAbandoned`.
-  static constexpr absl::Duration kSweepPause = absl::Milliseconds(100);
+  // How often it looks for tasks that nobody waits for.
+  static constexpr absl::Duration kSweepInterval = absl::Milliseconds(100);
 
-  explicit TaskQueue(Metrics& metrics) : metrics_(metrics) {}
+  // It has `size + workers` places. A task holds one from `Push` until `Release`.
+  TaskQueue(int size, int workers, Metrics& metrics, const Clock& clock);
 
-  int size() const { return static_cast<int>(queue_.size()); }
-  int SizeAt(Priority priority) const { return static_cast<int>(queue_.SizeAt(priority)); }
+  // As Executor::Submit and Executor::Expedite.
+  void Push(Task task);
+  void Expedite(const std::string& key, const Origin& origin);
 
-  // If `room` tasks wait already, returns this one or one with less claim to a place.
-  std::optional<Task> Push(Task task, int room) {
-    std::optional<Task> loser;
-    if (size() >= room) {
-      std::optional<Queued> displaced = queue_.DisplaceFor(task.origin);
-      if (!displaced) return task;
-      loser = std::move(displaced->task);
-    }
-    const Origin origin = task.origin;
-    queue_.Push(origin, {std::move(task)});
-    return loser;
-  }
+  // Of the task that `Pop` would give.
+  std::optional<Priority> NextPriority() const;
+  // Does not block. Call `Release` once for each task that it gives.
+  std::optional<Task> Pop();
+  void Release();
 
-  std::optional<Task> Pop() {
-    std::optional<Queued> next = queue_.Pop();
-    if (!next) return std::nullopt;
-    metrics_.CountQueueWait(next->task.origin.priority == Priority::kWarmUp,
-                            absl::Now() - next->since);
-    return std::move(next->task);
-  }
-
-  // As Executor::Expedite.
-  void Expedite(const std::string& key, const Origin& origin) {
-    for (Queued& queued : queue_.ExtractIf([&](const Queued& other) {
-           return other.task.origin.priority > origin.priority && other.task.key == key;
-         })) {
-      queued.task.origin = origin;
-      queue_.Push(origin, std::move(queued));
-    }
-  }
-
-  std::vector<Task> TakeAbandoned() {
-    return TakeIf([](const Queued& queued) { return !queued.task.still_wanted(); });
-  }
-
-  std::vector<Task> TakeAll() {
-    return TakeIf([](const Queued& /*queued*/) { return true; });
-  }
+  // Adds the waiting tasks to `queued`, and the unreleased ones to `busy`.
+  void AddTo(ExecutorLoad& load) const;
+  // Ends the waiting and all future tasks as UNAVAILABLE.
+  void Stop();
 
  private:
   struct Queued {
     Task task;
-    absl::Time since = absl::Now();
+    absl::Time since;
   };
 
-  std::vector<Task> TakeIf(absl::FunctionRef<bool(const Queued&)> matches) {
-    std::vector<Task> tasks;
-    for (Queued& queued : queue_.ExtractIf(matches)) tasks.push_back(std::move(queued.task));
-    return tasks;
-  }
+  void EndIf(absl::FunctionRef<bool(const Queued&)> matches, const absl::Status& reason);
 
+  const int size_;
+  const int places_;
   Metrics& metrics_;
-  FairQueue<Queued> queue_;
+  const Clock& clock_;
+
+  mutable absl::Mutex mutex_;
+  FairQueue<Queued> waiting_ ABSL_GUARDED_BY(mutex_);
+  int running_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool is_stopped_ ABSL_GUARDED_BY(mutex_) = false;
+  Periodic sweeper_;
 };
 
 }  // namespace opkiln

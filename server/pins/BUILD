@@ -14,7 +14,7 @@ cc_library(
         "//base:periodic",
         "//base:status_macros",
         "//bundle",
-        "//cache:disk_cache",
+        "//cache",
         "//proto:bundle",
         "//server/jobs",
         "//server/telemetry",

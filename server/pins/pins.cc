@@ -35,12 +35,14 @@ absl::Status WithRequestNumber(size_t index, const absl::Status& error) {
 
 }  // namespace
 
-Pins::Pins(fs::path folder, Toolchain toolchain, DiskCache& disk, const PinRebuilder& rebuilder)
+Pins::Pins(fs::path folder, Toolchain toolchain, DiskCache& disk, const PinRebuilder& rebuilder,
+           const Clock& clock)
     : folder_(std::move(folder)),
       toolchain_(std::move(toolchain)),
       max_bytes_(disk.Usage().max_bytes / 2),
       disk_(disk),
-      rebuilder_(rebuilder) {
+      rebuilder_(rebuilder),
+      clock_(clock) {
   const absl::MutexLock lock(mutex_);
   std::error_code error;
   for (fs::directory_iterator file(folder_, error), end; file != end; file.increment(error)) {
@@ -52,7 +54,7 @@ Pins::Pins(fs::path folder, Toolchain toolchain, DiskCache& disk, const PinRebui
     Publish(label, set, /*missing=*/set.jobs.size());
   }
   UpdatePinnedKeys();
-  thread_.emplace(kRetryInterval, [this] { RebuildMissing(); });
+  thread_.emplace(clock, kRetryInterval, [this] { RebuildMissing(); });
 }
 
 Pins::~Pins() { is_ending_ = true; }
@@ -183,7 +185,7 @@ void Pins::CheckSoon() {
 
 void Pins::RebuildMissing() {
   const absl::MutexLock lock(mutex_);
-  if (!is_check_due_.exchange(false) && absl::Now() < checked_at_ + kCheckInterval) return;
+  if (!is_check_due_.exchange(false) && clock_.Now() < checked_at_ + kCheckInterval) return;
   for (auto& [label, set] : sets_) {
     uint64_t missing = 0;
     absl::Status error;
@@ -203,7 +205,7 @@ void Pins::RebuildMissing() {
         absl::IsFailedPrecondition(error))
       is_check_due_ = true;
   }
-  checked_at_ = absl::Now();
+  checked_at_ = clock_.Now();
 }
 
 v1::PinnedSet Pins::Publish(const std::string& label, const Set& set, uint64_t missing) {

@@ -27,7 +27,7 @@ class Pins {
  public:
   // Reads the sets in `folder`. `disk` and `rebuilder` must outlive this.
   Pins(std::filesystem::path folder, Toolchain toolchain, DiskCache& disk,
-       const PinRebuilder& rebuilder);
+       const PinRebuilder& rebuilder, const Clock& clock);
   ~Pins();
 
   // The most that the requests and artifacts of all sets may take, uncompressed.
@@ -70,6 +70,7 @@ class Pins {
   const uint64_t max_bytes_;
   DiskCache& disk_;
   const PinRebuilder& rebuilder_;
+  const Clock& clock_;
   std::atomic<bool> is_ending_ = false;
   std::atomic<bool> is_check_due_ = true;
 

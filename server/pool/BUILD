@@ -32,7 +32,6 @@ cc_library(
         "//base:arithmetic",
         "//base:file",
         "//base:file_descriptor",
-        "//base:periodic",
         "//base:process",
         "//base:status_macros",
         "//proto:worker",

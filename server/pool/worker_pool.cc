@@ -10,10 +10,8 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
 #include "base/file_descriptor.h"
-#include "base/periodic.h"
 #include "base/status_macros.h"
 #include "server/jobs/task_queue.h"
 #include "server/pool/supervised_worker.h"
@@ -23,8 +21,10 @@ namespace {
 
 class WorkerPool final : public Executor {
  public:
-  WorkerPool(WorkerPoolOptions options, Metrics& metrics)
-      : options_(std::move(options)), metrics_(metrics) {}
+  WorkerPool(WorkerPoolOptions options, Metrics& metrics, const Clock& clock)
+      : options_(std::move(options)),
+        metrics_(metrics),
+        queue_(options_.queue_size, options_.size, metrics, clock) {}
 
   ~WorkerPool() override {
     Stop();
@@ -53,23 +53,14 @@ class WorkerPool final : public Executor {
   }
 
   void Submit(Task task) override {
-    absl::ReleasableMutexLock lock(mutex_);
-    if (stopped_) {
-      lock.Release();
-      return task.done(Stopping());
-    }
-    std::optional<Task> loser =
-        queue_.Push(std::move(task), options_.queue_size + options_.size - busy_);
-    if (!idle_.empty()) {
-      eventfd_write(idle_.back()->wake.get(), 1);
-      idle_.pop_back();
-    }
-    lock.Release();
-    if (loser) loser->done(QueueIsFull(options_.queue_size));
+    queue_.Push(std::move(task));
+    const absl::MutexLock lock(mutex_);
+    if (idle_.empty()) return;
+    eventfd_write(idle_.back()->wake.get(), 1);
+    idle_.pop_back();
   }
 
   void Expedite(const std::string& key, const Origin& origin) override {
-    const absl::MutexLock lock(mutex_);
     queue_.Expedite(key, origin);
   }
 
@@ -78,25 +69,20 @@ class WorkerPool final : public Executor {
     for (const Slot& slot : slots_) {
       if (const std::optional<int> pid = slot.worker.pid()) load.pids.push_back(*pid);
     }
-    const absl::MutexLock lock(mutex_);
-    load.busy = busy_;
-    load.queued = queue_.size();
-    load.queued_warm_up = queue_.SizeAt(Priority::kWarmUp);
+    queue_.AddTo(load);
     return load;
   }
 
   void Stop() override {
-    std::vector<Task> unstarted;
+    queue_.Stop();
     {
       const absl::MutexLock lock(mutex_);
       stopped_ = true;
-      unstarted = queue_.TakeAll();
     }
     for (Slot& slot : slots_) {
       slot.worker.Stop();
       eventfd_write(slot.wake.get(), 1);
     }
-    for (Task& task : unstarted) task.done(Stopping());
   }
 
  private:
@@ -110,21 +96,11 @@ class WorkerPool final : public Executor {
     std::thread thread;
   };
 
-  void DropAbandoned() {
-    absl::ReleasableMutexLock lock(mutex_);
-    std::vector<Task> abandoned = queue_.TakeAbandoned();
-    lock.Release();
-    for (Task& task : abandoned) task.done(Abandoned());
-  }
-
   void Serve(Slot& slot) {
     while (std::optional<Task> task = AwaitTask(slot)) {
       absl::StatusOr<v1::JobResult> result =
           task->still_wanted() ? slot.worker.Run(*task, options_.job_timeout) : Abandoned();
-      {
-        const absl::MutexLock lock(mutex_);
-        --busy_;
-      }
+      queue_.Release();
       task->done(std::move(result));
     }
   }
@@ -137,10 +113,7 @@ class WorkerPool final : public Executor {
         const absl::MutexLock lock(mutex_);
         std::erase(idle_, &slot);
         if (stopped_) return std::nullopt;
-        if (std::optional<Task> next = queue_.Pop()) {
-          ++busy_;
-          return next;
-        }
+        if (std::optional<Task> next = queue_.Pop()) return next;
         idle_.insert(has_process ? idle_.end() : idle_.begin(), &slot);
       }
       slot.worker.Idle(slot.wake.get());
@@ -151,23 +124,20 @@ class WorkerPool final : public Executor {
 
   const WorkerPoolOptions options_;
   Metrics& metrics_;
+  TaskQueue queue_;
   std::deque<Slot> slots_;  // Fixed once the threads run.
 
-  mutable absl::Mutex mutex_;
-  TaskQueue queue_ ABSL_GUARDED_BY(mutex_){metrics_};
+  absl::Mutex mutex_;
   // The last one gets the next job: the worker that ran most recently has the warmest memory.
   std::vector<const Slot*> idle_ ABSL_GUARDED_BY(mutex_);
-  int busy_ ABSL_GUARDED_BY(mutex_) = 0;
   bool stopped_ ABSL_GUARDED_BY(mutex_) = false;
-
-  Periodic sweeper_{TaskQueue::kSweepPause, [this] { DropAbandoned(); }};
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Executor>> StartWorkerPool(WorkerPoolOptions options,
-                                                          Metrics& metrics) {
-  auto pool = std::make_unique<WorkerPool>(std::move(options), metrics);
+                                                          Metrics& metrics, const Clock& clock) {
+  auto pool = std::make_unique<WorkerPool>(std::move(options), metrics, clock);
   OPKILN_RETURN_IF_ERROR(pool->Start());
   return pool;
 }

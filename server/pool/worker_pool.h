@@ -11,6 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "base/clock.h"
 #include "server/jobs/executor.h"
 #include "server/telemetry/metrics.h"
 
@@ -29,7 +30,7 @@ struct WorkerPoolOptions {
 // or overruns the timeout is replaced, and its job is tried once more; a second failure ends the
 // job as INTERNAL or DEADLINE_EXCEEDED. `metrics` must outlive the pool.
 absl::StatusOr<std::unique_ptr<Executor>> StartWorkerPool(WorkerPoolOptions options,
-                                                          Metrics& metrics);
+                                                          Metrics& metrics, const Clock& clock);
 
 }  // namespace opkiln
 

@@ -14,7 +14,7 @@ cc_library(
         "//base:sha256",
         "//base:status_macros",
         "//bundle",
-        "//cache:disk_cache",
+        "//cache",
         "//compiler/graph",
         "//compiler/import:bounded_parse",
         "//compiler/ops",

@@ -51,6 +51,7 @@ struct Parts {
   const Handlers& handlers;
   Gate& gate;
   Lifetime& lifetime;
+  const Clock& clock;
   ThreadPool importers;
 };
 
@@ -82,7 +83,8 @@ class BatchStream final : public grpc::ServerWriteReactor<grpc::ByteBuffer> {
   void Start(int index) {
     Caller<v1::CompileResponse> caller{.origin = OriginOf(index),
                                        .is_cancelled = [this] { return context_.IsCancelled(); },
-                                       .reply = std::bind_front(&BatchStream::Report, this, index)};
+                                       .reply = std::bind_front(&BatchStream::Report, this, index),
+                                       .arrival = parts_.clock.Now()};
     parts_.importers.Post(OriginOf(index), [this, index, caller = std::move(caller)]() mutable {
       parts_.handlers.Compile(batch_.requests(index), std::move(caller));
     });
@@ -148,8 +150,9 @@ class CompilerService final : public AllCalls {
   using Context = grpc::CallbackServerContext;
   using Reactor = grpc::ServerUnaryReactor;
 
-  CompilerService(int import_threads, const Handlers& handlers, Gate& gate, Lifetime& lifetime)
-      : parts_{handlers, gate, lifetime, ThreadPool(import_threads)} {}
+  CompilerService(int import_threads, const Handlers& handlers, Gate& gate, Lifetime& lifetime,
+                  const Clock& clock)
+      : parts_{handlers, gate, lifetime, clock, ThreadPool(import_threads)} {}
 
   Reactor* Compile(Context* context, const grpc::ByteBuffer* request,
                    grpc::ByteBuffer* response) override {
@@ -198,7 +201,8 @@ class CompilerService final : public AllCalls {
   Reactor* Open(Context* context, Place* response, Serve serve) {
     Reactor* reactor = context->DefaultReactor();
     parts_.lifetime.CallStarted();
-    Caller<Response> caller{.is_cancelled = [context] { return context->IsCancelled(); }};
+    Caller<Response> caller{.is_cancelled = [context] { return context->IsCancelled(); },
+                            .arrival = parts_.clock.Now()};
     const absl::Status admitted = parts_.gate.Admit(*context, Role::kCompile, caller.origin);
     caller.reply = [this, context, reactor, response,
                     origin = caller.origin](absl::StatusOr<Response> result) {
@@ -245,8 +249,9 @@ class CompilerService final : public AllCalls {
 }  // namespace
 
 std::shared_ptr<grpc::Service> NewCompilerService(int import_threads, const Handlers& handlers,
-                                                  Gate& gate, Lifetime& lifetime) {
-  return std::make_shared<CompilerService>(import_threads, handlers, gate, lifetime);
+                                                  Gate& gate, Lifetime& lifetime,
+                                                  const Clock& clock) {
+  return std::make_shared<CompilerService>(import_threads, handlers, gate, lifetime, clock);
 }
 
 }  // namespace opkiln

@@ -71,7 +71,8 @@ class Frontend final : public GrpcFrontend {
   const Address& address() const override { return address_; }
 
   void SetReady(bool is_ready) override {
-    if (std::exchange(is_ready_, is_ready) == is_ready) return;
+    if (is_ready == is_ready_) return;
+    is_ready_ = is_ready;
     for (const char* name : {"", kCompiler})
       server_->GetHealthCheckService()->SetServingStatus(name, is_ready);
   }

@@ -42,10 +42,9 @@ RequestResult ResultOf(const absl::StatusOr<v1::CompileResponse>& response) {
 
 void Handlers::Compile(const v1::CompileRequest& request,
                        Caller<v1::CompileResponse> caller) const {
-  auto reply = [&metrics = parts_.metrics, arrival = caller.arrival,
-                is_probe = request.cache_only(),
+  auto reply = [this, arrival = caller.arrival, is_probe = request.cache_only(),
                 send = std::move(caller.reply)](absl::StatusOr<v1::CompileResponse> r) mutable {
-    if (!is_probe) metrics.CountRequest(ResultOf(r), absl::Now() - arrival);
+    if (!is_probe) parts_.metrics.CountRequest(ResultOf(r), parts_.clock.Now() - arrival);
     send(std::move(r));
   };
   const absl::StatusOr<std::shared_ptr<const PreparedJob>> prepared =
@@ -127,7 +126,7 @@ v1::GetStatusResponse Handlers::GetStatus() const {
   status.set_fingerprint(parts_.toolchain.fingerprint);
   status.set_assembler(parts_.toolchain.assembler);
   status.set_pid(getpid());
-  status.set_uptime_seconds(absl::ToDoubleSeconds(absl::Now() - started_at_));
+  status.set_uptime_seconds(absl::ToDoubleSeconds(parts_.clock.Now() - started_at_));
   status.set_abi_version(abi::kAbiVersion);
   status.set_compiles(metrics.compiles());
   status.set_seconds_saved(metrics.seconds_saved());

@@ -9,7 +9,7 @@
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
-#include "absl/time/clock.h"
+#include "base/clock.h"
 #include "cache/disk_cache.h"
 #include "cache/store.h"
 #include "opkiln/v1/service.pb.h"
@@ -29,7 +29,7 @@ struct Caller {
   Origin origin;
   std::function<bool()> is_cancelled;
   absl::AnyInvocable<void(absl::StatusOr<Response>)> reply;
-  absl::Time arrival = absl::Now();
+  absl::Time arrival;
 };
 
 // Thread-safe. No method waits for a worker, but importing a large graph takes its time.
@@ -48,6 +48,7 @@ class Handlers {
     KernelProvider& kernels;
     Metrics& metrics;
     Lifetime& lifetime;
+    const Clock& clock;
   };
 
   explicit Handlers(Parts parts) : parts_(std::move(parts)) {}
@@ -63,7 +64,7 @@ class Handlers {
                      bool merged) const;
 
   const Parts parts_;
-  const absl::Time started_at_ = absl::Now();
+  const absl::Time started_at_ = parts_.clock.Now();
 };
 
 }  // namespace opkiln

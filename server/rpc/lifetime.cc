@@ -10,7 +10,7 @@ void Lifetime::CallStarted() {
 void Lifetime::CallEnded() {
   const absl::MutexLock lock(mutex_);
   --open_calls_;
-  idle_since_ = absl::Now();
+  idle_since_ = clock_.Now();
 }
 
 void Lifetime::RequestEnd() {
@@ -20,9 +20,9 @@ void Lifetime::RequestEnd() {
 
 void Lifetime::AwaitEnd(absl::Duration idle_timeout) {
   const absl::MutexLock lock(mutex_);
-  absl::Time deadline = absl::Now() + idle_timeout;
-  while (!mutex_.AwaitWithDeadline(absl::Condition(&end_requested_), deadline)) {
-    const absl::Time now = absl::Now();
+  absl::Time deadline = clock_.Now() + idle_timeout;
+  while (!clock_.Await(mutex_, absl::Condition(&end_requested_), deadline)) {
+    const absl::Time now = clock_.Now();
     deadline = (open_calls_ > 0 ? now : idle_since_) + idle_timeout;
     if (deadline <= now) return;
   }

@@ -33,7 +33,8 @@ class QueueWorker {
     queue_.Leave(name_).IgnoreError();
     {
       Queue heartbeat_queue(options_.queue, options_.fingerprint);
-      Periodic heartbeat(kHeartbeatInterval, [&] {
+      const Clock clock;
+      Periodic heartbeat(clock, kHeartbeatInterval, [&] {
         if (can_compile_) heartbeat_queue.Heartbeat(name_, Ticket()).IgnoreError();
       });
       queue_.Heartbeat(name_, "").IgnoreError();  // Makes the streams.

@@ -17,9 +17,9 @@ cc_test(
     deps = [
         ":raw_store",
         "//base:sha256",
-        "//cache:disk_cache",
-        "//cache:memory_tier",
+        "//cache",
         "//tests/support:eventually",
+        "//tests/support:fake_clock",
         "//tests/support:scratch_directory",
         "@conda//:absl",
         "@conda//:gtest_main",

@@ -14,6 +14,7 @@
 #include "cache/memory_tier.h"
 #include "tests/cache/raw_store.h"
 #include "tests/support/eventually.h"
+#include "tests/support/fake_clock.h"
 #include "tests/support/scratch_directory.h"
 
 namespace opkiln {
@@ -25,9 +26,13 @@ constexpr uint64_t kMaxBytes = 4 << 20;
 
 // It does not compress.
 std::string Noise(int seed, size_t size = 4000) {
-  std::mt19937 random(seed);
   std::string bytes(size, '\0');
-  for (char& byte : bytes) byte = static_cast<char>(random());
+  char* const data = bytes.data();
+  uint64_t state = seed;  // <random> would take seconds in all, since tests are not optimised.
+  for (size_t i = 0; i < size; ++i) {
+    state = state * 6364136223846793005U + 1442695040888963407U;
+    data[i] = static_cast<char>(state >> 56);
+  }
   return bytes;
 }
 
@@ -49,10 +54,20 @@ class DiskCacheTest : public testing::Test {
 
   void Reopen() {
     store_.reset();
-    store_ = DiskCache::Open(directory_, kMaxBytes).value();
+    store_ = DiskCache::Open(directory_, kMaxBytes, clock_).value();
     store_->SetPinned({"pinned"});
   }
 
+  // Lets rounds of maintenance run until it has happened.
+  bool AfterMaintenance(absl::FunctionRef<bool()> happened) {
+    return Eventually([&] {
+      if (happened()) return true;
+      clock_.Advance(absl::Seconds(1));
+      return false;
+    });
+  }
+
+  FakeClock clock_;
   ScratchDirectory scratch_;
   fs::path directory_ = scratch_.path() / "not" / "yet there";
   std::unique_ptr<DiskCache> store_;
@@ -110,9 +125,7 @@ TEST_F(DiskCacheTest, AWriteRepairsADamagedArtifact) {
 }
 
 TEST_F(DiskCacheTest, SurvivesAFlippedByteInItsTables) {
-  std::mt19937 random(2);
-  std::string bytes(3000, '\0');
-  for (char& byte : bytes) byte = static_cast<char>(random());
+  const std::string bytes = Noise(2, 3000);
   ASSERT_TRUE(store_->Put("a", BlobOf(bytes)).ok());
   Reopen();  // Turns the log into tables.
   store_.reset();
@@ -155,11 +168,11 @@ TEST_F(DiskCacheTest, StaysWithinItsBoundAndKeepsWhatIsPinnedOrInUse) {
 
 TEST_F(DiskCacheTest, SaysWhenOtherFilesFillItAndEvictsAgainOnceTheyGo) {
   std::ofstream(directory_ / "core") << std::string(kMaxBytes, '.');
-  EXPECT_TRUE(Eventually([&] { return !store_->Put("a", BlobOf("kernel")).ok(); }));
+  EXPECT_TRUE(AfterMaintenance([&] { return !store_->Put("a", BlobOf("kernel")).ok(); }));
   EXPECT_TRUE(absl::IsResourceExhausted(store_->Usage().problem));
 
   fs::remove(directory_ / "core");
-  ASSERT_TRUE(Eventually([&] { return store_->Usage().problem.ok(); }));
+  ASSERT_TRUE(AfterMaintenance([&] { return store_->Usage().problem.ok(); }));
   for (int i = 0; i < 1200; ++i)
     ASSERT_EQ(store_->Put(std::to_string(i), BlobOf(Noise(i))), absl::OkStatus());
 }
@@ -194,7 +207,8 @@ TEST_F(DiskCacheTest, ADamagedTableDoesNotStopEviction) {
   }
   Reopen();
   for (int i = 500; i < 3000; ++i)
-    ASSERT_TRUE(Eventually([&] { return store_->Put(std::to_string(i), BlobOf(Noise(i))).ok(); }));
+    ASSERT_TRUE(
+        AfterMaintenance([&] { return store_->Put(std::to_string(i), BlobOf(Noise(i))).ok(); }));
   EXPECT_GT(store_->Usage().corruptions, 0);
   EXPECT_LE(store_->Usage().bytes, kMaxBytes * 5 / 4);
 }
@@ -222,7 +236,7 @@ TEST_F(DiskCacheTest, RefusesAnUnknownFormatUntouched) {
   store_.reset();
   std::ofstream(directory_ / "FORMAT") << "opkiln-store 2\n";
   const auto before = Snapshot(directory_);
-  const absl::Status status = DiskCache::Open(directory_, kMaxBytes).status();
+  const absl::Status status = DiskCache::Open(directory_, kMaxBytes, clock_).status();
   EXPECT_TRUE(absl::IsFailedPrecondition(status));
   EXPECT_TRUE(absl::StrContains(status.message(), "opkiln-store 2")) << status;
   EXPECT_EQ(Snapshot(directory_), before);
@@ -231,7 +245,7 @@ TEST_F(DiskCacheTest, RefusesAnUnknownFormatUntouched) {
 TEST_F(DiskCacheTest, RefusesADatabaseWithoutAFormat) {
   store_.reset();
   fs::remove(directory_ / "FORMAT");
-  EXPECT_TRUE(absl::IsFailedPrecondition(DiskCache::Open(directory_, kMaxBytes).status()));
+  EXPECT_TRUE(absl::IsFailedPrecondition(DiskCache::Open(directory_, kMaxBytes, clock_).status()));
 }
 
 }  // namespace

@@ -25,6 +25,7 @@ cc_test(
     deps = [
         "//server",
         "//tests/support:eventually",
+        "//tests/support:fake_clock",
         "//tests/support:scratch_directory",
         "@conda//:absl",
         "@conda//:gtest_main",

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "server/telemetry/metered_store.h"
+#include "tests/support/fake_clock.h"
 
 namespace opkiln {
 namespace {
@@ -93,9 +94,10 @@ class KernelProviderTest : public testing::Test {
 
   Metrics metrics_;
   MemoryStore store_;
-  std::unique_ptr<Store> metered_ = MeterStore(store_, metrics_);
+  MeteredStore metered_{store_, metrics_};
+  FakeClock clock_;
   ManualExecutor executor_;
-  KernelProvider provider_{"ours", *metered_, executor_, metrics_};
+  KernelProvider provider_{"ours", metered_, executor_, metrics_, clock_};
   Answers answers_;
 };
 
@@ -160,10 +162,14 @@ TEST_F(KernelProviderTest, AJobThatKillsWorkersIsRefusedForAWhile) {
   EXPECT_TRUE(executor_.tasks.empty());
   EXPECT_EQ(answers_, Answers(3, "INTERNAL"));
 
-  KernelProvider forgiving("ours", store_, executor_, metrics_, absl::ZeroDuration());
-  forgiving.Get("key", {}, NewWaiter());
+  clock_.Advance(absl::Minutes(1));
+  Ask();
   executor_.End(absl::DeadlineExceededError("hung"));
-  forgiving.Get("key", {}, NewWaiter());
+  clock_.Advance(absl::Seconds(59));
+  Ask();
+  EXPECT_TRUE(executor_.tasks.empty());
+  clock_.Advance(absl::Seconds(1));
+  Ask();
   executor_.End(Compiled());
   EXPECT_EQ(answers_.back(), "miss");
 }

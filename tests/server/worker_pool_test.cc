@@ -9,6 +9,7 @@
 
 #include "absl/strings/match.h"
 #include "tests/support/eventually.h"
+#include "tests/support/fake_clock.h"
 #include "tests/support/scratch_directory.h"
 
 namespace opkiln {
@@ -21,7 +22,7 @@ constexpr const char* kFakeWorker = "tests/server/fake_worker";
 class WorkerPoolTest : public testing::Test {
  protected:
   void Start(int size, absl::Duration timeout = kTestPatience, const char* program = kFakeWorker) {
-    pool_ = StartWorkerPool({program, size, timeout}, metrics_).value();
+    pool_ = StartWorkerPool({program, size, timeout}, metrics_, clock_).value();
   }
 
   std::future<Outcome> Submit(const std::string& command, bool wanted = true) {
@@ -43,6 +44,7 @@ class WorkerPoolTest : public testing::Test {
 
   ScratchDirectory scratch_;
   Metrics metrics_;
+  FakeClock clock_;
   std::unique_ptr<Executor> pool_;
 };
 
@@ -139,7 +141,8 @@ TEST_F(WorkerPoolTest, StopEndsRunningQueuedAndLaterJobs) {
 TEST_F(WorkerPoolTest, SaysWhyAProgramDoesNotStart) {
   for (const auto& [program, cause] :
        {std::pair{"/no/such/worker", "No such file"}, {"/bin/false", "exit code 1"}}) {
-    const absl::Status status = StartWorkerPool({.program = program, .size = 2}, metrics_).status();
+    const absl::Status status =
+        StartWorkerPool({.program = program, .size = 2}, metrics_, clock_).status();
     EXPECT_TRUE(absl::StrContains(status.message(), program)) << status;
     EXPECT_TRUE(absl::StrContains(status.message(), cause)) << status;
   }

@@ -10,6 +10,12 @@ cc_library(
 )
 
 cc_library(
+    name = "fake_clock",
+    hdrs = ["fake_clock.h"],
+    deps = ["//base:clock"],
+)
+
+cc_library(
     name = "scratch_directory",
     srcs = ["scratch_directory.cc"],
     hdrs = ["scratch_directory.h"],
