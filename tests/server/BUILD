@@ -1,26 +1,18 @@
-cc_binary(
-    name = "fake_worker",
-    testonly = True,
-    srcs = ["fake_worker.cc"],
-    deps = [
-        "//proto:worker",
-        "//server/pool:channel",
-    ],
-)
+# These start whole servers. The other tests take one layer at a time.
+WHOLE_SERVER = [
+    "jobs/scheduling_test.cc",
+    "kill_test.cc",
+    "process_test.cc",
+    "rpc/service_test.cc",
+]
 
 cc_test(
     name = "layers_test",
     size = "small",
-    srcs = [
-        "access_test.cc",
-        "address_test.cc",
-        "cache_key_test.cc",
-        "fair_queue_test.cc",
-        "kernel_provider_test.cc",
-        "resources_test.cc",
-        "wire_error_test.cc",
-        "worker_pool_test.cc",
-    ],
+    srcs = glob(
+        ["**/*_test.cc"],
+        exclude = WHOLE_SERVER,
+    ),
     data = [":fake_worker"],
     deps = [
         "//server",
@@ -35,22 +27,26 @@ cc_test(
 cc_test(
     name = "server_test",
     size = "medium",
-    srcs = [
-        "process_test.cc",
-        "scheduling_test.cc",
-        "service_test.cc",
+    srcs = WHOLE_SERVER + [
+        "calls.cc",
+        "calls.h",
+        "workers.cc",
+        "workers.h",
     ],
     data = [":fake_worker"],
+    shard_count = 2,
     deps = [
-        ":calls",
         "//abi:artifact_codec",
         "//base:sha256",
+        "//client",
         "//compiler/graph:text",
         "//compiler/import:graph_proto",
         "//proto:service_grpc",
+        "//server",
         "//server/worker:fingerprint",
         "//tests/cache:raw_store",
         "//tests/support:eventually",
+        "//tests/support:fake_clock",
         "//tests/support:scratch_directory",
         "//tests/support:test_server",
         "@conda//:absl",
@@ -58,33 +54,12 @@ cc_test(
     ],
 )
 
-cc_library(
-    name = "calls",
+cc_binary(
+    name = "fake_worker",
     testonly = True,
-    srcs = [
-        "calls.cc",
-        "workers.cc",
-    ],
-    hdrs = [
-        "calls.h",
-        "workers.h",
-    ],
+    srcs = ["pool/fake_worker.cc"],
     deps = [
-        "//proto:service_grpc",
-        "//tests/support:eventually",
-        "@conda//:absl",
-        "@conda//:gtest",
-    ],
-)
-
-cc_test(
-    name = "kill_test",
-    size = "medium",
-    srcs = ["kill_test.cc"],
-    deps = [
-        ":calls",
-        "//client",
-        "//tests/support:test_server",
-        "@conda//:gtest_main",
+        "//proto:worker",
+        "//server/pool:channel",
     ],
 )

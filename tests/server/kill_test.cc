@@ -24,7 +24,8 @@ class KillTest : public testing::Test {
   KillTest() { Start("127.0.0.1:0"); }
 
   void Start(const std::string& address) {
-    server_.emplace(std::vector<std::string>{"--cache-dir", cache_.path(), "--listen", address});
+    server_.emplace(std::vector<std::string>{"--cache-dir", cache_.path(), "--listen", address,
+                                             "--compile-timeout", "3600"});
     ASSERT_TRUE(server_->ready()) << server_->Log();
     calls_.emplace(server_->address());
   }
@@ -63,8 +64,10 @@ TEST_F(KillTest, TwoHundredKillsLoseNothingThatWasAcknowledged) {
   std::vector<int> acknowledged;
   int cut_off = 0;
   for (int round = 0; round < 200; ++round) {
-    ASSERT_TRUE(Eventually([&] { return calls_->Status().workers().pids_size() == 1; }));
-    const int worker = static_cast<int>(calls_->Status().workers().pids(0));
+    // A round that kills the worker follows a restart, so the worker is ready.
+    const bool kills_server = round % 2 == 0;
+    const int victim =
+        kills_server ? server_->pid() : static_cast<int>(calls_->Status().workers().pids().at(0));
     std::vector<std::pair<int, std::future<Calls::Compiled>>> replies;
     for (int n = round * kFresh; n < (round + 1) * kFresh; ++n) {
       for (const int asked : {n, static_cast<int>(random() % (n + 1))})
@@ -72,8 +75,7 @@ TEST_F(KillTest, TwoHundredKillsLoseNothingThatWasAcknowledged) {
     }
     replies[0].second.wait();
     absl::SleepFor(absl::Microseconds(random() % 5000));
-    const bool kills_server = round % 2 == 0;
-    kill(kills_server ? server_->pid() : worker, SIGKILL);
+    kill(victim, SIGKILL);
 
     const size_t known = acknowledged.size();
     for (auto& [n, pending] : replies) {
@@ -94,10 +96,10 @@ TEST_F(KillTest, TwoHundredKillsLoseNothingThatWasAcknowledged) {
   EXPECT_GT(cut_off, 0);
 }
 
-TEST_F(KillTest, AClientThatComesDuringALongDrainWaitsForTheSuccessor) {
+TEST_F(KillTest, SigtermDropsAStuckJobAndALateClientWaitsForTheSuccessor) {
   const std::string address = server_->address();
   PauseWorker(*calls_);
-  [[maybe_unused]] const auto stuck = calls_->StartCompile(RequestFor(NumberedGraph(0)));
+  auto stuck = calls_->StartCompile(RequestFor(NumberedGraph(0)));
   ASSERT_TRUE(AwaitBusyWorker(*calls_));
   kill(server_->pid(), SIGTERM);
   ASSERT_TRUE(Eventually([&] { return absl::IsUnavailable(calls_->Fetch("").status()); }));
@@ -106,6 +108,7 @@ TEST_F(KillTest, AClientThatComesDuringALongDrainWaitsForTheSuccessor) {
         .Compile(client::GraphSource(NumberedGraph(1)));
   });
   EXPECT_EQ(server_->AwaitExit(), 0);
+  EXPECT_FALSE(stuck.get().ok());
   Start(address);
   EXPECT_EQ(kernel.get().status(), absl::OkStatus());
 }

@@ -8,12 +8,15 @@
 #include <string>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "server/settings.h"
 #include "server/worker/fingerprint.h"
 #include "tests/cache/raw_store.h"
 #include "tests/server/calls.h"
 #include "tests/server/workers.h"
+#include "tests/support/fake_clock.h"
 #include "tests/support/scratch_directory.h"
 #include "tests/support/test_server.h"
 
@@ -116,7 +119,7 @@ TEST(DeadlineTest, QueuedJobsOfCallersWhoLeftAreDropped) {
   std::vector<v1::CompileRequest> batch;
   for (int n = 2; n < 50; ++n) batch.push_back(RequestFor(NumberedGraph(n)));
   EXPECT_TRUE(absl::IsDeadlineExceeded(calls.CompileBatch(batch, brief).status()));
-  absl::SleepFor(absl::Seconds(1));  // Nothing shows when the server has heard of it.
+  ASSERT_TRUE(Eventually([&] { return calls.Status().workers().queued_jobs() == 0; }));
   kill(worker, SIGCONT);
 
   EXPECT_TRUE(running.get().ok());
@@ -138,26 +141,40 @@ TEST(ShutdownTest, SigtermLetsOpenCallsFinish) {
   EXPECT_EQ(server.AwaitExit(), 0);
 }
 
-TEST(ShutdownTest, SigtermDoesNotWaitForAStuckWorker) {
-  TestServer server({"--compile-timeout", "3600"});
-  const Calls calls(server.address());
-  PauseWorker(calls);
-  auto reply = calls.StartCompile(RequestFor(NumberedGraph(0)));
-  ASSERT_TRUE(AwaitBusyWorker(calls));
-  EXPECT_EQ(server.Stop(SIGTERM), 0);
-  EXPECT_FALSE(reply.get().ok());
+TEST(ShutdownTest, ExitsWhenIdle) {
+  EXPECT_EQ(TestServer({"--idle-timeout", "0.1"}).AwaitExit(), 0);
 }
 
-TEST(ShutdownTest, LeavesWhenIdleButNotDuringACall) {
-  TestServer server({"--idle-timeout", "2"});
-  const Calls calls(server.address());
+TEST(ShutdownTest, IsNotIdleDuringACall) {
+  const ScratchDirectory cache;
+  const ServerOptions options = ResolveFlags({.listen = "127.0.0.1:0",
+                                              .cache_dir = cache.path(),
+                                              .worker_program = "server/worker/opkiln-worker",
+                                              .workers = 1,
+                                              .idle_timeout_seconds = 3600})
+                                    .value();
+  FakeClock clock;
+  Lifetime lifetime(clock);
+  std::promise<std::string> address;
+  auto server = std::async(std::launch::async, [&] {
+    return RunServer(options, clock, lifetime,
+                     [&](const Endpoints& bound) { address.set_value(bound.listen.ToString()); });
+  });
+  const absl::Cleanup end_on_failure = [&] { lifetime.RequestEnd(); };
+  const Calls calls(address.get_future().get());
   const int worker = PauseWorker(calls);
   auto reply = calls.StartCompile(RequestFor(NumberedGraph(0)));
-  absl::SleepFor(absl::Seconds(3));
+  ASSERT_TRUE(AwaitBusyWorker(calls));
+  const auto idle_timer_runs = [&] { return clock.HasWaitOf(absl::Minutes(59)); };
+  ASSERT_TRUE(Eventually(idle_timer_runs));
+  clock.Advance(absl::Hours(2));
+  ASSERT_TRUE(Eventually(idle_timer_runs));
   EXPECT_EQ(calls.Status().workers().busy(), 1);
   kill(worker, SIGCONT);
   EXPECT_TRUE(reply.get().ok());
-  EXPECT_EQ(server.AwaitExit(), 0);
+  clock.Advance(absl::Hours(1));
+  ASSERT_EQ(server.wait_for(absl::ToChronoSeconds(kTestPatience)), std::future_status::ready);
+  EXPECT_EQ(server.get(), absl::OkStatus());
 }
 
 TEST(ShutdownTest, ASharedServerIgnoresShutdown) {

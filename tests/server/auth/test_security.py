@@ -1,6 +1,7 @@
 """TLS and tokens, from the C++ client and from the Python one."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -39,16 +40,27 @@ def flags_of(**files):
 def refusal(request, server, graphs):
     """Compiles with the given credentials. Returns the error's text, or None."""
 
-    def from_cpp(**files):
-        done = server.call("compile", graphs / "000000.okg", "--timeout=2", *flags_of(**files))
+    def from_cpp(timeout=2, **files):
+        done = server.call(
+            "compile", graphs / "000000.okg", f"--timeout={timeout}", *flags_of(**files)
+        )
         return done.stderr if done.returncode else None
 
-    def from_python(**files):
-        client = opkiln.Client(server.address, timeout=8, credentials=opkiln.Credentials(**files))
+    def from_python(timeout=8, **files):
+        client = opkiln.Client(
+            server.address, timeout=timeout, credentials=opkiln.Credentials(**files)
+        )
         [result] = client.fetch([graph(0)])
         return str(result) if isinstance(result, opkiln.ServerError) else None
 
     return from_cpp if request.param == "c++" else from_python
+
+
+def assert_never_connect(refusal, *attempts):
+    """A failed handshake is retried until the timeout, so the attempts run side by side."""
+    with ThreadPoolExecutor() as pool:
+        for error in pool.map(lambda files: refusal(timeout=2, **files), attempts):
+            assert "no result from" in error
 
 
 def test_tokens_over_tls(server, refusal):
@@ -59,8 +71,9 @@ def test_tokens_over_tls(server, refusal):
     assert "one token and nothing else" in refusal(tls_ca="ca.pem", token_file="tokens")
     assert "No such file" in refusal(tls_ca="ca.pem", token_file="absent")
     assert "not a PEM file" in refusal(tls_ca="job", token_file="job")
-    assert "no result from" in refusal(tls_ca="stranger.pem", token_file="job")
-    assert "no result from" in refusal(token_file="job")
+    assert_never_connect(
+        refusal, {"tls_ca": "stranger.pem", "token_file": "job"}, {"token_file": "job"}
+    )
 
     shown = server.log.read_text() + server.scrape()
     assert not any(token in shown for token in TOKENS.values())
@@ -73,10 +86,8 @@ def test_tokens_over_tls(server, refusal):
 def test_mutual_tls(server, refusal):
     server.start(*TLS, "--tls-client-ca", "ca.pem")
     assert refusal(tls_ca="ca.pem", tls_cert="job.pem", tls_key="job.key") is None
-    assert "no result from" in refusal(tls_ca="ca.pem")
-    assert "no result from" in refusal(
-        tls_ca="ca.pem", tls_cert="stranger.pem", tls_key="stranger.key"
-    )
+    stranger = {"tls_cert": "stranger.pem", "tls_key": "stranger.key"}
+    assert_never_connect(refusal, {"tls_ca": "ca.pem"}, {"tls_ca": "ca.pem", **stranger})
     assert "go together" in refusal(tls_ca="ca.pem", tls_cert="job.pem")
 
 

@@ -12,7 +12,7 @@ from servers import graph
 
 import opkiln
 
-EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.okg"))
+EXAMPLES = sorted((Path(__file__).parents[3] / "examples").glob("*.okg"))
 EM_CUDA = 190
 
 

@@ -1,3 +1,5 @@
+"""For tests that use the programs as an operator would. tests/python overrides some of these."""
+
 import os
 import shutil
 import subprocess
