@@ -23,8 +23,6 @@ inline constexpr int kEventIds = 8;
 // A comparison writes a bit for each of a whole number of these lanes.
 inline constexpr int kMaskLanes = 64;
 
-constexpr bool IsAscendTarget(std::string_view target) { return target.starts_with("ascend-"); }
-
 enum class Pipe : uint8_t { kScalar, kVector, kLoad, kStore };
 inline constexpr std::array<std::string_view, 4> kPipeNames = {"S", "V", "MTE2", "MTE3"};
 

@@ -13,26 +13,16 @@ cc_binary(
     ],
 )
 
-cc_binary(
-    name = "compile_time",
-    srcs = ["compile_time.cc"],
-    deps = [
-        "//base:status_macros",
-        "//client",
-        "@conda//:absl",
-    ],
-)
-
-cc_binary(
-    name = "launch",
-    srcs = ["launch.cc"],
+[cc_binary(
+    name = name,
+    srcs = [name + ".cc"],
     deps = [
         "//base:status_macros",
         "//client",
         "//client/runtime",
         "@conda//:absl",
     ],
-)
+) for name in ("compile_time", "launch")]
 
 cc_binary(
     name = "service_load",

@@ -128,10 +128,6 @@ double BytesMoved(std::span<const HostTensor> tensors) {
 }  // namespace
 
 absl::Status BenchCommand(const client::Client& client, const Flags& flags) {
-  if (abi::tile::IsAscendTarget(flags.target)) {
-    return absl::InvalidArgumentError(
-        flags.target + " is only simulated, so it has no times; `opkiln run` counts its bytes");
-  }
   OPKILN_ASSIGN_OR_RETURN(const auto source, client::GraphSource::FromFile(flags.file));
   client::CompiledKernel kernel;
   const auto compile = [&]() -> absl::StatusOr<absl::Duration> {
@@ -148,6 +144,10 @@ absl::Status BenchCommand(const client::Client& client, const Flags& flags) {
   OPKILN_ASSIGN_OR_RETURN(const auto parameters, BindParameters(kernel, bound));
   OPKILN_ASSIGN_OR_RETURN(const std::vector<HostTensor> tensors, AllocateTensors(parameters));
   OPKILN_ASSIGN_OR_RETURN(const auto execution, PrepareExecution(kernel, tensors, flags.threads));
+  if (execution->is_simulated()) {
+    return absl::InvalidArgumentError(
+        flags.target + " is only simulated, so it has no times; `opkiln run` counts its bytes");
+  }
   Reference(std::move(bound), tensors).Randomize(flags.seed);
   OPKILN_ASSIGN_OR_RETURN(const absl::Duration run_time,
                           TimeLaunches(*execution, AssignedInputs(tensors)));

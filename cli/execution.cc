@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/base/optimization.h"
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
 #include "client/runtime/artifact.h"
@@ -14,15 +15,14 @@
 namespace opkiln::cli {
 namespace {
 
+using client::ToStatusOr;
+
 class CpuExecution final : public Execution {
  public:
   CpuExecution(client::Kernel kernel, std::span<const HostTensor> tensors, int threads)
       : kernel_(std::move(kernel)), pool_(threads > 0 ? threads : runtime::AvailableCores()) {
     for (const HostTensor& tensor : tensors) tensors_.push_back(tensor.ref());
   }
-
-  absl::Status Upload() override { return absl::OkStatus(); }
-  absl::Status Download() override { return absl::OkStatus(); }
 
   absl::StatusOr<absl::Duration> Launch() override {
     const auto start = std::chrono::steady_clock::now();
@@ -44,9 +44,8 @@ class GpuExecution final : public Execution {
   absl::Status Download() override { return client::ToAbslStatus(session_.Download()); }
 
   absl::StatusOr<absl::Duration> Launch() override {
-    const auto time = session_.Launch();
-    if (!time.ok()) return client::ToAbslStatus(time.status());
-    return absl::FromChrono(*time);
+    OPKILN_ASSIGN_OR_RETURN(const auto time, ToStatusOr(session_.Launch()));
+    return absl::FromChrono(time);
   }
 
  private:
@@ -58,14 +57,10 @@ class SimulatedExecution final : public Execution {
   SimulatedExecution(abi::Artifact artifact, std::vector<runtime::TensorRef> tensors)
       : artifact_(std::move(artifact)), tensors_(std::move(tensors)) {}
 
-  absl::Status Upload() override { return absl::OkStatus(); }
-  absl::Status Download() override { return absl::OkStatus(); }
+  bool is_simulated() const override { return true; }
 
-  // The simulator has no model of time.
   absl::StatusOr<absl::Duration> Launch() override {
-    const auto usage = runtime::ascend::Simulate(artifact_, tensors_);
-    if (!usage.ok()) return client::ToAbslStatus(usage.status());
-    usage_ = *usage;
+    OPKILN_ASSIGN_OR_RETURN(usage_, ToStatusOr(runtime::ascend::Simulate(artifact_, tensors_)));
     return absl::ZeroDuration();
   }
 
@@ -91,29 +86,28 @@ std::vector<runtime::TensorRef> BySlot(const client::CompiledKernel& kernel,
   return by_slot;
 }
 
-absl::StatusOr<std::unique_ptr<Execution>> PrepareSimulation(const client::CompiledKernel& kernel,
-                                                             std::span<const HostTensor> tensors) {
-  auto artifact = runtime::ReadArtifact(kernel.artifact);
-  if (!artifact.ok()) return client::ToAbslStatus(artifact.status());
-  return std::make_unique<SimulatedExecution>(*std::move(artifact), BySlot(kernel, tensors));
-}
-
-absl::StatusOr<std::unique_ptr<Execution>> PrepareOnGpu(const client::CompiledKernel& kernel,
-                                                        std::span<const HostTensor> tensors) {
-  auto session = runtime::cuda::HostSession::Create(kernel.artifact, BySlot(kernel, tensors));
-  if (!session.ok()) return client::ToAbslStatus(session.status());
-  return std::make_unique<GpuExecution>(*std::move(session));
-}
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Execution>> PrepareExecution(const client::CompiledKernel& kernel,
                                                             std::span<const HostTensor> tensors,
                                                             int threads) {
-  if (runtime::cuda::IsGpuTarget(kernel.target)) return PrepareOnGpu(kernel, tensors);
-  if (abi::tile::IsAscendTarget(kernel.target)) return PrepareSimulation(kernel, tensors);
-  OPKILN_ASSIGN_OR_RETURN(client::Kernel loaded, client::Kernel::Load(kernel));
-  return std::make_unique<CpuExecution>(std::move(loaded), tensors, threads);
+  OPKILN_ASSIGN_OR_RETURN(const auto device, ToStatusOr(runtime::FindDevice(kernel.target)));
+  switch (device) {
+    case abi::Device::kCpu: {
+      OPKILN_ASSIGN_OR_RETURN(client::Kernel loaded, client::Kernel::Load(kernel));
+      return std::make_unique<CpuExecution>(std::move(loaded), tensors, threads);
+    }
+    case abi::Device::kCuda: {
+      auto created = runtime::cuda::HostSession::Create(kernel.artifact, BySlot(kernel, tensors));
+      OPKILN_ASSIGN_OR_RETURN(auto session, ToStatusOr(std::move(created)));
+      return std::make_unique<GpuExecution>(std::move(session));
+    }
+    case abi::Device::kAscend: {
+      OPKILN_ASSIGN_OR_RETURN(auto artifact, ToStatusOr(runtime::ReadArtifact(kernel.artifact)));
+      return std::make_unique<SimulatedExecution>(std::move(artifact), BySlot(kernel, tensors));
+    }
+  }
+  ABSL_UNREACHABLE();
 }
 
 }  // namespace opkiln::cli

@@ -21,18 +21,20 @@ class Execution {
  public:
   virtual ~Execution() = default;
 
-  // Makes the inputs' present values those that the next launch sees.
-  virtual absl::Status Upload() = 0;
+  // Copies the inputs to the device, for the next launch.
+  virtual absl::Status Upload() { return absl::OkStatus(); }
   // Runs the kernel to its end, and returns how long that took.
   virtual absl::StatusOr<absl::Duration> Launch() = 0;
-  // Brings outputs and assigned inputs back.
-  virtual absl::Status Download() = 0;
-  // What the device has to say of the last launch, in whole lines.
+  // Copies outputs and assigned inputs back.
+  virtual absl::Status Download() { return absl::OkStatus(); }
+  // Then a launch reports no time.
+  virtual bool is_simulated() const { return false; }
+  // Statistics of the last launch, in whole lines.
   virtual std::string Report() const { return ""; }
 };
 
-// `tensors` are those of `AllocateTensors(kernel)` and must outlive the result. Zero `threads`
-// stands for all cores.
+// `tensors` come from `AllocateTensors` and must outlive the result. Zero `threads` means all
+// cores.
 absl::StatusOr<std::unique_ptr<Execution>> PrepareExecution(const client::CompiledKernel& kernel,
                                                             std::span<const HostTensor> tensors,
                                                             int threads);

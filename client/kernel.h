@@ -79,6 +79,12 @@ class Kernel {
 
 absl::Status ToAbslStatus(const runtime::Status& status);
 
+template <typename T>
+absl::StatusOr<T> ToStatusOr(runtime::Result<T> result) {
+  if (!result.ok()) return ToAbslStatus(result.status());
+  return *std::move(result);
+}
+
 }  // namespace opkiln::client
 
 #endif  // OPKILN_CLIENT_KERNEL_H_

@@ -32,9 +32,7 @@ absl::StatusOr<Parameter> ToParameter(const v1::TensorSlot& tensor, abi::Access 
 absl::StatusOr<std::string> ResolveTarget(std::string_view name) {
   std::string lower = absl::AsciiStrToLower(absl::StripAsciiWhitespace(name));
   if (lower != "host") return lower;
-  runtime::Result<std::string> host = runtime::HostTarget();
-  if (!host.ok()) return ToAbslStatus(host.status());
-  return *std::move(host);
+  return ToStatusOr(runtime::HostTarget());
 }
 
 v1::CompileRequest RequestFor(const GraphSource& source, const std::string& target,

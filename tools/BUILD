@@ -5,7 +5,7 @@ cc_binary(
         "//abi:device",
         "//base:sha256",
         "//base:status_macros",
-        "//cli:graph_files",
+        "//cli",
         "//client",
         "//client/runtime",
         "@conda//:cli11",

@@ -22,6 +22,14 @@ Result<abi::Artifact> ReadArtifact(std::string_view bytes) {
   return std::move(artifact);
 }
 
+Result<abi::Device> FindDevice(std::string_view target) {
+  if (const auto device = abi::DeviceOf(target)) return *device;
+  std::string message =
+      "this release has no runtime for the target '" + std::string(target) + "'; it runs";
+  for (const auto& [name, device] : abi::kTargetDevices) message.append(" ").append(name);
+  return Status(StatusCode::kUnsupported, std::move(message));
+}
+
 Status StepFailure(abi::StepStatus status) {
   if (status == abi::StepStatus::kDivisionByZero)
     return {StatusCode::kKernelFailed, "integer division by zero"};

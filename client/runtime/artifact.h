@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "abi/artifact.h"
+#include "abi/device.h"
 #include "client/runtime/signature.h"
 #include "client/runtime/status.h"
 
@@ -16,6 +17,9 @@ namespace opkiln::runtime {
 
 // Decodes an artifact, and refuses one of another ABI version.
 Result<abi::Artifact> ReadArtifact(std::string_view bytes);
+
+// The device that runs a target's code. kUnsupported if this release does not know the target.
+Result<abi::Device> FindDevice(std::string_view target);
 
 // The error for a step that did not end with kOk.
 Status StepFailure(abi::StepStatus status);

@@ -21,6 +21,7 @@ MODULES = {
         python = python,
         deps = [
             "//abi:artifact",
+            "//abi:device",
             "//abi:dtype",
             "//abi:store_words",
             "//base:arithmetic",

@@ -6,12 +6,6 @@
 namespace opkiln::python {
 namespace {
 
-using runtime::Result;
-using runtime::Status;
-using runtime::StatusCode;
-using runtime::cuda::Driver;
-using runtime::cuda::Handle;
-
 constexpr int kCapabilityMajor = 75;  // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
 constexpr int kCapabilityMinor = 76;  // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR
 constexpr int kRelaxedCapture = 2;    // CU_STREAM_CAPTURE_MODE_RELAXED

@@ -12,8 +12,14 @@
 
 namespace opkiln::python {
 
+using runtime::Result;
+using runtime::Status;
+using runtime::StatusCode;
+using runtime::cuda::Driver;
+using runtime::cuda::Handle;
+
 // The best target that this GPU runs. kUnsupported if there is none, or no such GPU.
-runtime::Result<std::string> GpuTarget(int gpu);
+Result<std::string> GpuTarget(int gpu);
 
 // While it lives, the thread's context is on the GPU: the caller's own if that is, and otherwise
 // the primary one. A new thread, such as autograd's, has none.
@@ -25,28 +31,28 @@ class GpuContext {
   ~GpuContext();
 
   // The other members require that this is ok.
-  const runtime::Status& status() const { return status_; }
+  const Status& status() const { return status_; }
 
-  const runtime::cuda::Driver& driver() const { return *driver_; }
+  const Driver& driver() const { return *driver_; }
   // Unlike a context's handle, this is never reused.
   uint64_t id() const { return id_; }
   int gpu() const { return gpu_; }
 
   // Runs set-up that no replay needs, and that a capture on any thread would otherwise forbid.
-  runtime::Status OutsideCapture(const std::function<runtime::Status()>& set_up) const;
+  Status OutsideCapture(const std::function<Status()>& set_up) const;
 
   // Runs such set-up in the GPU's primary context, which outlives any that a caller has made.
-  runtime::Status InPrimaryContext(const std::function<runtime::Status()>& set_up) const;
+  Status InPrimaryContext(const std::function<Status()>& set_up) const;
 
  private:
-  runtime::Status Enter();
+  Status Enter();
 
   int gpu_;
-  const runtime::cuda::Driver* driver_ = nullptr;
+  const Driver* driver_ = nullptr;
   bool is_pushed_ = false;
   uint64_t id_ = 0;
-  runtime::cuda::Handle primary_context_ = nullptr;
-  runtime::Status status_;
+  Handle primary_context_ = nullptr;
+  Status status_;
 };
 
 }  // namespace opkiln::python

@@ -12,8 +12,6 @@
 namespace opkiln::python {
 namespace {
 
-using runtime::Status;
-
 constexpr unsigned kPortableAndMapped = 3;  // CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP
 
 struct StatusWord {
@@ -35,9 +33,8 @@ Registry& TheRegistry() {
 
 }  // namespace
 
-runtime::Result<abi::StepStatus*> NewStatusWord(const GpuContext& context,
-                                                std::string kernel_name) {
-  const runtime::cuda::Driver& driver = context.driver();
+Result<abi::StepStatus*> NewStatusWord(const GpuContext& context, std::string kernel_name) {
+  const Driver& driver = context.driver();
   void* memory = nullptr;
   Status status = context.InPrimaryContext([&] {
     return driver.Check(
@@ -60,7 +57,7 @@ Status TakeGpuFailure() {
     // Written only after a failure, or a store could erase one that the GPU makes meanwhile.
     const std::atomic_ref word(*address);
     if (word.load() == abi::StepStatus::kOk) continue;
-    return {runtime::StatusCode::kKernelFailed,
+    return {StatusCode::kKernelFailed,
             runtime::StepFailure(word.exchange(abi::StepStatus::kOk)).message() +
                 ", in an earlier kernel on cuda:" + std::to_string(gpu) + ": " + kernel_name};
   }

@@ -14,10 +14,10 @@ namespace opkiln::python {
 // A word for one kernel to report its failures in. It lies in host memory that the GPU can write,
 // so reading it needs no copy and no wait. It is never freed, since a CUDA graph may have captured
 // it.
-runtime::Result<abi::StepStatus*> NewStatusWord(const GpuContext& context, std::string kernel_name);
+Result<abi::StepStatus*> NewStatusWord(const GpuContext& context, std::string kernel_name);
 
 // kKernelFailed, once, if a kernel has failed on any GPU. It does not wait for those that run.
-runtime::Status TakeGpuFailure();
+Status TakeGpuFailure();
 
 }  // namespace opkiln::python
 

@@ -17,8 +17,6 @@ namespace opkiln::python {
 namespace {
 
 namespace nb = nanobind;
-using runtime::Status;
-using runtime::cuda::Handle;
 
 // Device memory for one launch. It is given back at once, so its source must follow the stream's
 // order. Requires the GIL.
@@ -44,7 +42,7 @@ class Workspace {
   std::byte* data() const { return static_cast<std::byte*>(data_); }
 
  private:
-  const runtime::cuda::Driver* driver_;
+  const Driver* driver_;
   Handle stream_;
   nb::ndarray<nb::device::cuda> lent_;
   void* data_ = nullptr;
@@ -70,17 +68,17 @@ GpuKernel::GpuKernel(const nb::bytes& artifact, std::vector<std::string> names,
 
 void GpuKernel::Load(int gpu) { LoadedIn(GpuContext(gpu)); }
 
-runtime::Result<const GpuKernel::Loaded*> GpuKernel::LoadInto(const GpuContext& context) const {
+Result<const GpuKernel::Loaded*> GpuKernel::LoadInto(const GpuContext& context) const {
   auto kernel = runtime::cuda::Kernel::Load(artifact_, names_);
   if (!kernel.ok()) return kernel.status();
   const auto is_scalar = [](const abi::Argument& argument) {
     return argument.shape.empty() && argument.access == abi::Access::kRead;
   };
-  const runtime::Result<Handle> store_words = std::ranges::any_of(kernel->arguments(), is_scalar)
-                                                  ? FindStoreWords(context, *kernel)
-                                                  : Handle{nullptr};
+  const Result<Handle> store_words = std::ranges::any_of(kernel->arguments(), is_scalar)
+                                         ? FindStoreWords(context, *kernel)
+                                         : Handle{nullptr};
   if (!store_words.ok()) return store_words.status();
-  const runtime::Result<abi::StepStatus*> status_word = NewStatusWord(context, name_);
+  const Result<abi::StepStatus*> status_word = NewStatusWord(context, name_);
   if (!status_word.ok()) return status_word.status();
   return new Loaded{*std::move(kernel), *store_words, *status_word};
 }
@@ -95,7 +93,7 @@ const GpuKernel::Loaded& GpuKernel::LoadedIn(const GpuContext& context) {
     const Loaded*& known = loaded_[context.id()];
     if (known == nullptr) {
       status = context.OutsideCapture([&] {
-        const runtime::Result<const Loaded*> fresh = LoadInto(context);
+        const Result<const Loaded*> fresh = LoadInto(context);
         if (fresh.ok()) known = *fresh;
         return fresh.status();
       });

@@ -33,13 +33,13 @@ class GpuKernel {
   // Never freed, since a CUDA graph may outlive this object.
   struct Loaded {
     runtime::cuda::Kernel kernel;
-    runtime::cuda::Handle store_words;  // Null if no argument is a scalar.
+    Handle store_words;  // Null if no argument is a scalar.
     abi::StepStatus* status_word;
   };
 
   // Raises if the context is not ok, or the driver refuses the code.
   const Loaded& LoadedIn(const GpuContext& context);
-  runtime::Result<const Loaded*> LoadInto(const GpuContext& context) const;
+  Result<const Loaded*> LoadInto(const GpuContext& context) const;
 
   std::string name_;
   std::string artifact_;

@@ -10,12 +10,7 @@
 
 namespace opkiln::python {
 
-using runtime::Status;
-using runtime::cuda::Driver;
-using runtime::cuda::Handle;
-
-runtime::Result<Handle> FindStoreWords(const GpuContext& context,
-                                       const runtime::cuda::Kernel& kernel) {
+Result<Handle> FindStoreWords(const GpuContext& context, const runtime::cuda::Kernel& kernel) {
   if (Handle own = kernel.FindFunction(abi::kStoreWordsSymbol)) return own;
   static std::mutex mutex;
   static auto* const by_context = new std::map<uint64_t, Handle>;

@@ -13,13 +13,12 @@ namespace opkiln::python {
 
 // The function that `StoreWords` needs: the one in the kernel's cubin, or else one that the driver
 // compiles once for each context.
-runtime::Result<runtime::cuda::Handle> FindStoreWords(const GpuContext& context,
-                                                      const runtime::cuda::Kernel& kernel);
+Result<Handle> FindStoreWords(const GpuContext& context, const runtime::cuda::Kernel& kernel);
 
 // Queues a copy to the device. The words travel as a kernel's parameters, so a CUDA graph keeps
 // them, where it would keep only the address of a copy's source.
-runtime::Status StoreWords(const GpuContext& context, runtime::cuda::Handle function,
-                           std::span<const uint64_t> words, void* to, runtime::cuda::Handle stream);
+Status StoreWords(const GpuContext& context, Handle function, std::span<const uint64_t> words,
+                  void* to, Handle stream);
 
 }  // namespace opkiln::python
 

@@ -56,8 +56,8 @@ class Kernel {
 };
 
 bool IsForGpu(const nb::bytes& artifact) {
-  return runtime::cuda::IsGpuTarget(
-      ValueOrRaise(runtime::ReadArtifact({artifact.c_str(), artifact.size()})).target);
+  const auto parts = ValueOrRaise(runtime::ReadArtifact({artifact.c_str(), artifact.size()}));
+  return ValueOrRaise(runtime::FindDevice(parts.target)) == abi::Device::kCuda;
 }
 
 void FillKeepMask(const nb::ndarray<bool, nb::c_contig, nb::device::cpu>& mask, uint64_t seed,

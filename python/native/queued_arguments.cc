@@ -10,10 +10,6 @@
 namespace opkiln::python {
 namespace {
 
-using runtime::Status;
-using runtime::cuda::Driver;
-using runtime::cuda::Handle;
-
 constexpr unsigned kWithoutTiming = 2;  // CU_EVENT_DISABLE_TIMING
 constexpr int kNotReady = 600;          // CUDA_ERROR_NOT_READY
 

@@ -14,8 +14,7 @@ namespace opkiln::python {
 // Holds them until the work that is on `stream` now has ended. It holds nothing for a stream that
 // is being captured: the owner of a CUDA graph keeps its tensors, since only it knows the last
 // replay.
-runtime::Status HoldWhileQueued(const GpuContext& context, runtime::cuda::Handle stream,
-                                std::vector<Argument> arguments);
+Status HoldWhileQueued(const GpuContext& context, Handle stream, std::vector<Argument> arguments);
 
 // Releases those of this context whose kernels have ended.
 void ReleaseEnded(const GpuContext& context);

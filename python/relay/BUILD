@@ -1,13 +1,7 @@
 cc_library(
     name = "relay",
-    srcs = [
-        "client_pool.cc",
-        "client_pool.h",
-        "message_socket.cc",
-        "message_socket.h",
-        "relay.cc",
-    ],
-    hdrs = ["relay.h"],
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
     visibility = ["//cli:__pkg__"],
     deps = [
         "//base:file_descriptor",

@@ -4,7 +4,7 @@ cc_test(
     srcs = ["npy_test.cc"],
     deps = [
         "//base:file",
-        "//cli:npy",
+        "//cli",
         "//tests/support:scratch_directory",
         "@conda//:gtest_main",
     ],

@@ -5,7 +5,6 @@ cc_test(
     data = ["//:programs"],
     deps = [
         "//client",
-        "//client:home",
         "//proto:service_grpc",
         "//tests/support:eventually",
         "//tests/support:scratch_directory",

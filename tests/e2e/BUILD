@@ -15,7 +15,7 @@ cc_test(
     deps = [
         "//base:file",
         "//base:sha256",
-        "//cli:npy",
+        "//cli",
         "//client/runtime",
         "//tests/support:scratch_directory",
         "//tests/support:test_server",

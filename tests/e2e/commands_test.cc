@@ -227,6 +227,7 @@ TEST_F(CommandsTest, BadInputExitsWithOneAndSaysWhatToFix) {
   Fails("opkiln compile /dev/zero", 1, "16 MiB");
   Fails("opkiln compile op.okg", 1, "opkiln: op.okg: ");
   Fails("opkiln compile g.okg --target pdp-11", 1, "x86-64-v3");
+  Fails("opkiln bench g.okg --target ascend-1", 1, "ascend-910b3");
   Fails("opkiln compile g.okg -o absent/g.kernel", 1, "cannot write absent/g.kernel");
   Fails("opkiln compile g.okg >/dev/full", 1, "cannot write to standard output");
   Fails("opkiln run g.okg --outputs out", 1, "--inputs");

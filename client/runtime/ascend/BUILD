@@ -2,24 +2,8 @@
 
 cc_library(
     name = "ascend",
-    srcs = [
-        "core.cc",
-        "core.h",
-        "fault.h",
-        "global_memory.cc",
-        "global_memory.h",
-        "pipes.cc",
-        "pipes.h",
-        "rules.cc",
-        "rules.h",
-        "scalar_unit.cc",
-        "simulator.cc",
-        "unified_buffer.cc",
-        "unified_buffer.h",
-        "units.h",
-        "vector_unit.cc",
-    ],
-    hdrs = ["simulator.h"],
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
     # A tile's bytes are read as several types, and its loops are worth vectorising.
     copts = [
         "-O3",
@@ -28,6 +12,7 @@ cc_library(
     visibility = ["//visibility:public"],
     deps = [
         "//abi:artifact",
+        "//abi:device",
         "//base:arithmetic",
         "//client/runtime",
     ],

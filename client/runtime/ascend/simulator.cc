@@ -120,7 +120,7 @@ class Launch {
 }  // namespace
 
 Result<Usage> Simulate(const abi::Artifact& artifact, std::span<const TensorRef> tensors) {
-  if (!abi::tile::IsAscendTarget(artifact.target)) {
+  if (abi::DeviceOf(artifact.target) != abi::Device::kAscend) {
     return Status(StatusCode::kUnsupported,
                   "the kernel is compiled for " + artifact.target + ", not for an Ascend chip");
   }

@@ -2,21 +2,15 @@
 
 cc_library(
     name = "cuda",
-    srcs = [
-        "driver.cc",
-        "host_session.cc",
-        "kernel.cc",
-    ],
-    hdrs = [
-        "driver.h",
-        "host_session.h",
-        "kernel.h",
-    ],
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
     linkopts = ["-ldl"],
     visibility = ["//visibility:public"],
     deps = [
         "//abi:artifact",
+        "//abi:device",
         "//abi:gpu_features",
+        "//base:owned",
         "//client/runtime",
     ],
 )

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "base/owned.h"
 #include "client/runtime/status.h"
 
 namespace opkiln::runtime::cuda {
@@ -72,6 +73,15 @@ struct Driver {
   int (*await_event)(Handle event);
   int (*time_between)(float* milliseconds, Handle start, Handle end);
 };
+
+template <auto Function>
+void CallDriver(Handle handle) {
+  ((*Driver::Get()).*Function)(handle);
+}
+
+// An object of the driver, with the member of Driver that frees it.
+template <auto Free>
+using OwnedHandle = Owned<void, CallDriver<Free>>;
 
 }  // namespace opkiln::runtime::cuda
 

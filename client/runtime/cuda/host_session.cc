@@ -35,16 +35,17 @@ Status HostSession::Allocate(const FormulaValues& values) {
   const auto allocate = [&](size_t bytes) {
     void* memory = nullptr;
     if (result == 0 && bytes > 0) result = driver_->allocate(&memory, bytes);
-    return owned_.emplace_back(memory, driver_->free).get();
+    return memory_.emplace_back(memory).get();
   };
   for (size_t slot = 0; slot < on_device_.size(); ++slot) {
     on_device_[slot].data = allocate(ByteSize(on_host_[slot]));
   }
   context_.scratch = allocate(kernel_.scratch_bytes(values));
   context_.status = static_cast<abi::StepStatus*>(allocate(sizeof(abi::StepStatus)));
-  for (Handle* event : {&start_, &end_}) {
-    if (result == 0) result = driver_->create_event(event, 0);
-    owned_.emplace_back(*event, driver_->destroy_event);
+  for (auto* event : {&start_, &end_}) {
+    Handle handle = nullptr;
+    if (result == 0) result = driver_->create_event(&handle, 0);
+    event->reset(handle);
   }
   return driver_->Check(result, "allocate GPU memory");
 }
@@ -71,13 +72,13 @@ Status HostSession::Download() {
 }
 
 Result<std::chrono::nanoseconds> HostSession::Launch() {
-  int result = driver_->record_event(start_, context_.stream);
+  int result = driver_->record_event(start_.get(), context_.stream);
   if (Status status = kernel_.Launch(on_device_, context_); !status.ok()) return status;
   float milliseconds = 0;
   abi::StepStatus outcome = abi::StepStatus::kOk;
-  if (result == 0) result = driver_->record_event(end_, context_.stream);
-  if (result == 0) result = driver_->await_event(end_);
-  if (result == 0) result = driver_->time_between(&milliseconds, start_, end_);
+  if (result == 0) result = driver_->record_event(end_.get(), context_.stream);
+  if (result == 0) result = driver_->await_event(end_.get());
+  if (result == 0) result = driver_->time_between(&milliseconds, start_.get(), end_.get());
   if (result == 0) result = driver_->copy_to_host(&outcome, context_.status, sizeof(outcome));
   if (result != 0) return driver_->Check(result, "run the kernel");
   if (outcome != abi::StepStatus::kOk) return StepFailure(outcome);

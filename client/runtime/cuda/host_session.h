@@ -2,7 +2,6 @@
 #define OPKILN_CLIENT_RUNTIME_CUDA_HOST_SESSION_H_
 
 #include <chrono>
-#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -26,8 +25,6 @@ class HostSession {
   Status Download();
 
  private:
-  using Owned = std::unique_ptr<void, int (*)(void*)>;
-
   HostSession(const Driver& driver, Kernel kernel, std::span<const TensorRef> tensors);
 
   Status Allocate(const FormulaValues& values);
@@ -37,9 +34,8 @@ class HostSession {
   std::vector<TensorRef> on_host_;
   std::vector<TensorRef> on_device_;
   LaunchContext context_;
-  Handle start_ = nullptr;
-  Handle end_ = nullptr;
-  std::vector<Owned> owned_;
+  OwnedHandle<&Driver::destroy_event> start_, end_;
+  std::vector<OwnedHandle<&Driver::free>> memory_;
 };
 
 }  // namespace opkiln::runtime::cuda

@@ -29,15 +29,12 @@ bool IsAligned(const void* pointer, uint64_t alignment) {
 }  // namespace
 
 Kernel::Kernel(const Driver& driver, Signature signature, abi::Size scratch_bytes)
-    : driver_(&driver),
-      signature_(std::move(signature)),
-      scratch_bytes_(scratch_bytes),
-      module_(nullptr, driver.unload_module) {}
+    : driver_(&driver), signature_(std::move(signature)), scratch_bytes_(scratch_bytes) {}
 
 Result<Kernel> Kernel::Load(std::string_view artifact, std::vector<std::string> argument_names) {
   Result<abi::Artifact> parts = ReadArtifact(artifact);
   if (!parts.ok()) return parts.status();
-  if (!IsGpuTarget(parts->target)) {
+  if (abi::DeviceOf(parts->target) != abi::Device::kCuda) {
     return Status(StatusCode::kUnsupported,
                   "the kernel is compiled for " + parts->target + ", not for a GPU");
   }

@@ -4,7 +4,6 @@
 #define OPKILN_CLIENT_RUNTIME_CUDA_KERNEL_H_
 
 #include <cstddef>
-#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -16,8 +15,6 @@
 #include "client/runtime/status.h"
 
 namespace opkiln::runtime::cuda {
-
-inline bool IsGpuTarget(std::string_view target) { return target.starts_with("sm_"); }
 
 // What a launch needs beside its tensors. All of it is the caller's, and on the device.
 struct LaunchContext {
@@ -68,7 +65,7 @@ class Kernel {
   const Driver* driver_;
   Signature signature_;
   abi::Size scratch_bytes_;
-  std::unique_ptr<void, int (*)(Handle)> module_;
+  OwnedHandle<&Driver::unload_module> module_;
   std::vector<Step> steps_;
   bool starts_early_ = false;
 };

@@ -17,6 +17,7 @@
 #include <thread>
 
 #include "abi/artifact_codec.h"
+#include "client/runtime/artifact.h"
 #include "client/runtime/buffer.h"
 #include "client/runtime/cpu_features.h"
 #include "client/runtime/thread_pool.h"
@@ -278,6 +279,11 @@ TEST(KernelTest, RefusesWhatThisMachineCannotRun) {
   expect("another architecture", [](abi::Artifact& a) {
     a.code[offsetof(Elf64_Ehdr, e_machine)] = static_cast<char>(EM_AARCH64);
   });
+}
+
+TEST(FindDeviceTest, GoesByTheWholeNameOfATarget) {
+  EXPECT_EQ(*FindDevice("sm_90"), abi::Device::kCuda);
+  ExpectError(FindDevice("sm_999").status(), StatusCode::kUnsupported, "'sm_999'; it runs x86-64");
 }
 
 TEST(KernelTest, RefusesBadCode) {
