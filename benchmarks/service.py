@@ -84,11 +84,9 @@ def measure_soak(minutes):
         tempfile.TemporaryDirectory() as folder,
         server(folder, "--cache-size=16MiB") as (address, pid),
     ):
-        crowd = command_for(
-            "crowd", server=address, count=1000, graphs=GRAPHS, seconds=60 * minutes
-        )
+        soak = command_for("soak", server=address, count=1000, graphs=GRAPHS, seconds=60 * minutes)
         memory = []
-        with running(*crowd) as clients:
+        with running(*soak) as clients:
             for minute in range(minutes):
                 time.sleep(60 if minute else 58)  # The last look comes before the clients leave.
                 memory.append(resident_mb(pid))

@@ -143,7 +143,7 @@ Json TimeMisses(const Flags& flags) {
 }
 
 // Each client has a connection of its own and pauses for 0 to 1 s. One request in fifty is new.
-Json RunCrowd(const Flags& flags) {
+Json RunSoak(const Flags& flags) {
   std::atomic<int> fresh = flags.graphs;
   std::atomic<int> failures = 0;
   std::vector<std::vector<double>> times(flags.count);
@@ -198,7 +198,7 @@ int main(int argc, char** argv) {
   app.add_subcommand("echo")->callback(opkiln::ServeEcho);
   for (const auto& [name, command] :
        {std::pair("hits", &opkiln::TimeHits), std::pair("misses", &opkiln::TimeMisses),
-        std::pair("crowd", &opkiln::RunCrowd), std::pair("fill", &opkiln::Fill)}) {
+        std::pair("soak", &opkiln::RunSoak), std::pair("fill", &opkiln::Fill)}) {
     app.add_subcommand(name)->callback([&flags, command] { std::cout << command(flags) << '\n'; });
   }
   CLI11_PARSE(app, argc, argv);

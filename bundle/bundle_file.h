@@ -13,7 +13,7 @@ namespace opkiln {
 // Refuses a file that is damaged, or of an unknown version.
 absl::StatusOr<v1::Bundle> ReadBundle(const std::string& path);
 
-// Equal bundles give equal bytes. The file is replaced at once or not at all.
+// Equal bundles give equal bytes. The file is replaced atomically.
 absl::Status WriteBundle(const std::string& path, const v1::Bundle& bundle);
 
 // Serialises with the entries of maps in order.

@@ -18,7 +18,7 @@ using Lines = std::vector<std::string_view>;
 absl::StatusOr<client::Explanation> KeyOf(const client::Client& client, const std::string& file,
                                           const Flags& flags) {
   OPKILN_ASSIGN_OR_RETURN(const auto source, client::GraphSource::FromFile(file));
-  auto explanation = client.ExplainKey(source, flags.target, flags.tile);
+  auto explanation = client.Explain(source, flags.target, flags.tile, /*key_only=*/true);
   if (!absl::IsInvalidArgument(explanation.status())) return explanation;
   return absl::UnknownError(absl::StrFormat("%s: %s", file, explanation.status().message()));
 }

@@ -123,8 +123,8 @@ std::string TypeName(const Header& header) {
 void ToRowMajor(std::span<std::byte> bytes, std::span<const int64_t> shape, int width) {
   const std::vector<std::byte> column_major(bytes.begin(), bytes.end());
   for (size_t target = 0; target < bytes.size() / width; ++target) {
-    // Peeling the row-major digits off from the last axis meets the weightiest one of the source
-    // first, as Horner's rule wants.
+    // Peeling the row-major digits off from the last axis meets the most significant one of the
+    // source first, as Horner's rule wants.
     size_t rest = target;
     size_t source = 0;
     for (size_t axis = shape.size(); axis-- > 0; rest /= shape[axis]) {

@@ -15,7 +15,7 @@
 
 namespace opkiln::cli {
 
-// A request as the reference interpreter sees it: a source of inputs and a judge of results.
+// A request as the reference interpreter sees it: it makes inputs and checks results.
 class Reference {
  public:
   // `tensors` are the static graph's inputs and outputs, and must outlive this.

@@ -7,13 +7,14 @@
 #include "base/status_macros.h"
 #include "bundle/bundle_file.h"
 #include "client/batch.h"
-#include "client/link.h"
+#include "client/local_kernels.h"
 #include "client/messages.h"
+#include "client/retrying_connection.h"
 
 namespace opkiln::client {
 namespace {
 
-using Stubs = Connection::Stubs;
+using Stub = v1::Admin::Stub;
 
 // Source by source, each for every distinct target.
 absl::StatusOr<std::vector<v1::CompileRequest>> Expand(const RequestSet& set) {
@@ -31,7 +32,7 @@ absl::StatusOr<std::vector<v1::CompileRequest>> Expand(const RequestSet& set) {
   return requests;
 }
 
-// Without what differs between a miss and a hit, so that equal requests give equal bundles.
+// Drops the fields that differ between a miss and a hit, so that equal requests give equal bundles.
 void Store(v1::CompileResponse response, v1::Bundle::Entry& entry, v1::Bundle& bundle) {
   (*bundle.mutable_artifacts())[response.digest()] = std::move(*response.mutable_artifact());
   response.clear_artifact();
@@ -44,26 +45,19 @@ void Store(v1::CompileResponse response, v1::Bundle::Entry& entry, v1::Bundle& b
 }  // namespace
 
 absl::StatusOr<v1::VerifyResponse> Admin::Verify() const {
-  v1::VerifyResponse response;
-  OPKILN_RETURN_IF_ERROR(link_.CallOnce([&](Stubs& stubs, grpc::ClientContext& context) {
-    return stubs.admin.Verify(&context, {}, &response);
-  }));
-  return response;
+  return connection_.CallOnce(&Stub::Verify, v1::VerifyRequest());
 }
 
 absl::StatusOr<v1::PurgeResponse> Admin::Purge() const {
-  v1::PurgeResponse response;
-  OPKILN_RETURN_IF_ERROR(link_.CallOnce([&](Stubs& stubs, grpc::ClientContext& context) {
-    return stubs.admin.Purge(&context, {}, &response);
-  }));
-  if (const auto& cache = link_.local_cache(); cache.ok()) (*cache)->Clear();
+  OPKILN_ASSIGN_OR_RETURN(auto response, connection_.CallOnce(&Stub::Purge, v1::PurgeRequest()));
+  if (LocalCache* cache = client_.local().cache()) cache->Clear();
   return response;
 }
 
 absl::StatusOr<v1::PinnedSet> Admin::Pin(const std::string& label, const RequestSet& set) const {
   OPKILN_ASSIGN_OR_RETURN(const std::vector<v1::CompileRequest> requests, Expand(set));
   v1::PinnedSet response;
-  OPKILN_RETURN_IF_ERROR(link_.CallOnce([&](Stubs& stubs, grpc::ClientContext& context) {
+  OPKILN_RETURN_IF_ERROR(connection_.CallOnce([&](auto& stubs, auto& context) {
     const auto stream = stubs.admin.Pin(&context, &response);
     v1::PinRequest message;
     message.set_label(label);
@@ -80,10 +74,7 @@ absl::StatusOr<v1::PinnedSet> Admin::Pin(const std::string& label, const Request
 absl::Status Admin::Unpin(const std::string& label) const {
   v1::UnpinRequest request;
   request.set_label(label);
-  v1::UnpinResponse response;
-  return link_.CallOnce([&](Stubs& stubs, grpc::ClientContext& context) {
-    return stubs.admin.Unpin(&context, request, &response);
-  });
+  return connection_.CallOnce(&Stub::Unpin, request).status();
 }
 
 absl::StatusOr<uint64_t> Admin::ExportBundle(const std::string& path, const RequestSet& set,
@@ -94,7 +85,7 @@ absl::StatusOr<uint64_t> Admin::ExportBundle(const std::string& path, const Requ
     *bundle.add_entries()->mutable_request() = StoredForm(request);
   size_t failures = 0;
   OPKILN_RETURN_IF_ERROR(SendBatch(
-      link_, requests.size(), [&](size_t i) { return requests[i]; },
+      connection_, requests.size(), [&](size_t i) { return requests[i]; },
       [&](size_t i, const v1::CompileRequest& /*request*/,
           absl::StatusOr<v1::CompileResponse> response) {
         const absl::Status status = response.ok()
@@ -120,21 +111,19 @@ absl::StatusOr<Admin::Imported> Admin::ImportBundle(const std::string& path,
   for (int i = 0; i < bundle.entries_size(); ++i) {
     v1::ImportRequest request;
     request.set_entry(bundle.entries(i).SerializeAsString());
-    request.set_artifact(WholeResponse(bundle, bundle.entries(i)).artifact());
-    v1::ImportResponse response;
-    absl::Status status = link_.CallOnce([&](Stubs& stubs, grpc::ClientContext& context) {
-      return stubs.admin.Import(&context, request, &response);
-    });
+    request.set_artifact(ResponseWithArtifact(bundle, bundle.entries(i)).artifact());
+    const auto response = connection_.CallOnce(&Stub::Import, request);
+    absl::Status status = response.status();
     if (absl::IsUnavailable(status) || absl::IsUnauthenticated(status) ||
         absl::IsPermissionDenied(status))
       return status;
     if (!status.ok()) {
       on_failure(i, status);
-    } else if (response.outcome() == v1::ImportResponse::OUTCOME_CACHED) {
+    } else if (response->outcome() == v1::ImportResponse::OUTCOME_CACHED) {
       ++counts.cached;
     } else {
-      ++(response.outcome() == v1::ImportResponse::OUTCOME_REBUILT ? counts.rebuilt
-                                                                   : counts.imported);
+      ++(response->outcome() == v1::ImportResponse::OUTCOME_REBUILT ? counts.rebuilt
+                                                                    : counts.imported);
     }
   }
   return counts;

@@ -36,7 +36,7 @@ class Admin {
   };
 
   // `client` must outlive this.
-  explicit Admin(const Client& client) : link_(*client.link_) {}
+  explicit Admin(const Client& client) : client_(client), connection_(*client.connection_) {}
 
   absl::StatusOr<v1::VerifyResponse> Verify() const;
   // Empties this client's node-local cache too.
@@ -51,7 +51,8 @@ class Admin {
   absl::StatusOr<Imported> ImportBundle(const std::string& path, FailureCallback on_failure) const;
 
  private:
-  Link& link_;
+  const Client& client_;
+  RetryingConnection& connection_;
 };
 
 }  // namespace opkiln::client

@@ -29,10 +29,10 @@ class BatchPart {
     bytes_ += bytes;
   }
 
-  absl::Status Send(Link& link, ReplyTaker take, absl::Time deadline) {
-    return link.Call(
+  absl::Status Send(RetryingConnection& connection, ReplyCallback on_reply, absl::Time deadline) {
+    return connection.Call(
         [&](Connection::Stubs& stubs, grpc::ClientContext& context) {
-          return SendUnanswered(link, stubs, context, take);
+          return SendUnanswered(connection, stubs, context, on_reply);
         },
         deadline);
   }
@@ -44,22 +44,22 @@ class BatchPart {
     bool answered = false;
   };
 
-  grpc::Status SendUnanswered(Link& link, Connection::Stubs& stubs, grpc::ClientContext& context,
-                              ReplyTaker take) {
+  grpc::Status SendUnanswered(RetryingConnection& connection, Connection::Stubs& stubs,
+                              grpc::ClientContext& context, ReplyCallback on_reply) {
     v1::CompileBatchRequest batch;
     for (const Item& item : unanswered_) *batch.add_requests() = item.request;
     grpc::Status item_failure(grpc::StatusCode::INTERNAL, "the server left requests unanswered");
     const auto stream = stubs.compiler.CompileBatch(&context, batch);
     for (v1::CompileBatchResponse reply; stream->Read(&reply);) {
-      link.NoteAnswer();
+      connection.MarkReached();
       if (reply.index() >= unanswered_.size()) continue;
       Item& item = unanswered_[reply.index()];
       absl::StatusOr<v1::CompileResponse> result = ResultOf(reply);
-      if (MayPass(result.status())) {
+      if (IsRetryable(result.status())) {
         item_failure = {static_cast<grpc::StatusCode>(reply.error().code()),
                         reply.error().message()};
       } else if (!std::exchange(item.answered, true)) {
-        take(item.index, item.request, std::move(result));
+        on_reply(item.index, item.request, std::move(result));
       }
     }
     std::erase_if(unanswered_, [](const Item& item) { return item.answered; });
@@ -81,23 +81,23 @@ class BatchPart {
 
 }  // namespace
 
-absl::Status SendBatch(Link& link, size_t count, RequestMaker make, ReplyTaker take,
-                       absl::Time deadline) {
+absl::Status SendBatch(RetryingConnection& connection, size_t count, RequestFactory make_request,
+                       ReplyCallback on_reply, absl::Time deadline) {
   BatchPart part;
   for (size_t i = 0; i < count; ++i) {
-    v1::CompileRequest request = make(i);
+    v1::CompileRequest request = make_request(i);
     const size_t bytes = request.ByteSizeLong() + kBatchItemOverhead;
     if (const absl::Status size = CheckSize(bytes); !size.ok()) {
-      take(i, request, size);
+      on_reply(i, request, size);
       continue;
     }
     if (!part.HasRoomFor(bytes)) {
-      OPKILN_RETURN_IF_ERROR(part.Send(link, take, deadline));
+      OPKILN_RETURN_IF_ERROR(part.Send(connection, on_reply, deadline));
       part = {};
     }
     part.Add(i, std::move(request), bytes);
   }
-  return part.empty() ? absl::OkStatus() : part.Send(link, take, deadline);
+  return part.empty() ? absl::OkStatus() : part.Send(connection, on_reply, deadline);
 }
 
 }  // namespace opkiln::client

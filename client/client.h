@@ -26,7 +26,8 @@ class ListOpsResponse;
 
 namespace opkiln::client {
 
-class Link;
+class LocalKernels;
+class RetryingConnection;
 
 // Each is a path. An empty one stands for the environment variable beside it.
 struct Credentials {
@@ -47,7 +48,7 @@ struct ClientOptions {
   std::string home;
   // Empty stands for the opkiln-server beside the running executable, or else on PATH.
   std::string server_program;
-  // After how long without a call a server that this client starts leaves.
+  // A server that this client starts exits after this long without a call.
   absl::Duration idle_timeout = absl::Minutes(10);
 
   Credentials credentials;  // Not for the per-user server.
@@ -63,7 +64,7 @@ struct CompileOptions {
   bool bypass_cache = false;   // Compiles in any case, and stores nothing.
   bool omit_artifact = false;  // For callers that only fill the cache.
   std::vector<int64_t> tile;   // The shape of one task. By default, the compiler chooses.
-  bool warm_up = false;        // Gives way to callers that wait for their kernels.
+  bool warm_up = false;        // Runs at a lower priority than other requests.
   bool cache_only = false;     // Gives NOT_FOUND where it would compile.
   bool offline = false;        // Gives UNAVAILABLE where it would ask a server.
   absl::Time deadline = absl::InfiniteFuture();  // For the whole call, however many parts it has.
@@ -113,18 +114,15 @@ class Client {
   // A stored artifact, or NOT_FOUND.
   absl::StatusOr<std::string> Fetch(std::string_view digest) const;
 
+  // With `key_only` it leaves out the stages, so that nothing is compiled.
   absl::StatusOr<Explanation> Explain(const GraphSource& source, std::string_view target = "host",
-                                      absl::Span<const int64_t> tile = {}) const;
-
-  // The same without the stages, so that nothing is compiled.
-  absl::StatusOr<Explanation> ExplainKey(const GraphSource& source,
-                                         std::string_view target = "host",
-                                         absl::Span<const int64_t> tile = {}) const;
+                                      absl::Span<const int64_t> tile = {},
+                                      bool key_only = false) const;
 
   absl::StatusOr<v1::ListOpsResponse> ListOps() const;
   absl::StatusOr<v1::GetStatusResponse> GetStatus() const;
 
-  // Makes the per-user server leave, if one runs. A shared server refuses.
+  // Stops the per-user server, if one runs. A shared server refuses.
   absl::Status StopServer() const;
 
   // Why the bundle cannot be read. Compiles then fail with the same error.
@@ -135,10 +133,10 @@ class Client {
  private:
   friend class Admin;
 
-  absl::StatusOr<Explanation> Explain(const GraphSource& source, std::string_view target,
-                                      absl::Span<const int64_t> tile, bool key_only) const;
+  LocalKernels& local() const;  // Opened on first use.
 
-  std::unique_ptr<Link> link_;
+  std::unique_ptr<RetryingConnection> connection_;
+  std::unique_ptr<LocalKernels> local_;
 };
 
 }  // namespace opkiln::client

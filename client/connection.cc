@@ -34,15 +34,14 @@ constexpr std::string_view kPolicies = R"("loadBalancingConfig": [{"round_robin"
   "methodConfig": [{"name": [{"service": "opkiln.v1.Compiler"}],
   "retryPolicy": {"maxAttempts": 5, "initialBackoff": "0.2s", "maxBackoff": "2s",
                   "backoffMultiplier": 2.5, "retryableStatusCodes": ["UNAVAILABLE", "RESOURCE_EXHAUSTED"]}}])";
-// Only where there are others to turn to: a lone server that is leaving must still count as
-// reached.
+// Only with several servers: a single one that is shutting down must still count as reached.
 constexpr std::string_view kHealthChecks = R"(, "healthCheckConfig": {"serviceName": "live"})";
 
 bool IsList(std::string_view address) {
   return !address.starts_with("unix:") && address.find(',') != std::string_view::npos;
 }
 
-// gRPC takes a list only of IP addresses. A name that does not resolve is a server that is away.
+// A gRPC address list holds only IP addresses. A name that does not resolve is skipped.
 absl::StatusOr<std::string> ResolveList(std::string_view list) {
   std::vector<std::string> addresses;
   for (std::string_view item : absl::StrSplit(list, ',', absl::SkipWhitespace())) {
@@ -127,7 +126,7 @@ bool IsOnThisMachine(std::string_view address) {
 
 std::atomic<pid_t> calling_process = 0;
 
-// The server lets such names take turns.
+// The server schedules fairly between clients, and tells them apart by this name.
 std::string ProcessName() {
   std::array<char, HOST_NAME_MAX + 1> host{};
   gethostname(host.data(), HOST_NAME_MAX);
@@ -179,7 +178,7 @@ Connection Connection::ToPerUser(const std::string& address, std::string name,
   return connection;
 }
 
-bool Connection::Reach(absl::Time deadline) const {
+bool Connection::TryConnect(absl::Time deadline) const {
   while (true) {
     const grpc_connectivity_state state = channel_->GetState(/*try_to_connect=*/true);
     if (state != GRPC_CHANNEL_IDLE && state != GRPC_CHANNEL_CONNECTING)

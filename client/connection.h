@@ -31,19 +31,19 @@ class Connection {
   // If nothing listens, its calls give UNAVAILABLE after some seconds of retries.
   static absl::StatusOr<Connection> ToShared(const std::string& address,
                                              const Credentials& credentials);
-  // These give it at once. Messages call the server `name`. `address_owner` is whatever has to live
-  // for `address` to work.
+  // Its calls give UNAVAILABLE without retries. Errors call the server `name`. `address_owner` is
+  // kept alive, since `address` is valid only as long as it is.
   static Connection ToPerUser(const std::string& address, std::string name,
                               std::shared_ptr<const void> address_owner);
 
   // Whether one try to connect succeeds.
-  bool Reach(absl::Time deadline) const;
+  bool TryConnect(absl::Time deadline) const;
 
   absl::Status Call(absl::Time deadline, Rpc rpc) const;
 
   absl::StatusOr<v1::GetStatusResponse> GetStatus(absl::Time deadline) const;
 
-  // Asks a per-user server to leave, and does not wait for that.
+  // Asks a per-user server to exit, and does not wait for that.
   absl::Status Shutdown(const std::string& fingerprint, absl::Time deadline) const;
 
  private:

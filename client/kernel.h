@@ -1,4 +1,4 @@
-// Kernels in the terms of the request that asked for them.
+// Kernels that take tensors by the names and in the order of the request.
 
 #ifndef OPKILN_CLIENT_KERNEL_H_
 #define OPKILN_CLIENT_KERNEL_H_

@@ -60,8 +60,8 @@ std::string NameOf(const v1::CompileRequest& request) {
   return Sha256Hex(identity);
 }
 
-// By hand, since most file systems are mounted not to.
-void NoteUse(const std::string& path) {
+// Most file systems are mounted not to update access times by themselves.
+void SetAccessTime(const std::string& path) {
   const std::array<timespec, 2> times = {absl::ToTimespec(absl::Now()), {.tv_nsec = UTIME_OMIT}};
   utimensat(AT_FDCWD, path.c_str(), times.data(), 0);
 }
@@ -73,20 +73,20 @@ absl::StatusOr<std::unique_ptr<LocalCache>> LocalCache::Open(const ClientOptions
   auto cache = absl::WrapUnique(new LocalCache);
   if (max_bytes == 0) return cache;
   const absl::StatusOr<Home> home = Home::Open(options.home);
-  cache->NoteFailure(home.status());
+  cache->RecordFailure(home.status());
   if (!home.ok()) return cache;
   cache->home_ = home->path();
   cache->fingerprint_ = InstalledFingerprint(options, *home).value_or("");
-  cache->bound_.emplace(home->PathOf(kFolder), max_bytes);
+  cache->quota_.emplace(home->PathOf(kFolder), max_bytes);
   return cache;
 }
 
-// At each use, since a cleaner of temporary files may remove it, and anybody may then make another.
+// Checked at each use: a cleaner of temporary files may remove it, and another user recreate it.
 std::optional<Home> LocalCache::OpenFolder() {
   if (home_.empty()) return std::nullopt;
   absl::StatusOr<Home> folder = Home::Open(home_);
   if (folder.ok()) folder = Home::Open(folder->PathOf(kFolder));
-  NoteFailure(folder.status());
+  RecordFailure(folder.status());
   return folder.ok() ? std::optional(*std::move(folder)) : std::nullopt;
 }
 
@@ -99,23 +99,23 @@ std::optional<LocalCache::Entry> LocalCache::Find(const v1::CompileRequest& requ
   if (stat(path.c_str(), &info) != 0) return std::nullopt;
   std::optional<KernelFile> file = DecodeKernelFile(ReadFile(path, kMaxFileBytes).value_or(""));
   if (!file || file->name.value_or(name) != name) return std::nullopt;
-  NoteUse(path);
+  SetAccessTime(path);
   file->kernel.target = request.target().name();
-  // An upgrade may have mended the compiler, so it does not wait for the entry to age.
+  // An upgrade may have fixed the compiler, so it makes entries stale at once.
   const bool is_fresh = file->fingerprint == fingerprint_ &&
                         absl::Now() - absl::TimeFromTimespec(info.st_mtim) < kFreshTime;
   return Entry{.kernel = std::move(file->kernel), .is_fresh = is_fresh};
 }
 
-void LocalCache::Keep(const v1::CompileRequest& request, const CompiledKernel& kernel) {
+void LocalCache::Insert(const v1::CompileRequest& request, const CompiledKernel& kernel) {
   const std::optional<Home> folder = IsCacheable(request) ? OpenFolder() : std::nullopt;
-  if (!folder || !bound_) return;
+  if (!folder || !quota_) return;
   const std::string name = NameOf(request);
   const std::string path = folder->PathOf(name);
   const absl::Status written = WriteFile(
       path, {EncodeKernelFile({.kernel = kernel, .name = name, .fingerprint = fingerprint_})});
-  NoteUse(path);
-  NoteFailure(written.ok() ? bound_->NoteAdded(path) : written);
+  SetAccessTime(path);
+  RecordFailure(written.ok() ? quota_->RecordAdded(path) : written);
 }
 
 void LocalCache::Clear() {
@@ -133,7 +133,7 @@ absl::Status LocalCache::status() const {
   return status_;
 }
 
-void LocalCache::NoteFailure(const absl::Status& status) {
+void LocalCache::RecordFailure(const absl::Status& status) {
   const absl::MutexLock lock(mutex_);
   if (!status.ok()) status_ = status;
 }

@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "client/client.h"
-#include "client/folder_bound.h"
+#include "client/folder_quota.h"
 #include "client/home.h"
 #include "opkiln/v1/service.pb.h"
 
@@ -22,7 +22,7 @@ class LocalCache {
  public:
   struct Entry {
     CompiledKernel kernel;
-    bool is_fresh = false;  // If not, it serves only when no server does.
+    bool is_fresh = false;  // If not, it is used only when no server answers.
   };
 
   // Fails only for a bad setting. With a bound of 0, the cache holds nothing and touches no file.
@@ -30,7 +30,7 @@ class LocalCache {
 
   // Both do nothing for a request that is about a server's cache, or bypasses caches.
   std::optional<Entry> Find(const v1::CompileRequest& request);
-  void Keep(const v1::CompileRequest& request, const CompiledKernel& kernel);
+  void Insert(const v1::CompileRequest& request, const CompiledKernel& kernel);
 
   void Clear();
 
@@ -42,11 +42,11 @@ class LocalCache {
 
   // Nothing if the cache is off, or its folder is not private.
   std::optional<Home> OpenFolder();
-  void NoteFailure(const absl::Status& status);
+  void RecordFailure(const absl::Status& status);
 
   std::string home_;  // Absolute. Empty if the cache is off.
   std::string fingerprint_;
-  std::optional<FolderBound> bound_;
+  std::optional<FolderQuota> quota_;
   mutable absl::Mutex mutex_;
   absl::Status status_ ABSL_GUARDED_BY(mutex_);
 };

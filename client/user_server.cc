@@ -28,9 +28,9 @@ constexpr std::string_view kSocket = "server.sock";
 constexpr std::string_view kOwnerLock = "server.sock.owner";  // Held by the server.
 constexpr std::string_view kStartLock = "start.lock";  // Held by whoever starts or stops one.
 constexpr std::string_view kLog = "server.log";
-constexpr std::string_view kFingerprintNote = "fingerprint";
+constexpr std::string_view kFingerprintFile = "fingerprint";
 
-constexpr absl::Duration kFingerprintPatience = absl::Seconds(10);
+constexpr absl::Duration kFingerprintTimeout = absl::Seconds(10);
 
 using SharedHome = std::shared_ptr<const Home>;
 
@@ -45,30 +45,30 @@ Connection Dial(const SharedHome& home) {
                                home);
 }
 
-// Asking the program takes longer than a whole cache hit, so the answer is noted in the home, under
-// a stamp that changes when the file does.
+// Asking the program takes longer than a whole cache hit, so the answer is cached in the home,
+// under a stamp that changes when the file does.
 absl::StatusOr<std::string> FingerprintOf(const std::string& program, const Home& home,
                                           absl::Time deadline) {
   struct stat file{};
   if (stat(program.c_str(), &file) != 0) return absl::ErrnoToStatus(errno, "cannot run " + program);
   const std::string stamp = absl::StrCat("1 ", file.st_dev, " ", file.st_ino, " ", file.st_size,
                                          " ", file.st_ctim.tv_sec, ".", file.st_ctim.tv_nsec, "\n");
-  const std::string path = home.PathOf(kFingerprintNote);
-  const auto noted = [&] {
-    const std::string note = ReadFile(path, 4096).value_or("");
-    return note.starts_with(stamp) ? note.substr(stamp.size()) : "";
+  const std::string path = home.PathOf(kFingerprintFile);
+  const auto cached = [&] {
+    const std::string text = ReadFile(path, 4096).value_or("");
+    return text.starts_with(stamp) ? text.substr(stamp.size()) : "";
   };
-  if (std::string fingerprint = noted(); !fingerprint.empty()) return fingerprint;
+  if (std::string fingerprint = cached(); !fingerprint.empty()) return fingerprint;
 
   OPKILN_ASSIGN_OR_RETURN(const FileLock lock,
                           FileLock::Acquire(home.PathOf(kStartLock), deadline));
-  if (std::string fingerprint = noted(); !fingerprint.empty()) return fingerprint;
+  if (std::string fingerprint = cached(); !fingerprint.empty()) return fingerprint;
   OPKILN_ASSIGN_OR_RETURN(
       std::string fingerprint,
       StartDaemon(
           {.command = {program, "--fingerprint"}, .folder = home.path(), .log = path + ".log"},
           deadline));
-  WriteFile(path, {stamp, fingerprint}).IgnoreError();  // Without the note, it is only slower.
+  WriteFile(path, {stamp, fingerprint}).IgnoreError();  // Without the file, it is only slower.
   return fingerprint;
 }
 
@@ -77,7 +77,7 @@ absl::StatusOr<std::optional<std::string>> Probe(const Connection& connection,
                                                  absl::Time deadline) {
   const auto reply = connection.GetStatus(deadline);
   if (reply.ok()) return reply->fingerprint();
-  // A server that is just leaving cancels the calls that it has not begun.
+  // A server that is shutting down cancels the calls that it has not begun.
   if (absl::IsUnavailable(reply.status()) || absl::IsCancelled(reply.status())) return std::nullopt;
   return reply.status();
 }
@@ -138,7 +138,7 @@ absl::StatusOr<Connection> ConnectToUserServer(const ClientOptions& options, abs
   if (running) OPKILN_RETURN_IF_ERROR(Stop(home, deadline));
   absl::Status started = Start(*program, *home, options.idle_timeout, deadline);
   connection = Dial(home);
-  // A client that was killed may have left a server that was still starting, and ours gave way.
+  // A client that was killed may have left a server that was still starting, and so ours exited.
   if (!started.ok() && Probe(connection, deadline).value_or(std::nullopt) != wanted) return started;
   return connection;
 }
@@ -153,7 +153,7 @@ absl::StatusOr<std::string> InstalledFingerprint(const ClientOptions& options, c
   const std::optional<std::string> program = ServerProgram(options);
   if (!program) return absl::NotFoundError("opkiln-server is not installed");
   return FingerprintOf(*program, home,
-                       absl::Now() + std::min(options.timeout, kFingerprintPatience));
+                       absl::Now() + std::min(options.timeout, kFingerprintTimeout));
 }
 
 absl::Status StopUserServer(const ClientOptions& options, absl::Time deadline) {

@@ -1,4 +1,4 @@
-// The per-user server, which clients start on demand. docs/client.md describes its life.
+// The per-user server, which clients start on demand. docs/client.md describes its life cycle.
 //
 // Any number of threads and processes may call these at once.
 
@@ -16,7 +16,7 @@
 
 namespace opkiln::client {
 
-// Starts the server if none runs, and replaces one that is not the compiler it would start.
+// Starts the server if none runs, and replaces one whose compiler fingerprint is out of date.
 absl::StatusOr<Connection> ConnectToUserServer(const ClientOptions& options, absl::Time deadline);
 
 // The same, for a client that dials by itself. Returns the socket's path.

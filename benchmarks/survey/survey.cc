@@ -56,9 +56,9 @@ double MedianMicroseconds(absl::Duration budget, absl::FunctionRef<void()> call)
 }
 
 // The least that any kernel must do: each piece reads or writes its share of every argument.
-class Floor final : public runtime::Work {
+class MemoryBaseline final : public runtime::Work {
  public:
-  Floor(std::span<const abi::Argument> arguments, std::span<const runtime::Buffer> buffers)
+  MemoryBaseline(std::span<const abi::Argument> arguments, std::span<const runtime::Buffer> buffers)
       : arguments_(arguments), buffers_(buffers) {}
 
   int64_t bytes() const {
@@ -102,7 +102,7 @@ absl::StatusOr<std::string> TimeLaunches(const Graph& graph, const abi::Artifact
     if (!buffer.ok()) return absl::ResourceExhaustedError(buffer.status().message());
     tensors.back().data = buffers.emplace_back(*std::move(buffer)).data();
   }
-  Floor floor(artifact.arguments, buffers);
+  MemoryBaseline floor(artifact.arguments, buffers);
   if (floor.bytes() > options.max_bytes) return absl::ResourceExhaustedError("it is too large");
   size_t slot = 0;
   for (const Tensor& input : RandomInputs(graph, 0))

@@ -4,7 +4,7 @@
 
 #include "client/runtime/artifact.h"
 #include "client/runtime/cpu_features.h"
-#include "client/runtime/thread_loan.h"
+#include "client/runtime/thread_local_lease.h"
 
 namespace opkiln::runtime {
 namespace {
@@ -43,7 +43,7 @@ Result<Kernel> Kernel::Load(std::string_view artifact, std::vector<std::string> 
 }
 
 Status Kernel::Launch(std::span<const TensorRef> tensors, TaskRunner* runner) const {
-  const ThreadLoan<FormulaValues> values;
+  const ThreadLocalLease<FormulaValues> values;
   if (Status status = signature_.Check(tensors, *values); !status.ok()) return status;
   return plan_.Run(tensors, *values, runner);
 }

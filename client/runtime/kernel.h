@@ -1,4 +1,4 @@
-// The runtime's front door: an artifact's bytes in, a callable kernel out.
+// The runtime's entry point: an artifact's bytes in, a callable kernel out.
 
 #ifndef OPKILN_CLIENT_RUNTIME_KERNEL_H_
 #define OPKILN_CLIENT_RUNTIME_KERNEL_H_

@@ -10,7 +10,7 @@
 #include "client/runtime/artifact.h"
 #include "client/runtime/buffer.h"
 #include "client/runtime/float_mode.h"
-#include "client/runtime/thread_loan.h"
+#include "client/runtime/thread_local_lease.h"
 
 namespace opkiln::runtime {
 namespace {
@@ -42,7 +42,7 @@ Status NoScratch(size_t size) {
 
 struct LaunchPlan::Workspace {
   Buffer memory;
-  Arrangement arrangement;
+  Schedule schedule;
 };
 
 class LaunchPlan::WaveWork final : public Work {
@@ -96,12 +96,12 @@ Result<LaunchPlan> LaunchPlan::Create(const abi::Artifact& artifact, const CodeI
     }
     plan.bindings_.insert(plan.bindings_.end(), step.bindings.begin(), step.bindings.end());
   }
-  if (artifact.formulas.empty()) plan.Arrange({}, plan.static_arrangement_);
+  if (artifact.formulas.empty()) plan.BuildSchedule({}, plan.static_schedule_);
   return plan;
 }
 
-void LaunchPlan::Arrange(const FormulaValues& values, Arrangement& arrangement) const {
-  auto& [steps, waves] = arrangement;
+void LaunchPlan::BuildSchedule(const FormulaValues& values, Schedule& schedule) const {
+  auto& [steps, waves] = schedule;
   steps.clear();
   waves.clear();
   std::optional<uint32_t> open_wave;
@@ -136,7 +136,7 @@ Status LaunchPlan::Run(std::span<const TensorRef> tensors, const FormulaValues& 
   const size_t table_bytes =
       (bindings_.size() * sizeof(void*) / abi::kScratchAlignment + 1) * abi::kScratchAlignment;
   const size_t scratch_bytes = abi::ValueOf(scratch_bytes_, values);
-  const ThreadLoan<Workspace> workspace;
+  const ThreadLocalLease<Workspace> workspace;
   Buffer& memory = workspace->memory;
   if (!Reserve(memory, table_bytes + scratch_bytes + abi::kIdleReadBytes))
     return NoScratch(scratch_bytes);
@@ -145,8 +145,8 @@ Status LaunchPlan::Run(std::span<const TensorRef> tensors, const FormulaValues& 
     pointers[i] = ParameterFor(bindings_[i], tensors, values, memory.data() + table_bytes);
   }
 
-  if (!values.empty()) Arrange(values, workspace->arrangement);
-  const auto& [steps, waves] = values.empty() ? static_arrangement_ : workspace->arrangement;
+  if (!values.empty()) BuildSchedule(values, workspace->schedule);
+  const auto& [steps, waves] = values.empty() ? static_schedule_ : workspace->schedule;
   for (const Wave& wave : waves) {
     WaveWork work({&steps[wave.first_step], wave.step_count}, pointers,
                   abi::ValueOf(thread_scratch_bytes_, values));

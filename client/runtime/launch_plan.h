@@ -45,7 +45,7 @@ class LaunchPlan {
     double cost = 0;  // Nanoseconds.
   };
 
-  struct Arrangement {
+  struct Schedule {
     std::vector<Step> steps;
     std::vector<Wave> waves;
   };
@@ -54,14 +54,14 @@ class LaunchPlan {
 
   LaunchPlan() = default;
 
-  void Arrange(const FormulaValues& values, Arrangement& arrangement) const;
+  void BuildSchedule(const FormulaValues& values, Schedule& schedule) const;
 
   std::vector<abi::Step> steps_;
   std::vector<abi::StepFunction> functions_;  // By step.
   std::vector<abi::Binding> bindings_;        // Of all steps, one after another.
   abi::Size scratch_bytes_ = 0;
   abi::Size thread_scratch_bytes_ = 0;
-  Arrangement static_arrangement_;  // If there are no formulas.
+  Schedule static_schedule_;  // If there are no formulas.
 };
 
 }  // namespace opkiln::runtime

@@ -55,7 +55,7 @@ bool IsAligned(const TensorRef& tensor) {
   return (reinterpret_cast<uintptr_t>(tensor.data) & (width - 1)) == 0;
 }
 
-// The usual way to fit, which is found without the cost of a Status.
+// The fast path for the common case, which builds no Status.
 bool IsDenseMatch(const TensorRef& tensor, const abi::Argument& argument,
                   std::span<const int64_t> values) {
   return HasType(tensor, argument, values) && tensor.strides.empty() && argument.strides.empty() &&
@@ -63,20 +63,20 @@ bool IsDenseMatch(const TensorRef& tensor, const abi::Argument& argument,
 }
 
 // The addresses of one tensor.
-struct Footprint {
+struct AddressRange {
   uintptr_t begin;
   uintptr_t end;
   size_t slot;
   bool is_written;
 
-  bool ClashesWith(const Footprint& other) const {
+  bool ClashesWith(const AddressRange& other) const {
     return (is_written || other.is_written) &&
            std::max(begin, other.begin) < std::min(end, other.end);
   }
 };
 
-Footprint FootprintOf(std::span<const TensorRef> tensors, std::span<const abi::Argument> arguments,
-                      size_t slot) {
+AddressRange AddressRangeOf(std::span<const TensorRef> tensors,
+                            std::span<const abi::Argument> arguments, size_t slot) {
   const auto begin = reinterpret_cast<uintptr_t>(tensors[slot].data);
   return {begin, begin + ByteSize(tensors[slot]), slot,
           arguments[slot].access != abi::Access::kRead};
@@ -84,14 +84,14 @@ Footprint FootprintOf(std::span<const TensorRef> tensors, std::span<const abi::A
 
 using SlotPair = std::pair<size_t, size_t>;
 
-// So few are compared in less time than it takes to sort them.
+// Up to this many tensors, comparing all pairs is faster than sorting.
 constexpr size_t kMaxComparedInPairs = 8;
 
-std::optional<SlotPair> FindClashInPairs(std::span<const TensorRef> tensors,
-                                         std::span<const abi::Argument> arguments) {
-  std::array<Footprint, kMaxComparedInPairs> footprints;
+std::optional<SlotPair> FindOverlapPairwise(std::span<const TensorRef> tensors,
+                                            std::span<const abi::Argument> arguments) {
+  std::array<AddressRange, kMaxComparedInPairs> footprints;
   for (size_t slot = 0; slot < tensors.size(); ++slot) {
-    footprints[slot] = FootprintOf(tensors, arguments, slot);
+    footprints[slot] = AddressRangeOf(tensors, arguments, slot);
     for (size_t earlier = 0; earlier < slot; ++earlier) {
       if (footprints[slot].ClashesWith(footprints[earlier])) return SlotPair(earlier, slot);
     }
@@ -100,20 +100,20 @@ std::optional<SlotPair> FindClashInPairs(std::span<const TensorRef> tensors,
 }
 
 // In address order, since an optimiser step can have thousands of arguments.
-std::optional<SlotPair> FindClashBySweep(std::span<const TensorRef> tensors,
-                                         std::span<const abi::Argument> arguments) {
-  thread_local std::vector<Footprint> reused;
-  std::vector<Footprint>& footprints = reused;
+std::optional<SlotPair> FindOverlapBySweep(std::span<const TensorRef> tensors,
+                                           std::span<const abi::Argument> arguments) {
+  thread_local std::vector<AddressRange> reused;
+  std::vector<AddressRange>& footprints = reused;
   footprints.clear();
   for (size_t slot = 0; slot < tensors.size(); ++slot) {
-    const Footprint footprint = FootprintOf(tensors, arguments, slot);
+    const AddressRange footprint = AddressRangeOf(tensors, arguments, slot);
     if (footprint.end > footprint.begin) footprints.push_back(footprint);
   }
-  std::ranges::sort(footprints, {}, &Footprint::begin);
+  std::ranges::sort(footprints, {}, &AddressRange::begin);
 
-  // A written one that has passed is alone in its addresses, so it is the one to reach furthest.
-  Footprint furthest = {};
-  for (const Footprint& footprint : footprints) {
+  // An earlier written tensor overlaps no other, so it can only be the one that ends last.
+  AddressRange furthest = {};
+  for (const AddressRange& footprint : footprints) {
     if (footprint.ClashesWith(furthest)) return std::minmax(footprint.slot, furthest.slot);
     if (footprint.end > furthest.end) furthest = footprint;
   }
@@ -246,11 +246,11 @@ Status Signature::CheckTensor(size_t slot, const TensorRef& tensor,
 }
 
 Status Signature::CheckOverlap(std::span<const TensorRef> tensors) const {
-  const std::optional<SlotPair> clash = tensors.size() <= kMaxComparedInPairs
-                                            ? FindClashInPairs(tensors, arguments_)
-                                            : FindClashBySweep(tensors, arguments_);
-  if (!clash) return {};
-  return BadArgument(Describe(clash->first) + " overlaps " + Describe(clash->second) +
+  const std::optional<SlotPair> overlap = tensors.size() <= kMaxComparedInPairs
+                                              ? FindOverlapPairwise(tensors, arguments_)
+                                              : FindOverlapBySweep(tensors, arguments_);
+  if (!overlap) return {};
+  return BadArgument(Describe(overlap->first) + " overlaps " + Describe(overlap->second) +
                      ", and the kernel writes to one of them");
 }
 

@@ -13,8 +13,8 @@ namespace {
 // gap between one launch and the next.
 constexpr std::chrono::microseconds kSpinTime(200);
 
-// A claim takes this fraction of what is left: long streams at first, and a fine balance at the
-// end.
+// A claim takes this fraction of what is left: long ranges at first for locality, and short ones
+// at the end for balance.
 constexpr uint32_t kClaimDivisor = 4;
 
 constexpr int64_t kMaxUnits = int64_t{1} << 30;

@@ -26,7 +26,7 @@ struct Registry {
   std::vector<StatusWord> words;  // Guarded by mutex.
 };
 
-Registry& TheRegistry() {
+Registry& GlobalRegistry() {
   static auto* const registry = new Registry;
   return *registry;
 }
@@ -43,14 +43,14 @@ Result<abi::StepStatus*> NewStatusWord(const GpuContext& context, std::string ke
   });
   if (!status.ok()) return status;
   auto* const word = new (memory) abi::StepStatus(abi::StepStatus::kOk);
-  Registry& registry = TheRegistry();
+  Registry& registry = GlobalRegistry();
   const std::scoped_lock lock(registry.mutex);
   registry.words.push_back({word, context.gpu(), std::move(kernel_name)});
   return word;
 }
 
 Status TakeGpuFailure() {
-  Registry& registry = TheRegistry();
+  Registry& registry = GlobalRegistry();
   if (registry.process != getpid()) return {};  // A forked child lacks the driver's memory.
   const std::scoped_lock lock(registry.mutex);
   for (const auto& [address, gpu, kernel_name] : registry.words) {

@@ -26,7 +26,7 @@ struct Registry {
 };
 
 // Never destroyed, since releasing a tensor needs the interpreter.
-Registry& TheRegistry() {
+Registry& GlobalRegistry() {
   static auto* const registry = new Registry;
   return *registry;
 }
@@ -45,14 +45,14 @@ Status HoldWhileQueued(const GpuContext& context, Handle stream, std::vector<Arg
     if (event != nullptr) driver.destroy_event(event);
     return driver.Check(result, "record an event");
   }
-  Registry& registry = TheRegistry();
+  Registry& registry = GlobalRegistry();
   registry.gpus.insert(context.gpu());
   registry.launches[{context.id(), stream}].push_back({event, std::move(arguments)});
   return {};
 }
 
 void ReleaseEnded(const GpuContext& context) {
-  auto& launches = TheRegistry().launches;
+  auto& launches = GlobalRegistry().launches;
   if (launches.empty()) return;
   const Driver& driver = context.driver();
   // Destroyed last, since a tensor's deleter may run Python, and so launch again.
@@ -74,7 +74,7 @@ void ReleaseEnded(const GpuContext& context) {
 }
 
 void ReleaseEndedOnAllGpus() {
-  const Registry& registry = TheRegistry();
+  const Registry& registry = GlobalRegistry();
   if (registry.process != getpid()) return;  // A forked child cannot use the driver.
   for (const int gpu : registry.gpus) {
     if (const GpuContext context(gpu); context.status().ok()) ReleaseEnded(context);

@@ -36,7 +36,7 @@ std::optional<std::string> ReceiveExactly(int socket, size_t size) {
 
 }  // namespace
 
-std::optional<MessageSocket> MessageSocket::Accept(int carrier) {
+std::optional<MessageSocket> MessageSocket::Accept(int control_socket) {
   char byte = 0;
   iovec data = {.iov_base = &byte, .iov_len = 1};
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
@@ -44,7 +44,8 @@ std::optional<MessageSocket> MessageSocket::Accept(int carrier) {
                     .msg_iovlen = 1,
                     .msg_control = control.data(),
                     .msg_controllen = control.size()};
-  if (TEMP_FAILURE_RETRY(recvmsg(carrier, &message, MSG_CMSG_CLOEXEC)) <= 0) return std::nullopt;
+  if (TEMP_FAILURE_RETRY(recvmsg(control_socket, &message, MSG_CMSG_CLOEXEC)) <= 0)
+    return std::nullopt;
   const cmsghdr* header = CMSG_FIRSTHDR(&message);
   if (header == nullptr) return std::nullopt;
   int socket = -1;

@@ -18,8 +18,8 @@ class MessageSocket {
  public:
   explicit MessageSocket(FileDescriptor socket) : socket_(std::move(socket)) {}
 
-  // The next socket that the peer passes on `carrier`, or nothing once that is closed.
-  static std::optional<MessageSocket> Accept(int carrier);
+  // The next socket that the peer passes on `control_socket`, or nothing once that is closed.
+  static std::optional<MessageSocket> Accept(int control_socket);
 
   // Nothing once the peer has gone.
   std::optional<std::vector<std::string>> Receive();

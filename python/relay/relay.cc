@@ -26,10 +26,10 @@ namespace opkiln::relay {
 namespace {
 
 // Each call has a deadline of its own, of at most this.
-constexpr absl::Duration kLongestCall = absl::Seconds(1'000'000);
+constexpr absl::Duration kMaxTimeout = absl::Seconds(1'000'000);
 
 struct Call {
-  client::ClientOptions client = {.timeout = kLongestCall};
+  client::ClientOptions client = {.timeout = kMaxTimeout};
   client::CompileOptions compile;
   std::vector<client::GraphSource> sources;
 };

@@ -55,7 +55,7 @@ TEST_F(ClientTest, TheNodeLocalCacheTellsTargetsAndTilesApartAndNeedsNoServer) {
   }
 }
 
-TEST_F(ClientTest, CallsAKernelInEachRequestsOwnTerms) {
+TEST_F(ClientTest, LaunchesWithEachRequestsOwnNamesAndOrder) {
   const GraphSource first("input a, b: f32[3]\noutput d = a - b\noutput p = a * b");
   const GraphSource second("input v, u: f32[3]\noutput product = u * v\noutput rest = u - v");
   ASSERT_EQ(client.Compile(first).status(), absl::OkStatus());
@@ -155,14 +155,14 @@ TEST_F(ClientTest, AnswersEachItemOfABatchLargerThanAMessage) {
   EXPECT_EQ(client.GetStatus()->compiles(), 2U);
 }
 
-TEST_F(ClientTest, StartsAnotherServerAfterTheIdleOneHasLeft) {
+TEST_F(ClientTest, StartsAnotherServerAfterTheIdleOneExits) {
   options.idle_timeout = absl::Seconds(1);
-  const Client brief(options);
-  ASSERT_EQ(brief.Compile(Scale(2)).status(), absl::OkStatus());
+  const Client short_lived(options);
+  ASSERT_EQ(short_lived.Compile(Scale(2)).status(), absl::OkStatus());
   ASSERT_EQ(
       FileLock::Acquire(home.path() / "server.sock.owner", absl::Now() + kTestPatience).status(),
       absl::OkStatus());
-  const auto again = brief.Compile(Scale(2));
+  const auto again = short_lived.Compile(Scale(2));
   ASSERT_EQ(again.status(), absl::OkStatus());
   EXPECT_TRUE(again->cache_hit);
 }
@@ -187,18 +187,18 @@ class FaultyService : public v1::Compiler::Service {
   }
 };
 
-TEST_F(ClientTest, TrustsNeitherTheBytesNorThePaceOfAServer) {
+TEST_F(ClientTest, DetectsADamagedArtifactAndAStalledServer) {
   const std::string address = "unix:" + (home.path() / "faulty.sock").string();
   FaultyService service;
   const auto server = grpc::ServerBuilder()
                           .AddListeningPort(address, grpc::InsecureServerCredentials())
                           .RegisterService(&service)
                           .BuildAndStart();
-  const Client patient({.address = address, .timeout = kTestPatience});
-  EXPECT_TRUE(absl::IsDataLoss(patient.Compile(Scale(2)).status()));
-  EXPECT_TRUE(absl::IsDataLoss(patient.Fetch(std::string(64, '0')).status()));
-  const Client hasty({.address = address, .timeout = absl::Milliseconds(100)});
-  EXPECT_TRUE(absl::IsDeadlineExceeded(hasty.Explain(Scale(2)).status()));
+  const Client normal({.address = address, .timeout = kTestPatience});
+  EXPECT_TRUE(absl::IsDataLoss(normal.Compile(Scale(2)).status()));
+  EXPECT_TRUE(absl::IsDataLoss(normal.Fetch(std::string(64, '0')).status()));
+  const Client impatient({.address = address, .timeout = absl::Milliseconds(100)});
+  EXPECT_TRUE(absl::IsDeadlineExceeded(impatient.Explain(Scale(2)).status()));
 }
 
 }  // namespace

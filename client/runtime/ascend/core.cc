@@ -117,10 +117,11 @@ Fault Core::Repeat() {
 
 Fault Core::Assign(abi::tile::TileId id) {
   const abi::tile::Tile& tile = function_.tiles[id];
-  tiles_[id] = {.tile = &tile,
-                .rows = ValueOf(tile.valid_rows),
-                .columns = ValueOf(tile.valid_columns),
-                .life = tile.owner == id ? buffer_.NewLife() : tiles_[tile.owner].life};
+  tiles_[id] = {
+      .tile = &tile,
+      .rows = ValueOf(tile.valid_rows),
+      .columns = ValueOf(tile.valid_columns),
+      .generation = tile.owner == id ? buffer_.NewGeneration() : tiles_[tile.owner].generation};
   const auto slot = static_cast<int32_t>(ValueOf(tile.slot));
   return buffer_.Place(tile.address + int64_t{slot} * tile.slot_bytes, tiles_[id]);
 }
@@ -129,7 +130,7 @@ Fault Core::Execute(const Instruction& instruction) {
   const Opcode opcode = instruction.opcode;
   views_.clear();
   for (const abi::tile::TileId id : instruction.tiles) {
-    if (views_.emplace_back(tiles_[id]).life == 0) return "a tile has no address yet";
+    if (views_.emplace_back(tiles_[id]).generation == 0) return "a tile has no address yet";
   }
   if (UnitOf(opcode) == Unit::kTransfer && numbers_[3] == 0) return std::nullopt;
   if (Fault fault = CheckShapes(instruction, views_)) return fault;
@@ -143,7 +144,8 @@ Fault Core::Execute(const Instruction& instruction) {
   for (size_t i = 0; i < views_.size(); ++i) {
     if (!instruction.Writes(i)) continue;
     View written = i == 0 ? views_[i] : views_[i].Whole();
-    if (i > 0) written.life = buffer_.NewLife();  // Scratch holds nothing that may be read.
+    if (i > 0)
+      written.generation = buffer_.NewGeneration();  // Scratch holds nothing that may be read.
     if (Fault fault = buffer_.Write(written, event)) return fault;
   }
 

@@ -20,7 +20,7 @@ struct Parameter {
   Accesses* memory = nullptr;
 };
 
-// By position, and the tables by the complement of theirs.
+// Keyed by position. A table's key is the bitwise complement of its position.
 using Parameters = std::map<int64_t, Parameter>;
 
 struct Traffic {

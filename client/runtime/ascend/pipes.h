@@ -1,4 +1,4 @@
-// What is known to have happened before what, on one core.
+// The happens-before order of one core's instructions, as vector clocks.
 
 #ifndef OPKILN_CLIENT_RUNTIME_ASCEND_PIPES_H_
 #define OPKILN_CLIENT_RUNTIME_ASCEND_PIPES_H_

@@ -196,7 +196,8 @@ int64_t ScratchBytes(Opcode opcode, std::span<const View> views) {
   if (opcode == Opcode::kGather) return views[2].tile->bytes();
   if (opcode == Opcode::kColumnSum) return (a.rows + 1) / 2 * a.tile->row_bytes();
   if (opcode != Opcode::kTranspose) return a.tile->bytes();
-  // The library's code turns whole blocks, although its documents count only the valid columns.
+  // The library's code transposes whole blocks, although its documents count only the valid
+  // columns.
   return RoundUp(a.columns * width, abi::tile::kBlockBytes) * RoundUp(a.rows, width == 1 ? 32 : 16);
 }
 

@@ -11,10 +11,11 @@
 
 namespace opkiln::runtime::ascend {
 
-// That its operands exist, and that the chip has it for their types. All other checks require this.
+// Checks that its operands exist, and that the chip has it for their types. All other checks
+// require this.
 Fault CheckForm(const abi::tile::Function& function, const abi::tile::Instruction& instruction);
 
-// That the valid parts of its tiles fit each other, and that its scratch is large enough.
+// Checks that the valid parts of its tiles fit each other, and that its scratch is large enough.
 Fault CheckShapes(const abi::tile::Instruction& instruction, std::span<const View> views);
 
 }  // namespace opkiln::runtime::ascend

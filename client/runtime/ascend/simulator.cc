@@ -21,17 +21,17 @@ using abi::tile::Function;
 
 constexpr int64_t kMaxCores = 48;
 
-Status Broken(const Function& function, const std::string& fault) {
+Status RuleViolation(const Function& function, const std::string& fault) {
   return {StatusCode::kBadArtifact,
           std::format("the tile program breaks a rule in {}, {}", function.symbol, fault)};
 }
 
 Status CheckForms(const Function& function) {
   if (function.registers < 0 || function.registers > std::ssize(function.instructions))
-    return Broken(function, "which has too many registers");
+    return RuleViolation(function, "which has too many registers");
   for (size_t i = 0; i < function.instructions.size(); ++i) {
     if (const Fault fault = CheckForm(function, function.instructions[i]))
-      return Broken(function, std::format("instruction {}: {}", i, *fault));
+      return RuleViolation(function, std::format("instruction {}: {}", i, *fault));
   }
   return {};
 }
@@ -51,7 +51,7 @@ class Launch {
   // Steps follow each other on one stream, so each sees all that the earlier ones wrote.
   Status Run(const abi::Step& step, const Function& function) {
     const int64_t cores = abi::ValueOf(step.task_count, values_);
-    if (cores > kMaxCores) return Broken(function, "which has more cores than the chip");
+    if (cores > kMaxCores) return RuleViolation(function, "which has more cores than the chip");
     cores_ = std::max(cores_, cores);
 
     std::vector<std::string> table_bytes = function.tables;
@@ -66,7 +66,7 @@ class Launch {
       for (auto& [allocation, memory] : accesses) memory.StartCore(index);
       Core core(function, parameters, buffer_, traffic_);
       if (const Fault fault = core.Run(index))
-        return Broken(function, std::format("core {}, {}", index, *fault));
+        return RuleViolation(function, std::format("core {}, {}", index, *fault));
       if (core.status() != abi::StepStatus::kOk) return StepFailure(core.status());
     }
     return {};

@@ -49,13 +49,14 @@ UnifiedBuffer::Block* UnifiedBuffer::FindBlock(const View& view, auto is_wrong) 
 }
 
 Fault UnifiedBuffer::Read(const View& view, const Event& event) {
-  const Block* wrong = FindBlock(view, [event, life = view.life](Block& block, int64_t bytes) {
-    block.read_at[static_cast<size_t>(event.pipe)] = event.time;
-    return block.life != life || block.written_bytes < bytes ||
-           block.written_at > event.ended[block.writer];
-  });
+  const Block* wrong =
+      FindBlock(view, [event, generation = view.generation](Block& block, int64_t bytes) {
+        block.read_at[static_cast<size_t>(event.pipe)] = event.time;
+        return block.generation != generation || block.written_bytes < bytes ||
+               block.written_at > event.ended[block.writer];
+      });
   if (wrong == nullptr) return std::nullopt;
-  if (wrong->life == view.life) {
+  if (wrong->generation == view.generation) {
     if (Fault fault = event.RequireAfter(wrong->writer, wrong->written_at, "reads what", "writing"))
       return fault;
   }
@@ -63,18 +64,19 @@ Fault UnifiedBuffer::Read(const View& view, const Event& event) {
 }
 
 Fault UnifiedBuffer::Write(const View& view, const Event& event) {
-  const Block* wrong = FindBlock(view, [event, life = view.life](Block& block, int64_t bytes) {
-    bool is_busy = block.written_at > event.ended[block.writer];
-    for (size_t pipe = 0; pipe < block.read_at.size(); ++pipe)
-      is_busy |= block.read_at[pipe] > event.ended[pipe];
-    if (is_busy) return true;
-    const int64_t kept = block.life == life ? block.written_bytes : 0;
-    block.life = life;
-    block.written_bytes = std::max(kept, bytes);
-    block.writer = static_cast<uint16_t>(event.pipe);
-    block.written_at = event.time;
-    return false;
-  });
+  const Block* wrong =
+      FindBlock(view, [event, generation = view.generation](Block& block, int64_t bytes) {
+        bool is_busy = block.written_at > event.ended[block.writer];
+        for (size_t pipe = 0; pipe < block.read_at.size(); ++pipe)
+          is_busy |= block.read_at[pipe] > event.ended[pipe];
+        if (is_busy) return true;
+        const int64_t kept = block.generation == generation ? block.written_bytes : 0;
+        block.generation = generation;
+        block.written_bytes = std::max(kept, bytes);
+        block.writer = static_cast<uint16_t>(event.pipe);
+        block.written_at = event.time;
+        return false;
+      });
   if (wrong == nullptr) return std::nullopt;
   for (size_t pipe = 0; pipe < wrong->read_at.size(); ++pipe) {
     if (Fault fault = event.RequireAfter(pipe, wrong->read_at[pipe], "overwrites what", "reading"))

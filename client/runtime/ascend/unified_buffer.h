@@ -19,7 +19,7 @@ struct View {
   std::byte* data = nullptr;
   int64_t rows = 0;  // The valid ones.
   int64_t columns = 0;
-  uint32_t life = 0;  // Tells this tile's bytes from what an earlier one left there.
+  uint32_t generation = 0;  // Tells this tile's bytes from what an earlier one left there.
 
   DType dtype() const { return tile->dtype; }
   std::byte* At(int64_t row, int64_t column) const {
@@ -29,7 +29,7 @@ struct View {
   T* Row(int64_t row) const {
     return reinterpret_cast<T*>(data + row * tile->row_bytes());
   }
-  View Whole() const { return {tile, data, tile->rows, tile->columns, life}; }
+  View Whole() const { return {tile, data, tile->rows, tile->columns, generation}; }
 };
 
 class UnifiedBuffer {
@@ -40,7 +40,7 @@ class UnifiedBuffer {
   void Clear();
   // Sets the view's memory, if the tile may lie there.
   Fault Place(int64_t address, View& view);
-  uint32_t NewLife() { return ++lives_; }
+  uint32_t NewGeneration() { return ++generations_; }
 
   // These record an access to the valid part, and move no data.
   Fault Read(const View& view, const Event& event);
@@ -50,7 +50,7 @@ class UnifiedBuffer {
 
  private:
   struct Block {
-    uint32_t life = 0;
+    uint32_t generation = 0;
     uint16_t written_bytes = 0;  // From its start.
     uint16_t writer = 0;
     uint32_t written_at = 0;
@@ -62,7 +62,7 @@ class UnifiedBuffer {
 
   std::vector<uint64_t> memory_;
   std::vector<Block> blocks_;
-  uint32_t lives_ = 0;
+  uint32_t generations_ = 0;
   int64_t high_water_ = 0;
 };
 

@@ -115,7 +115,7 @@ TEST(KernelTest, GivesTheSameBytesForAnyThreadCount) {
   }
 }
 
-TEST(KernelTest, OpensOneRegionPerWaveThatIsWorthIt) {
+TEST(KernelTest, OpensOneParallelRegionPerExpensiveWave) {
   BackwardRunner runner;
   EXPECT_TRUE(Call().IsRight(*Load(Sample(1)), &runner));
   EXPECT_EQ(runner.regions, 0);
@@ -216,7 +216,7 @@ TEST(KernelTest, LetsInputsOverlap) {
 }
 
 // Few tensors are compared in pairs, and many are sorted.
-TEST(KernelTest, FindsEveryClashAmongFewAndManyTensors) {
+TEST(KernelTest, FindsEveryOverlapAmongFewAndManyTensors) {
   const std::array<int64_t, 1> shape = {2};
   for (const size_t count : {3, 8, 9, 12}) {
     abi::Artifact artifact = {.arguments = {count, {DType::kF32, {2}, Access::kRead}}};
@@ -259,7 +259,7 @@ TEST(KernelTest, ReportsAFailedStep) {
   EXPECT_EQ(x, std::vector(kSize, 125));
 }
 
-TEST(KernelTest, ReportsScratchThatCannotBeHad) {
+TEST(KernelTest, ReportsAFailedScratchAllocation) {
   for (const auto field : {&abi::Artifact::scratch_bytes, &abi::Artifact::thread_scratch_bytes}) {
     abi::Artifact artifact = Sample();
     artifact.*field = abi::kMaxFormulaValue;

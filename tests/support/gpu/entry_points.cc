@@ -5,7 +5,7 @@
 namespace {
 
 // The driver's arguments are all integers or pointers, so each arrives in a register. Those that a
-// function lacks, and the upper half of an int, hold rubbish.
+// function lacks, and the upper half of an int, hold garbage.
 using Handler = int (*)(const char* name, uint64_t a, uint64_t b, uint64_t c);
 
 Handler handler = nullptr;

@@ -1,4 +1,4 @@
-#include "client/folder_bound.h"
+#include "client/folder_quota.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -28,7 +28,7 @@ namespace fs = std::filesystem;
 constexpr size_t kMaxFilesOfSmallFolder = 1000;
 // So that a full folder is scanned once for each tenth of the bound that is written.
 constexpr double kShareAfterTrim = 0.9;
-constexpr absl::Duration kLockPatience = absl::Seconds(2);
+constexpr absl::Duration kLockTimeout = absl::Seconds(2);
 
 struct File {
   absl::Time last_use;
@@ -36,7 +36,7 @@ struct File {
   std::string path;
 };
 
-std::optional<File> Examine(std::string path) {
+std::optional<File> StatFile(std::string path) {
   struct stat info{};
   if (lstat(path.c_str(), &info) != 0) return std::nullopt;
   return File{.last_use = absl::TimeFromTimespec(info.st_atim),
@@ -52,7 +52,7 @@ std::optional<uint64_t> Trim(const std::string& folder, uint64_t max_bytes, size
   std::error_code error;
   for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
     if (files.size() == max_files) return std::nullopt;
-    if (std::optional<File> file = Examine(entry->path())) {
+    if (std::optional<File> file = StatFile(entry->path())) {
       total += file->bytes;
       files.push_back(*std::move(file));
     }
@@ -69,7 +69,7 @@ std::optional<uint64_t> Trim(const std::string& folder, uint64_t max_bytes, size
 }
 
 absl::StatusOr<FileLock> LockTotal(const std::string& total_path) {
-  return FileLock::Acquire(total_path + ".lock", absl::Now() + kLockPatience);
+  return FileLock::Acquire(total_path + ".lock", absl::Now() + kLockTimeout);
 }
 
 std::optional<uint64_t> ReadTotal(const std::string& path) {
@@ -80,11 +80,11 @@ std::optional<uint64_t> ReadTotal(const std::string& path) {
 
 }  // namespace
 
-FolderBound::FolderBound(std::string folder, uint64_t max_bytes)
+FolderQuota::FolderQuota(std::string folder, uint64_t max_bytes)
     : folder_(std::move(folder)), total_path_(folder_ + ".size"), max_bytes_(max_bytes) {}
 
-absl::Status FolderBound::NoteAdded(const std::string& path) {
-  const std::optional<File> added = Examine(path);
+absl::Status FolderQuota::RecordAdded(const std::string& path) {
+  const std::optional<File> added = StatFile(path);
   if (!added) return absl::OkStatus();
   OPKILN_ASSIGN_OR_RETURN(const FileLock lock, LockTotal(total_path_));
   // It may be too high, after a file was replaced or removed. The next trim corrects that.
@@ -97,12 +97,12 @@ absl::Status FolderBound::NoteAdded(const std::string& path) {
   return absl::OkStatus();
 }
 
-void FolderBound::TrimInBackground() {
+void FolderQuota::TrimInBackground() {
   if (is_trimming_.exchange(true)) return;
   trimmer_ = std::jthread([this] {
-    // If another process is at it, that one will do.
-    if (const auto turn = FileLock::Acquire(folder_ + ".trim.lock", absl::InfinitePast());
-        turn.ok()) {
+    // One process at a time is enough.
+    if (const auto trim_lock = FileLock::Acquire(folder_ + ".trim.lock", absl::InfinitePast());
+        trim_lock.ok()) {
       const uint64_t total = Trim(folder_, max_bytes_, SIZE_MAX).value_or(0);
       if (const auto lock = LockTotal(total_path_); lock.ok())
         WriteFile(total_path_, {absl::StrCat(total)}).IgnoreError();

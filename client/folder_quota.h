@@ -1,5 +1,5 @@
-#ifndef OPKILN_CLIENT_FOLDER_BOUND_H_
-#define OPKILN_CLIENT_FOLDER_BOUND_H_
+#ifndef OPKILN_CLIENT_FOLDER_QUOTA_H_
+#define OPKILN_CLIENT_FOLDER_QUOTA_H_
 
 #include <atomic>
 #include <cstdint>
@@ -13,13 +13,13 @@ namespace opkiln::client {
 // Keeps a folder that many processes fill within a size, by removing the files with the oldest
 // access times. A running total in FOLDER.size says when, so that adding a file reads no other.
 // Thread-safe. The destructor waits for a trim that is under way.
-class FolderBound {
+class FolderQuota {
  public:
-  FolderBound(std::string folder, uint64_t max_bytes);
+  FolderQuota(std::string folder, uint64_t max_bytes);
 
   // Counts a file that was just written. A small folder is trimmed before this returns, and a large
   // one on another thread.
-  absl::Status NoteAdded(const std::string& path);
+  absl::Status RecordAdded(const std::string& path);
 
  private:
   // Requires the lock on the total.
@@ -34,4 +34,4 @@ class FolderBound {
 
 }  // namespace opkiln::client
 
-#endif  // OPKILN_CLIENT_FOLDER_BOUND_H_
+#endif  // OPKILN_CLIENT_FOLDER_QUOTA_H_

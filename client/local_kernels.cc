@@ -1,0 +1,72 @@
+#include "client/local_kernels.h"
+
+#include "base/sha256.h"
+#include "bundle/bundle_file.h"
+#include "client/messages.h"
+
+namespace opkiln::client {
+namespace {
+
+std::string NameOf(const v1::CompileRequest& request) {
+  return Sha256Hex(SerializeDeterministically(StoredForm(request)));
+}
+
+}  // namespace
+
+LocalKernels& LocalKernels::Open(const ClientOptions& options) {
+  std::call_once(is_open_, [&] {
+    cache_ = LocalCache::Open(options);
+    if (!options.bundle.empty()) bundle_ = ReadBundle(options.bundle);
+    for (int i = 0; bundle_.ok() && i < bundle_->entries_size(); ++i) {
+      const v1::Bundle::Entry& entry = bundle_->entries(i);
+      if (entry.has_response()) positions_[NameOf(entry.request())] = i;
+    }
+  });
+  return *this;
+}
+
+LocalKernels::Lookup LocalKernels::Find(const v1::CompileRequest& request, bool offline) const {
+  if (std::optional<v1::CompileResponse> response = FindInBundle(request))
+    return {.answer = ToCompiledKernel(request, *std::move(response))};
+  std::optional<LocalCache::Entry> entry = cache()->Find(request);
+  if (entry && (entry->is_fresh || offline)) return {.answer = std::move(entry->kernel)};
+  if (entry) return {.stale = std::move(entry->kernel)};
+  if (offline)
+    return {.answer = absl::UnavailableError("the kernel is not in the node-local cache")};
+  return {};
+}
+
+absl::StatusOr<CompiledKernel> LocalKernels::Update(const v1::CompileRequest& request,
+                                                    absl::StatusOr<v1::CompileResponse> response,
+                                                    std::optional<CompiledKernel> stale) const {
+  absl::StatusOr<CompiledKernel> kernel =
+      response.ok() ? ToCompiledKernel(request, *std::move(response)) : response.status();
+  if (kernel.ok()) {
+    cache()->Insert(request, *kernel);
+  } else if (stale && !absl::IsInvalidArgument(kernel.status())) {
+    return *std::move(stale);
+  }
+  return kernel;
+}
+
+// Nothing for a request that asks about or warms a server's cache, or bypasses caches.
+std::optional<v1::CompileResponse> LocalKernels::FindInBundle(
+    const v1::CompileRequest& request) const {
+  if (positions_.empty() || request.bypass_cache() || request.cache_only() ||
+      request.priority() == v1::PRIORITY_WARM_UP)
+    return std::nullopt;
+  const auto found = positions_.find(NameOf(request));
+  if (found == positions_.end()) return std::nullopt;
+  v1::CompileResponse response = ResponseWithArtifact(*bundle_, bundle_->entries(found->second));
+  response.set_cache_hit(true);
+  return response;
+}
+
+v1::CompileResponse ResponseWithArtifact(const v1::Bundle& bundle, const v1::Bundle::Entry& entry) {
+  v1::CompileResponse response = entry.response();
+  const auto artifact = bundle.artifacts().find(response.digest());
+  if (artifact != bundle.artifacts().end()) response.set_artifact(artifact->second);
+  return response;
+}
+
+}  // namespace opkiln::client
