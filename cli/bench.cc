@@ -6,7 +6,7 @@
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "cli/binding.h"
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "cli/execution.h"
 #include "cli/host_tensor.h"
 #include "cli/reference.h"
@@ -15,7 +15,9 @@
 namespace opkiln::cli {
 namespace {
 
-// Go on until both are reached.
+using Options = OptionGroups<GraphOptions, LaunchOptions, ReportOptions>;
+
+// A measurement goes on until both minimums are reached.
 struct Budget {
   size_t runs = 0;
   absl::Duration time;
@@ -85,8 +87,7 @@ class AssignedInputs {
     for (const auto& [tensor, bytes] : saved_) std::ranges::copy(bytes, tensor->buffer.data());
   }
 
-  // Summed over the tensors.
-  double Abnormality() const {
+  double SumOfAbnormalShares() const {
     double sum = 0;
     for (const auto& [tensor, bytes] : saved_) sum += AbnormalShare(*tensor);
     return sum;
@@ -107,12 +108,12 @@ absl::StatusOr<absl::Duration> TimeLaunches(Execution& execution, const Assigned
   };
   OPKILN_RETURN_IF_ERROR(restore_and_launch().status());
   OPKILN_RETURN_IF_ERROR(execution.Download());
-  const double at_first = assigned.Abnormality();
+  const double at_first = assigned.SumOfAbnormalShares();
 
   // An assigned integer can also drift into a division by zero.
   absl::StatusOr<absl::Duration> time = WarmMedian(kLaunchWarmUp, kLaunches, launch);
   OPKILN_RETURN_IF_ERROR(execution.Download());
-  if (time.ok() && assigned.Abnormality() <= at_first + kDriftThreshold) return time;
+  if (time.ok() && assigned.SumOfAbnormalShares() <= at_first + kDriftThreshold) return time;
   return WarmMedian(kLaunchWarmUp, kLaunches, restore_and_launch);
 }
 
@@ -125,38 +126,40 @@ double BytesMoved(std::span<const HostTensor> tensors) {
   return static_cast<double>(bytes);
 }
 
-}  // namespace
-
-absl::Status BenchCommand(const client::Client& client, const Flags& flags) {
-  OPKILN_ASSIGN_OR_RETURN(const auto source, client::GraphSource::FromFile(flags.file));
+absl::Status Bench(const client::Client& client, const Options& options) {
+  OPKILN_ASSIGN_OR_RETURN(const auto source, client::GraphSource::FromFile(options.file));
   client::CompiledKernel kernel;
   const auto compile = [&]() -> absl::StatusOr<absl::Duration> {
     const absl::Time start = absl::Now();
-    OPKILN_ASSIGN_OR_RETURN(
-        kernel,
-        client.Compile(source, {.target = flags.target, .bypass_cache = true, .tile = flags.tile}));
+    OPKILN_ASSIGN_OR_RETURN(kernel, client.Compile(source, {.target = options.target,
+                                                            .bypass_cache = true,
+                                                            .tile = options.tile}));
     return absl::Now() - start;
   };
   OPKILN_ASSIGN_OR_RETURN(const absl::Duration compile_time,
                           WarmMedian(kCompileWarmUp, kCompiles, compile));
 
-  OPKILN_ASSIGN_OR_RETURN(Graph bound, BindRequest(source.contents(), flags.dimensions, ""));
+  OPKILN_ASSIGN_OR_RETURN(Graph bound, BindRequest(source.contents(), options.dimensions, ""));
   OPKILN_ASSIGN_OR_RETURN(const auto parameters, BindParameters(kernel, bound));
   OPKILN_ASSIGN_OR_RETURN(const std::vector<HostTensor> tensors, AllocateTensors(parameters));
-  OPKILN_ASSIGN_OR_RETURN(const auto execution, PrepareExecution(kernel, tensors, flags.threads));
+  OPKILN_ASSIGN_OR_RETURN(const auto execution, PrepareExecution(kernel, tensors, options.threads));
   if (execution->is_simulated()) {
     return absl::InvalidArgumentError(
-        flags.target + " is only simulated, so it has no times; `opkiln run` counts its bytes");
+        options.target + " is only simulated, so it has no times; `opkiln run` counts its bytes");
   }
-  Reference(std::move(bound), tensors).Randomize(flags.seed);
+  Reference(std::move(bound), tensors).Randomize(options.seed);
   OPKILN_ASSIGN_OR_RETURN(const absl::Duration run_time,
                           TimeLaunches(*execution, AssignedInputs(tensors)));
 
   PrintReport({{"compile_ms", absl::ToDoubleMilliseconds(compile_time)},
                {"run_ms", absl::ToDoubleMilliseconds(run_time)},
                {"gb_per_s", BytesMoved(tensors) / absl::ToDoubleNanoseconds(run_time)}},
-              flags.json);
+              options.json);
   return absl::OkStatus();
 }
+
+}  // namespace
+
+void DefineBench(Command& command) { command.Runs(Bench).AddTo(command); }
 
 }  // namespace opkiln::cli

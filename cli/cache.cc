@@ -2,14 +2,27 @@
 
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "cli/graph_files.h"
 #include "cli/report.h"
 #include "client/admin.h"
 
 namespace opkiln::cli {
+namespace {
 
-absl::Status CacheStatsCommand(const client::Client& client, const Flags& flags) {
+struct PinOptions : OptionGroups<GraphSetOptions, ReportOptions> {
+  std::string label;
+};
+
+struct ExportOptions : OptionGroups<GraphSetOptions, ReportOptions> {
+  std::string bundle_path;
+};
+
+struct ImportOptions : ReportOptions {
+  std::string bundle_path;
+};
+
+absl::Status CacheStats(const client::Client& client, const ReportOptions& options) {
   OPKILN_ASSIGN_OR_RETURN(const v1::GetStatusResponse status, client.GetStatus());
   const v1::GetStatusResponse::Cache& cache = status.cache();
   std::vector<Record> pins;
@@ -26,33 +39,33 @@ absl::Status CacheStatsCommand(const client::Client& client, const Flags& flags)
                {"errors", cache.errors()},
                {"problem", cache.problem()},
                {"pins", pins}},
-              flags.json);
+              options.json);
   return absl::OkStatus();
 }
 
-absl::Status CacheVerifyCommand(const client::Client& client, const Flags& flags) {
+absl::Status CacheVerify(const client::Client& client, const ReportOptions& options) {
   OPKILN_ASSIGN_OR_RETURN(const v1::VerifyResponse found, client::Admin(client).Verify());
   PrintReport(
       {{"checked", found.checked()}, {"damaged", found.damaged()}, {"repaired", found.repaired()}},
-      flags.json);
+      options.json);
   if (found.damaged() == 0 && !found.repaired()) return absl::OkStatus();
   return absl::DataLossError("the cache was damaged; what was lost is compiled again when needed");
 }
 
-absl::Status CachePurgeCommand(const client::Client& client, const Flags& flags) {
+absl::Status CachePurge(const client::Client& client, const ReportOptions& options) {
   OPKILN_ASSIGN_OR_RETURN(const v1::PurgeResponse purged, client::Admin(client).Purge());
-  PrintReport({{"removed", purged.removed()}}, flags.json);
+  PrintReport({{"removed", purged.removed()}}, options.json);
   return absl::OkStatus();
 }
 
-absl::Status CachePinCommand(const client::Client& client, const Flags& flags) {
-  OPKILN_ASSIGN_OR_RETURN(const GraphFiles files, ReadGraphFiles(flags.paths));
+absl::Status CachePin(const client::Client& client, const PinOptions& options) {
+  OPKILN_ASSIGN_OR_RETURN(const GraphFiles files, ReadGraphFiles(options.paths));
   // A warm-up first, since it names every bad file.
   Failures failures;
-  for (const std::string& target : flags.targets) {
+  for (const std::string& target : options.targets) {
     OPKILN_RETURN_IF_ERROR(client.CompileBatch(
         files.sources,
-        {.target = target, .omit_artifact = true, .tile = flags.tile, .warm_up = true},
+        {.target = target, .omit_artifact = true, .tile = options.tile, .warm_up = true},
         [&](size_t index, const absl::StatusOr<client::CompiledKernel>& kernel) {
           if (!kernel.ok()) failures.Add(files.names[index], kernel.status());
         }));
@@ -62,42 +75,70 @@ absl::Status CachePinCommand(const client::Client& client, const Flags& flags) {
         absl::StrFormat("%d failed, so nothing was pinned", failures.count()));
   OPKILN_ASSIGN_OR_RETURN(
       const v1::PinnedSet set,
-      client::Admin(client).Pin(flags.label, {files.sources, flags.targets, flags.tile}));
-  PrintReport({{"label", set.label()}, {"requests", set.requests()}}, flags.json);
+      client::Admin(client).Pin(options.label, {files.sources, options.targets, options.tile}));
+  PrintReport({{"label", set.label()}, {"requests", set.requests()}}, options.json);
   return absl::OkStatus();
 }
 
-absl::Status CacheUnpinCommand(const client::Client& client, const Flags& flags) {
-  return client::Admin(client).Unpin(flags.label);
+absl::Status CacheUnpin(const client::Client& client, const std::string& label) {
+  return client::Admin(client).Unpin(label);
 }
 
-absl::Status BundleExportCommand(const client::Client& client, const Flags& flags) {
-  OPKILN_ASSIGN_OR_RETURN(const GraphFiles files, ReadGraphFiles(flags.paths));
+absl::Status BundleExport(const client::Client& client, const ExportOptions& options) {
+  OPKILN_ASSIGN_OR_RETURN(const GraphFiles files, ReadGraphFiles(options.paths));
   Failures failures;
   OPKILN_ASSIGN_OR_RETURN(const uint64_t entries,
                           client::Admin(client).ExportBundle(
-                              flags.bundle_path, {files.sources, flags.targets, flags.tile},
+                              options.bundle_path, {files.sources, options.targets, options.tile},
                               [&](size_t index, const absl::Status& error) {
                                 failures.Add(files.names[index], error);
                               }));
-  PrintReport({{"exported", entries}}, flags.json);
+  PrintReport({{"exported", entries}}, options.json);
   return absl::OkStatus();
 }
 
-absl::Status BundleImportCommand(const client::Client& client, const Flags& flags) {
+absl::Status BundleImport(const client::Client& client, const ImportOptions& options) {
   Failures failures;
   const auto on_failure = [&](size_t index, const absl::Status& error) {
-    failures.Add(absl::StrFormat("%s, entry %d", flags.bundle_path, index + 1), error);
+    failures.Add(absl::StrFormat("%s, entry %d", options.bundle_path, index + 1), error);
   };
   OPKILN_ASSIGN_OR_RETURN(const client::Admin::Imported counts,
-                          client::Admin(client).ImportBundle(flags.bundle_path, on_failure));
+                          client::Admin(client).ImportBundle(options.bundle_path, on_failure));
   PrintReport({{"imported", counts.imported},
                {"rebuilt", counts.rebuilt},
                {"cached", counts.cached},
                {"failed", failures.count()}},
-              flags.json);
+              options.json);
   if (failures.count() == 0) return absl::OkStatus();
   return absl::UnknownError(absl::StrFormat("%d failed", failures.count()));
+}
+
+}  // namespace
+
+void DefineCacheStats(Command& command) { command.Runs(CacheStats).AddTo(command); }
+void DefineCacheVerify(Command& command) { command.Runs(CacheVerify).AddTo(command); }
+void DefineCachePurge(Command& command) { command.Runs(CachePurge).AddTo(command); }
+
+void DefineCachePin(Command& command) {
+  PinOptions& options = command.Runs(CachePin);
+  command.Add({{"LABEL", &options.label, "The set to make or replace", "", /*is_required=*/true}});
+  options.AddTo(command);
+}
+
+void DefineCacheUnpin(Command& command) {
+  command.Add({{"LABEL", &command.Runs(CacheUnpin), "", "", /*is_required=*/true}});
+}
+
+void DefineBundleExport(Command& command) {
+  ExportOptions& options = command.Runs(BundleExport);
+  command.Add({{"-o,--output", &options.bundle_path, "", "BUNDLE", /*is_required=*/true}});
+  options.AddTo(command);
+}
+
+void DefineBundleImport(Command& command) {
+  ImportOptions& options = command.Runs(BundleImport);
+  command.Add({{"BUNDLE", &options.bundle_path, "", "", /*is_required=*/true}});
+  options.AddTo(command);
 }
 
 }  // namespace opkiln::cli

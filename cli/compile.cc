@@ -1,35 +1,53 @@
 #include "base/file.h"
 #include "base/status_macros.h"
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "cli/report.h"
 #include "client/kernel.h"
 #include "client/runtime/artifact.h"
 
 namespace opkiln::cli {
+namespace {
 
-absl::Status CompileCommand(const client::Client& client, const Flags& flags) {
-  OPKILN_ASSIGN_OR_RETURN(const auto source, client::GraphSource::FromFile(flags.file));
+struct Options : OptionGroups<GraphOptions, ReportOptions> {
+  std::string artifact_path;
+  std::string code_path;
+  bool slots = false;
+};
+
+absl::Status Compile(const client::Client& client, const Options& options) {
+  OPKILN_ASSIGN_OR_RETURN(const auto source, client::GraphSource::FromFile(options.file));
   OPKILN_ASSIGN_OR_RETURN(const client::CompiledKernel kernel,
-                          client.Compile(source, {.target = flags.target, .tile = flags.tile}));
-  if (!flags.artifact_path.empty())
-    OPKILN_RETURN_IF_ERROR(WriteFile(flags.artifact_path, {kernel.artifact}));
-  if (!flags.code_path.empty()) {
+                          client.Compile(source, {.target = options.target, .tile = options.tile}));
+  if (!options.artifact_path.empty())
+    OPKILN_RETURN_IF_ERROR(WriteFile(options.artifact_path, {kernel.artifact}));
+  if (!options.code_path.empty()) {
     const auto artifact = runtime::ReadArtifact(kernel.artifact);
     if (!artifact.ok()) return client::ToAbslStatus(artifact.status());
-    OPKILN_RETURN_IF_ERROR(WriteFile(flags.code_path, {artifact->code}));
+    OPKILN_RETURN_IF_ERROR(WriteFile(options.code_path, {artifact->code}));
   }
   std::vector<Field> fields = {{"key", kernel.key},
                                {"digest", kernel.digest},
                                {"cache_hit", kernel.cache_hit},
                                {"bytes", kernel.artifact_size}};
-  if (flags.slots) {
+  if (options.slots) {
     std::vector<std::string> names(kernel.parameters.size());
     for (const client::Parameter& parameter : kernel.parameters)
       names.at(parameter.slot) = parameter.name;
     fields.push_back({"slots", names});
   }
-  PrintReport(fields, flags.json);
+  PrintReport(fields, options.json);
   return absl::OkStatus();
+}
+
+}  // namespace
+
+void DefineCompile(Command& command) {
+  Options& options = command.Runs(Compile);
+  options.AddTo(command);
+  command.Add({{"-o,--output", &options.artifact_path, "Save the artifact", "OUT"},
+               {"--code", &options.code_path, "Save its code alone: ELF, PTX or C++", "OUT"},
+               {"--slots", &options.slots,
+                "Also list the tensors in the order of the artifact's arguments"}});
 }
 
 }  // namespace opkiln::cli

@@ -7,23 +7,27 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "base/status_macros.h"
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "cli/report.h"
 
 namespace opkiln::cli {
 namespace {
 
+struct Options : GraphOptions {
+  std::string other_file;
+};
+
 using Lines = std::vector<std::string_view>;
 
 absl::StatusOr<client::Explanation> KeyOf(const client::Client& client, const std::string& file,
-                                          const Flags& flags) {
+                                          const Options& options) {
   OPKILN_ASSIGN_OR_RETURN(const auto source, client::GraphSource::FromFile(file));
-  auto explanation = client.Explain(source, flags.target, flags.tile, /*key_only=*/true);
+  auto explanation = client.Explain(source, options.target, options.tile, /*key_only=*/true);
   if (!absl::IsInvalidArgument(explanation.status())) return explanation;
   return absl::UnknownError(absl::StrFormat("%s: %s", file, explanation.status().message()));
 }
 
-void PrintSome(char sign, const Lines& lines) {
+void PrintFirstLines(char sign, const Lines& lines) {
   constexpr size_t kMaxLines = 12;
   for (const std::string_view line : lines | std::views::take(kMaxLines))
     absl::PrintF("%c %s\n", sign, line);
@@ -36,10 +40,10 @@ Lines Without(Lines lines, const Lines& others) {
   return lines;
 }
 
-absl::Status CompareKeys(const client::Client& client, const Flags& flags) {
-  OPKILN_ASSIGN_OR_RETURN(const client::Explanation a, KeyOf(client, flags.file, flags));
-  OPKILN_ASSIGN_OR_RETURN(const client::Explanation b, KeyOf(client, flags.other_file, flags));
-  absl::PrintF("- %s  %s\n+ %s  %s\n", a.key, flags.file, b.key, flags.other_file);
+absl::Status CompareKeys(const client::Client& client, const Options& options) {
+  OPKILN_ASSIGN_OR_RETURN(const client::Explanation a, KeyOf(client, options.file, options));
+  OPKILN_ASSIGN_OR_RETURN(const client::Explanation b, KeyOf(client, options.other_file, options));
+  absl::PrintF("- %s  %s\n+ %s  %s\n", a.key, options.file, b.key, options.other_file);
   if (a.key == b.key) {
     absl::PrintF("The keys are equal: both files are one graph, apart from names and order.\n");
     return absl::OkStatus();
@@ -47,24 +51,30 @@ absl::Status CompareKeys(const client::Client& client, const Flags& flags) {
   absl::PrintF("The keys differ, because the canonical graphs do:\n");
   const Lines first = absl::StrSplit(a.graph, '\n');
   const Lines second = absl::StrSplit(b.graph, '\n');
-  PrintSome('-', Without(first, second));
-  PrintSome('+', Without(second, first));
+  PrintFirstLines('-', Without(first, second));
+  PrintFirstLines('+', Without(second, first));
   return absl::OkStatus();
 }
 
-}  // namespace
-
-absl::Status ExplainCommand(const client::Client& client, const Flags& flags) {
-  if (!flags.other_file.empty()) return CompareKeys(client, flags);
-  OPKILN_ASSIGN_OR_RETURN(const auto source, client::GraphSource::FromFile(flags.file));
+absl::Status Explain(const client::Client& client, const Options& options) {
+  if (!options.other_file.empty()) return CompareKeys(client, options);
+  OPKILN_ASSIGN_OR_RETURN(const auto source, client::GraphSource::FromFile(options.file));
   OPKILN_ASSIGN_OR_RETURN(const client::Explanation explanation,
-                          client.Explain(source, flags.target, flags.tile));
+                          client.Explain(source, options.target, options.tile));
   PrintReport({{"key", explanation.key}, {"target", explanation.target}}, /*json=*/false);
   for (const client::Stage& stage : explanation.stages) {
     absl::PrintF("\n== %s (%.2f ms) ==\n", stage.name, absl::ToDoubleMilliseconds(stage.time));
     if (!stage.text.empty()) absl::PrintF("%s\n", absl::StripTrailingAsciiWhitespace(stage.text));
   }
   return absl::OkStatus();
+}
+
+}  // namespace
+
+void DefineExplain(Command& command) {
+  Options& options = command.Runs(Explain);
+  options.AddTo(command);
+  command.Add({{"OTHER", &options.other_file, "Instead, say why this file has another key"}});
 }
 
 }  // namespace opkiln::cli

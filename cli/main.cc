@@ -5,12 +5,14 @@
 #include <exception>
 #include <map>
 #include <new>
+#include <ranges>
 #include <string>
 #include <tuple>
+#include <type_traits>
 
 #include "absl/log/initialize.h"
 #include "absl/strings/str_format.h"
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "client/client.h"
 #include "python/relay/relay.h"
 
@@ -20,10 +22,22 @@ namespace {
 constexpr int kFailed = 1;
 constexpr int kBadUsage = 2;
 
-using Command = absl::Status (*)(const client::Client&, const Flags&);
-
-absl::Status StopCommand(const client::Client& client, const Flags& /*flags*/) {
-  return client.StopServer();
+template <typename T>
+void AddFlag(CLI::App& app, const Flag& flag, T& value) {
+  if constexpr (std::is_same_v<T, bool>) {
+    app.add_flag(flag.name, value, flag.help);
+  } else {
+    CLI::Option* option = app.add_option(flag.name, value, flag.help)->required(flag.is_required);
+    if (!flag.value_name.empty()) option->type_name(flag.value_name);
+    if constexpr (std::is_same_v<T, std::string>) {
+      option->capture_default_str();
+    } else if constexpr (std::is_same_v<T, int>) {
+      option->check(CLI::Range(1, flag.max_count).description(""));
+    } else if constexpr (std::ranges::range<T>) {
+      constexpr bool kIsMap = requires { typename T::mapped_type; };
+      if (option->nonpositional()) option->delimiter(kIsMap ? '=' : ',')->allow_extra_args(false);
+    }
+  }
 }
 
 class CommandLine {
@@ -31,45 +45,24 @@ class CommandLine {
   CommandLine() {
     app_.require_subcommand(0, 1);
     AddConnectionFlags(app_);
-
-    CLI::App& compile = AddForFile("compile", "Compile a graph", CompileCommand);
-    compile.add_option("-o,--output", flags_.artifact_path, "Save the artifact")->type_name("OUT");
-    compile.add_option("--code", flags_.code_path, "Save its code alone: ELF, PTX or C++")
-        ->type_name("OUT");
-    compile.add_flag("--slots", flags_.slots,
-                     "Also list the tensors in the order of the artifact's arguments");
-    AddJsonFlag(compile);
-
-    CLI::App& run = AddForFile("run", "Compile a graph and run it once", RunCommand);
-    run.add_option("--inputs", flags_.inputs_folder, "Holds one NAME.npy per input")
-        ->type_name("DIR");
-    run.add_option("--outputs", flags_.outputs_folder, "Gets the outputs and assigned inputs")
-        ->type_name("DIR");
-    run.add_flag("--check", flags_.check,
-                 "Compare with the reference interpreter, on random inputs unless given");
-    AddLaunchFlags(run);
-    run.callback([this] {
-      if (!flags_.check && flags_.outputs_folder.empty()) {
-        throw CLI::RequiredError("--outputs DIR or --check");
-      }
-    });
-
-    CLI::App& bench = AddForFile("bench", "Time a graph's compile and its kernel", BenchCommand);
-    AddLaunchFlags(bench);
-    AddJsonFlag(bench);
-
-    CLI::App& warm = Add("warm", "Fill the cache from files and folders", WarmCommand);
-    AddRequestSetFlags(warm);
-    warm.add_flag("--check", flags_.check, "Compile nothing, and list what is missing");
-    AddCacheCommands();
-    AddBundleCommands();
-
-    AddForFile("explain", "Show what each stage of the compiler makes of a graph", ExplainCommand)
-        .add_option("OTHER", flags_.other_file, "Instead, say why this file has another key");
-    Add("ops", "List the operators", OpsCommand)
-        .add_flag("--json", flags_.json, "Print one JSON list");
-    AddJsonFlag(Add("status", "Describe the server and its cache", StatusCommand));
-    Add("stop", "Stop the per-user server", StopCommand);
+    Add(app_, "compile", "Compile a graph", DefineCompile);
+    Add(app_, "run", "Compile a graph and run it once", DefineRun);
+    Add(app_, "bench", "Time a graph's compile and its kernel", DefineBench);
+    Add(app_, "warm", "Fill the cache from files and folders", DefineWarm);
+    CLI::App& cache = AddGroup("cache", "Manage the server's cache");
+    Add(cache, "stats", "Show its size, its faults and its pinned sets", DefineCacheStats);
+    Add(cache, "verify", "Read every entry, and repair damage", DefineCacheVerify);
+    Add(cache, "pin", "Compile graphs and keep them for good", DefineCachePin);
+    Add(cache, "unpin", "Let a pinned set be evicted", DefineCacheUnpin);
+    Add(cache, "purge", "Remove all that is not pinned", DefineCachePurge);
+    CLI::App& bundle = AddGroup("bundle", "Move kernels in a file");
+    Add(bundle, "export", "Compile graphs into a bundle", DefineBundleExport);
+    Add(bundle, "import", "Put a bundle into the server's cache", DefineBundleImport);
+    Add(app_, "explain", "Show what each stage of the compiler makes of a graph", DefineExplain);
+    Add(app_, "ops", "List the operators", DefineOps);
+    Add(app_, "status", "Describe the server and its cache", DefineStatus);
+    Add(app_, "start", "Start the per-user server if needed, and print its address", DefineStart);
+    Add(app_, "stop", "Stop the per-user server", DefineStop);
     // For the Python package alone. An empty group hides it from the help.
     app_.add_subcommand("relay")->group("")->callback(relay::Serve);
   }
@@ -87,58 +80,32 @@ class CommandLine {
       return kBadUsage;
     }
     options_.timeout = absl::Seconds(timeout_seconds_);
-    const absl::Status status = commands_.at(chosen)(client::Client(options_), flags_);
+    const Command& command = commands_.at(chosen);
+    const absl::Status status = command.run(client::Client(options_));
     const bool printed = std::fflush(stdout) == 0 && std::ferror(stdout) == 0;
-    if (!status.ok()) return Fail(status);
-    return printed ? 0 : Fail(absl::DataLossError("cannot write to standard output"));
+    if (!status.ok()) return Fail(command, status);
+    return printed ? 0 : Fail(command, absl::DataLossError("cannot write to standard output"));
   }
 
  private:
-  void AddCacheCommands() {
-    CLI::App& cache =
-        *app_.add_subcommand("cache", "Manage the server's cache")->require_subcommand(1);
-    AddConnectionFlags(cache);
-    AddJsonFlag(
-        Add("stats", "Show its size, its faults and its pinned sets", CacheStatsCommand, &cache));
-    AddJsonFlag(Add("verify", "Read every entry, and repair damage", CacheVerifyCommand, &cache));
-    CLI::App& pin = Add("pin", "Compile graphs and keep them for good", CachePinCommand, &cache);
-    pin.add_option("LABEL", flags_.label, "The set to make or replace")->required();
-    AddRequestSetFlags(pin);
-    Add("unpin", "Let a pinned set be evicted", CacheUnpinCommand, &cache)
-        .add_option("LABEL", flags_.label)
-        ->required();
-    AddJsonFlag(Add("purge", "Remove all that is not pinned", CachePurgeCommand, &cache));
+  CLI::App& AddGroup(const std::string& name, const std::string& description) {
+    CLI::App& group = *app_.add_subcommand(name, description)->require_subcommand(1);
+    AddConnectionFlags(group);
+    return group;
   }
 
-  void AddBundleCommands() {
-    CLI::App& bundle =
-        *app_.add_subcommand("bundle", "Move kernels in a file")->require_subcommand(1);
-    AddConnectionFlags(bundle);
-    CLI::App& out = Add("export", "Compile graphs into a bundle", BundleExportCommand, &bundle);
-    out.add_option("-o,--output", flags_.bundle_path)->type_name("BUNDLE")->required();
-    AddRequestSetFlags(out);
-    CLI::App& in =
-        Add("import", "Put a bundle into the server's cache", BundleImportCommand, &bundle);
-    in.add_option("BUNDLE", flags_.bundle_path)->required();
-    AddJsonFlag(in);
-  }
-
-  CLI::App& Add(const std::string& name, const std::string& description, Command command,
-                CLI::App* group = nullptr) {
-    CLI::App* subcommand = (group != nullptr ? group : &app_)->add_subcommand(name, description);
-    commands_[subcommand] = command;
-    AddConnectionFlags(*subcommand);
-    return *subcommand;
-  }
-
-  CLI::App& AddForFile(const std::string& name, const std::string& description, Command command) {
-    CLI::App& subcommand = Add(name, description, command);
-    subcommand
-        .add_option("FILE", flags_.file,
-                    "The text form, a Graph message as JSON or binary, or graph-kernel JSON")
-        ->required();
-    AddTargetFlag(subcommand);
-    return subcommand;
+  void Add(CLI::App& parent, const std::string& name, const std::string& description,
+           Definition* define) {
+    CLI::App& app = *parent.add_subcommand(name, description);
+    Command& command = commands_[&app];
+    define(command);
+    AddConnectionFlags(app);
+    for (const Flag& flag : command.flags)
+      std::visit([&](auto* value) { AddFlag(app, flag, *value); }, flag.value);
+    app.callback([&command] {
+      const std::string missing = command.missing_flags();
+      if (!missing.empty()) throw CLI::RequiredError(missing);
+    });
   }
 
   void AddConnectionFlags(CLI::App& app) {
@@ -161,54 +128,17 @@ class CommandLine {
     }
   }
 
-  void AddRequestSetFlags(CLI::App& app) {
-    app.add_option("PATH", flags_.paths, "Graph files, or folders of them")->required();
-    app.add_option("--target", flags_.targets, "host, or targets that `opkiln status` lists")
-        ->type_name("NAME,NAME")
-        ->delimiter(',')
-        ->allow_extra_args(false);
-    AddTileFlag(app);
-    AddJsonFlag(app);
-  }
-
-  void AddTargetFlag(CLI::App& app) {
-    app.add_option("--target", flags_.target, "host, or a target that `opkiln status` lists")
-        ->type_name("NAME")
-        ->capture_default_str();
-    AddTileFlag(app);
-  }
-
-  void AddTileFlag(CLI::App& app) {
-    app.add_option("--tile", flags_.tile, "The shape of a tile, in place of the compiler's choice")
-        ->type_name("N,N")
-        ->delimiter(',')
-        ->allow_extra_args(false);
-  }
-
-  void AddLaunchFlags(CLI::App& app) {
-    app.add_option("--dim", flags_.dimensions, "Give a dynamic dimension its value")
-        ->type_name("NAME=N")
-        ->delimiter('=')
-        ->allow_extra_args(false);
-    app.add_option("--seed", flags_.seed, "Selects the random inputs")->type_name("N");
-    app.add_option("--threads", flags_.threads, "By default, one for each usable core")
-        ->type_name("N")
-        ->check(CLI::Range(1, 1024).description(""));
-  }
-
-  void AddJsonFlag(CLI::App& app) { app.add_flag("--json", flags_.json, "Print one JSON object"); }
-
-  int Fail(const absl::Status& status) const {
+  static int Fail(const Command& command, const absl::Status& status) {
     // The server knows the contents of a graph that it refuses, but not the file's name.
-    const bool about_file = absl::IsInvalidArgument(status) && !flags_.file.empty();
-    absl::FPrintF(stderr, "opkiln: %s%s\n", about_file ? flags_.file + ": " : "", status.message());
+    const bool about_file = absl::IsInvalidArgument(status) && command.graph_file != nullptr;
+    absl::FPrintF(stderr, "opkiln: %s%s\n", about_file ? *command.graph_file + ": " : "",
+                  status.message());
     return kFailed;
   }
 
   CLI::App app_{"Compiles fused tensor operators to native kernels, through a caching server.",
                 "opkiln"};
   std::map<const CLI::App*, Command> commands_;
-  Flags flags_;
   client::ClientOptions options_;
   double timeout_seconds_ = absl::ToDoubleSeconds(client::ClientOptions().timeout);
 };

@@ -4,7 +4,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "google/protobuf/util/json_util.h"
 #include "opkiln/v1/service.pb.h"
 
@@ -24,11 +24,9 @@ absl::Status PrintJson(const v1::ListOpsResponse& list) {
   return absl::OkStatus();
 }
 
-}  // namespace
-
-absl::Status OpsCommand(const client::Client& client, const Flags& flags) {
+absl::Status Ops(const client::Client& client, const ReportOptions& options) {
   OPKILN_ASSIGN_OR_RETURN(const v1::ListOpsResponse list, client.ListOps());
-  if (flags.json) return PrintJson(list);
+  if (options.json) return PrintJson(list);
   std::string family;
   for (const v1::OperatorInfo& op : list.operators()) {
     if (op.family() != family) absl::PrintF("%s%s\n", family.empty() ? "" : "\n", op.family());
@@ -36,6 +34,12 @@ absl::Status OpsCommand(const client::Client& client, const Flags& flags) {
     absl::PrintF("  %s\n      %s\n", op.signature(), op.summary());
   }
   return absl::OkStatus();
+}
+
+}  // namespace
+
+void DefineOps(Command& command) {
+  command.Add({{"--json", &command.Runs(Ops).json, "Print one JSON list"}});
 }
 
 }  // namespace opkiln::cli

@@ -9,7 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
 #include "cli/binding.h"
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "cli/execution.h"
 #include "cli/host_tensor.h"
 #include "cli/npy.h"
@@ -17,6 +17,12 @@
 
 namespace opkiln::cli {
 namespace {
+
+struct Options : OptionGroups<GraphOptions, LaunchOptions> {
+  std::string inputs_folder;
+  std::string outputs_folder;
+  bool check = false;
+};
 
 std::string PathOf(const std::string& folder, const HostTensor& tensor) {
   return std::filesystem::path(folder) / NpyFileName(tensor.name);
@@ -85,30 +91,28 @@ absl::Status WriteResults(const std::string& folder, std::span<const HostTensor>
   return absl::OkStatus();
 }
 
-}  // namespace
-
-absl::Status RunCommand(const client::Client& client, const Flags& flags) {
-  OPKILN_ASSIGN_OR_RETURN(const auto source, client::GraphSource::FromFile(flags.file));
+absl::Status Run(const client::Client& client, const Options& options) {
+  OPKILN_ASSIGN_OR_RETURN(const auto source, client::GraphSource::FromFile(options.file));
   OPKILN_ASSIGN_OR_RETURN(const client::CompiledKernel kernel,
-                          client.Compile(source, {.target = flags.target, .tile = flags.tile}));
-  // Otherwise the client stays thin, and can run a graph that only a newer server can read.
+                          client.Compile(source, {.target = options.target, .tile = options.tile}));
+  // The graph is imported here only if needed, so that one which needs a newer server still runs.
   Graph bound;
   std::vector<client::Parameter> parameters = kernel.parameters;
-  if (flags.check || !flags.dimensions.empty() || !IsSelfContained(kernel)) {
-    OPKILN_ASSIGN_OR_RETURN(bound,
-                            BindRequest(source.contents(), flags.dimensions, flags.inputs_folder));
+  if (options.check || !options.dimensions.empty() || !IsSelfContained(kernel)) {
+    OPKILN_ASSIGN_OR_RETURN(
+        bound, BindRequest(source.contents(), options.dimensions, options.inputs_folder));
     OPKILN_ASSIGN_OR_RETURN(parameters, BindParameters(kernel, bound));
   }
   OPKILN_ASSIGN_OR_RETURN(const std::vector<HostTensor> tensors, AllocateTensors(parameters));
   OPKILN_RETURN_IF_ERROR(CheckFileNames(tensors));
-  OPKILN_ASSIGN_OR_RETURN(const auto execution, PrepareExecution(kernel, tensors, flags.threads));
+  OPKILN_ASSIGN_OR_RETURN(const auto execution, PrepareExecution(kernel, tensors, options.threads));
 
   std::optional<Reference> reference;
-  if (flags.check) reference.emplace(std::move(bound), tensors);
-  if (reference && flags.inputs_folder.empty()) {
-    reference->Randomize(flags.seed);
+  if (options.check) reference.emplace(std::move(bound), tensors);
+  if (reference && options.inputs_folder.empty()) {
+    reference->Randomize(options.seed);
   } else {
-    OPKILN_RETURN_IF_ERROR(ReadInputs(flags.inputs_folder, tensors));
+    OPKILN_RETURN_IF_ERROR(ReadInputs(options.inputs_folder, tensors));
   }
   const std::vector<Tensor> inputs = reference ? reference->CopyInputs() : std::vector<Tensor>();
 
@@ -118,14 +122,29 @@ absl::Status RunCommand(const client::Client& client, const Flags& flags) {
   absl::PrintF("%s", execution->Report());
 
   // Before the check, so that wrong results can be looked at.
-  if (!flags.outputs_folder.empty()) {
-    OPKILN_RETURN_IF_ERROR(WriteResults(flags.outputs_folder, tensors));
+  if (!options.outputs_folder.empty()) {
+    OPKILN_RETURN_IF_ERROR(WriteResults(options.outputs_folder, tensors));
   }
   if (reference) {
     OPKILN_RETURN_IF_ERROR(reference->Check(inputs));
     absl::PrintF("ok: the %s kernel agrees with the reference interpreter\n", kernel.target);
   }
   return absl::OkStatus();
+}
+
+}  // namespace
+
+void DefineRun(Command& command) {
+  Options& options = command.Runs(Run);
+  options.AddTo(command);
+  command.Add(
+      {{"--inputs", &options.inputs_folder, "Holds one NAME.npy per input", "DIR"},
+       {"--outputs", &options.outputs_folder, "Gets the outputs and assigned inputs", "DIR"},
+       {"--check", &options.check,
+        "Compare with the reference interpreter, on random inputs unless given"}});
+  command.missing_flags = [&options] {
+    return options.check || !options.outputs_folder.empty() ? "" : "--outputs DIR or --check";
+  };
 }
 
 }  // namespace opkiln::cli

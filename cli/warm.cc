@@ -5,12 +5,16 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "cli/graph_files.h"
 #include "cli/report.h"
 
 namespace opkiln::cli {
 namespace {
+
+struct Options : OptionGroups<GraphSetOptions, ReportOptions> {
+  bool check = false;
+};
 
 // Files are read a group at a time, so that any number of them fits in memory.
 constexpr size_t kMaxGroupFiles = 1024;
@@ -38,18 +42,18 @@ class ProgressBar {
 
 class Warmer {
  public:
-  Warmer(const client::Client& client, const Flags& flags)
+  Warmer(const client::Client& client, const Options& options)
       : client_(client),
-        flags_(flags),
-        files_(FindGraphFiles(flags.paths, failures_)),
-        total_(failures_.count() + files_.size() * flags.targets.size()),
+        options_(options),
+        files_(FindGraphFiles(options.paths, failures_)),
+        total_(failures_.count() + files_.size() * options.targets.size()),
         bar_(total_) {}
 
   absl::Status Run() {
     absl::Status status;
     for (std::span<const std::string> rest = files_; !rest.empty() && status.ok();) {
       const GraphFiles group = ReadGroup(rest);
-      for (const std::string& target : flags_.targets) {
+      for (const std::string& target : options_.targets) {
         if (status.ok()) status = Send(group, target);
       }
     }
@@ -57,8 +61,8 @@ class Warmer {
     // What the server never answered has failed too.
     const uint64_t failed = total_ - compiled_ - cached_ - missing_;
     std::vector<Field> fields = {{"compiled", compiled_}, {"cached", cached_}, {"failed", failed}};
-    if (flags_.check) fields.push_back({"missing", missing_});
-    PrintReport(fields, flags_.json);
+    if (options_.check) fields.push_back({"missing", missing_});
+    PrintReport(fields, options_.json);
     if (!status.ok()) return status;
     if (failed > 0) return absl::UnknownError(absl::StrFormat("%d of %d failed", failed, total_));
     if (missing_ > 0)
@@ -78,43 +82,44 @@ class Warmer {
         group.sources.push_back(*std::move(source));
       } else {
         bar_.Erase();
-        failures_.Add(source.status().message(), flags_.targets.size());
+        failures_.Add(source.status().message(), options_.targets.size());
       }
     }
     return group;
   }
 
   absl::Status Send(const GraphFiles& group, const std::string& target) {
-    const client::CompileOptions options = {.target = target,
+    const client::CompileOptions compile = {.target = target,
                                             .omit_artifact = true,
-                                            .tile = flags_.tile,
+                                            .tile = options_.tile,
                                             .warm_up = true,
-                                            .cache_only = flags_.check};
+                                            .cache_only = options_.check};
     return client_.CompileBatch(
-        group.sources, options,
+        group.sources, compile,
         [&](size_t index, const absl::StatusOr<client::CompiledKernel>& kernel) {
           if (kernel.ok()) {
             ++(kernel->cache_hit || kernel->merged ? cached_ : compiled_);
           } else {
-            Complain(group.names[index], target, kernel.status());
+            ReportFailure(group.names[index], target, kernel.status());
           }
           bar_.Show(compiled_ + cached_ + missing_ + failures_.count());
         });
   }
 
-  void Complain(const std::string& file, const std::string& target, const absl::Status& error) {
+  void ReportFailure(const std::string& file, const std::string& target,
+                     const absl::Status& error) {
     bar_.Erase();
-    if (flags_.check && absl::IsNotFound(error)) {
+    if (options_.check && absl::IsNotFound(error)) {
       ++missing_;
       absl::FPrintF(stderr, "%s: missing for %s\n", file, target);
     } else {
-      failures_.Add(flags_.targets.size() > 1 ? absl::StrFormat("%s (%s)", file, target) : file,
+      failures_.Add(options_.targets.size() > 1 ? absl::StrFormat("%s (%s)", file, target) : file,
                     error);
     }
   }
 
   const client::Client& client_;
-  const Flags& flags_;
+  const Options& options_;
   Failures failures_;
   const std::vector<std::string> files_;
   const uint64_t total_;
@@ -124,10 +129,16 @@ class Warmer {
   uint64_t missing_ = 0;
 };
 
+absl::Status Warm(const client::Client& client, const Options& options) {
+  return Warmer(client, options).Run();
+}
+
 }  // namespace
 
-absl::Status WarmCommand(const client::Client& client, const Flags& flags) {
-  return Warmer(client, flags).Run();
+void DefineWarm(Command& command) {
+  Options& options = command.Runs(Warm);
+  options.AddTo(command);
+  command.Add({{"--check", &options.check, "Compile nothing, and list what is missing"}});
 }
 
 }  // namespace opkiln::cli

@@ -5,11 +5,13 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "client/batch.h"
 #include "client/local_kernels.h"
 #include "client/messages.h"
 #include "client/retrying_connection.h"
+#include "client/user_server.h"
 
 namespace opkiln::client {
 namespace {
@@ -131,6 +133,13 @@ absl::StatusOr<v1::ListOpsResponse> Client::ListOps() const {
 
 absl::StatusOr<v1::GetStatusResponse> Client::GetStatus() const {
   return connection_->Call(&Stub::GetStatus, v1::GetStatusRequest());
+}
+
+absl::StatusOr<std::string> Client::StartServer() const {
+  const ClientOptions& options = connection_->options();
+  OPKILN_ASSIGN_OR_RETURN(const std::string socket,
+                          StartUserServer(options, absl::Now() + options.timeout));
+  return "unix:" + socket;
 }
 
 absl::Status Client::StopServer() const { return connection_->StopServer(); }

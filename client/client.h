@@ -122,6 +122,9 @@ class Client {
   absl::StatusOr<v1::ListOpsResponse> ListOps() const;
   absl::StatusOr<v1::GetStatusResponse> GetStatus() const;
 
+  // Starts the per-user server unless it runs, even if the options name another server. Returns its
+  // address, "unix:PATH".
+  absl::StatusOr<std::string> StartServer() const;
   // Stops the per-user server, if one runs. A shared server refuses.
   absl::Status StopServer() const;
 

@@ -47,13 +47,14 @@ TEST_F(UserServerTest, RacingStartersShareOneServerAndOneCompile) {
   EXPECT_FALSE(exists(PathOf("home/server.log.1")));  // Only one was ever started.
 }
 
-TEST_F(UserServerTest, TheServerProgramStartsItForOtherClients) {
+TEST_F(UserServerTest, StartPrintsTheAddressAndKeepsARunningServer) {
   const std::string address = "unix:" + PathOf("home/server.sock").string() + "\n";
-  EXPECT_EQ(Succeeds("opkiln-server --start-per-user"), address);
+  EXPECT_EQ(Succeeds("OPKILN_SERVER=unix:absent.sock opkiln start"), address);
   EXPECT_TRUE(exists(PathOf("home/server.sock")));
-  const std::string pid = Status("pid");
+  const std::string pid = Status("pid", "opkiln --server $(opkiln start)");
   EXPECT_EQ(Succeeds("opkiln-server --start-per-user"), address);
   EXPECT_EQ(Status("pid"), pid);
+  Fails("OPKILN_HOME=g.okg opkiln start", 1, "Not a directory");
 }
 
 TEST_F(UserServerTest, KeepsNoneOfItsStartersDescriptors) {

@@ -1,16 +1,20 @@
+// The commands `status`, `start` and `stop`.
+
 #include <algorithm>
 
+#include "absl/strings/str_format.h"
 #include "base/status_macros.h"
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "cli/report.h"
 #include "opkiln/v1/service.pb.h"
 
 namespace opkiln::cli {
+namespace {
 
-absl::Status StatusCommand(const client::Client& client, const Flags& flags) {
+absl::Status PrintStatus(const client::Client& client, const ReportOptions& options) {
   OPKILN_ASSIGN_OR_RETURN(const v1::GetStatusResponse status, client.GetStatus());
   const v1::GetStatusResponse::Requests& requests = status.requests();
-  const uint64_t spared = requests.hits() + requests.merged();
+  const uint64_t reused = requests.hits() + requests.merged();
   uint64_t pinned_missing = 0;
   for (const v1::PinnedSet& set : status.cache().pins()) pinned_missing += set.missing();
   PrintReport(
@@ -34,8 +38,8 @@ absl::Status StatusCommand(const client::Client& client, const Flags& flags) {
        {"misses", status.requests().misses()},
        {"merged", status.requests().merged()},
        {"failed", status.requests().failed()},
-       {"hit_rate", static_cast<double>(spared) /
-                        static_cast<double>(std::max<uint64_t>(spared + requests.misses(), 1))},
+       {"hit_rate", static_cast<double>(reused) /
+                        static_cast<double>(std::max<uint64_t>(reused + requests.misses(), 1))},
        {"seconds_saved", status.seconds_saved()},
        {"cache_directory", status.cache().directory()},
        {"cache_keys", status.cache().keys()},
@@ -47,8 +51,22 @@ absl::Status StatusCommand(const client::Client& client, const Flags& flags) {
        {"cache_errors", status.cache().errors()},
        {"cache_problem", status.cache().problem()},
        {"pinned_missing", pinned_missing}},
-      flags.json);
+      options.json);
   return absl::OkStatus();
 }
+
+}  // namespace
+
+void DefineStatus(Command& command) { command.Runs(PrintStatus).AddTo(command); }
+
+void DefineStart(Command& command) {
+  command.run = [](const client::Client& client) -> absl::Status {
+    OPKILN_ASSIGN_OR_RETURN(const std::string address, client.StartServer());
+    absl::PrintF("%s\n", address);
+    return absl::OkStatus();
+  };
+}
+
+void DefineStop(Command& command) { command.run = &client::Client::StopServer; }
 
 }  // namespace opkiln::cli
