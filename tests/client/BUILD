@@ -1,11 +1,12 @@
 cc_test(
     name = "client_test",
     size = "medium",
-    srcs = ["client_test.cc"],
+    srcs = glob(["*_test.cc"]),
     data = ["//:programs"],
     deps = [
         "//client",
         "//proto:service_grpc",
+        "//tests/cli:cli_fixture",
         "//tests/support:eventually",
         "//tests/support:scratch_directory",
         "@conda//:absl",

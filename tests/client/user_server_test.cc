@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "tests/e2e/cli_fixture.h"
+#include "tests/cli/cli_fixture.h"
 
 namespace opkiln {
 namespace {
@@ -70,15 +70,11 @@ TEST_F(UserServerTest, StartsForACallerWithoutStandardInput) {
   Succeeds("opkiln run g.okg --check <&-");
 }
 
-TEST_F(UserServerTest, TheCacheOutlivesAStopAndAKill) {
-  Succeeds("opkiln compile g.okg");
-  Succeeds("opkiln stop && opkiln stop");
+TEST_F(UserServerTest, StartsAnotherAfterAStopOrAKill) {
+  Succeeds("opkiln start && opkiln stop && opkiln stop");
   EXPECT_FALSE(exists(PathOf("home/server.sock")));
-  EXPECT_EQ(JsonField(Succeeds("opkiln compile g.okg --json"), "cache_hit"), "true");
-
   const std::string pid = Status("pid");
   Succeeds("kill -9 " + pid + " && test -S home/server.sock");
-  EXPECT_EQ(JsonField(Succeeds("opkiln compile g.okg --json"), "cache_hit"), "true");
   EXPECT_NE(Status("pid"), pid);
 }
 

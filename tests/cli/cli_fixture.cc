@@ -1,4 +1,4 @@
-#include "tests/e2e/cli_fixture.h"
+#include "tests/cli/cli_fixture.h"
 
 #include <sys/wait.h>
 

@@ -4,7 +4,7 @@
 #include "base/sha256.h"
 #include "cli/npy.h"
 #include "client/runtime/kernel.h"
-#include "tests/e2e/cli_fixture.h"
+#include "tests/cli/cli_fixture.h"
 #include "tests/support/test_server.h"
 
 namespace opkiln {

@@ -1,7 +1,7 @@
 // Runs the real programs from a shell, as a user does.
 
-#ifndef OPKILN_TESTS_E2E_CLI_FIXTURE_H_
-#define OPKILN_TESTS_E2E_CLI_FIXTURE_H_
+#ifndef OPKILN_TESTS_CLI_CLI_FIXTURE_H_
+#define OPKILN_TESTS_CLI_CLI_FIXTURE_H_
 
 #include <gtest/gtest.h>
 
@@ -46,4 +46,4 @@ std::string JsonField(const std::string& json, const std::string& key);
 
 }  // namespace opkiln
 
-#endif  // OPKILN_TESTS_E2E_CLI_FIXTURE_H_
+#endif  // OPKILN_TESTS_CLI_CLI_FIXTURE_H_
