@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "abi/dtype.h"
@@ -228,6 +229,17 @@ struct Function {
   std::vector<Instruction> instructions;
 
   bool operator==(const Function&) const = default;
+
+  // A template, so this header needs no more than the standard library.
+  template <typename H>
+  friend H AbslHashValue(H state, const Function& function) {
+    for (const Instruction& instruction : function.instructions) {
+      state = H::combine(std::move(state), instruction.opcode);
+      for (const Number& number : instruction.numbers)
+        state = H::combine(std::move(state), number.value);
+    }
+    return state;
+  }
 };
 
 // On 64 bits, signed unless T says otherwise. A quotient that does not exist is 0.

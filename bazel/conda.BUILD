@@ -163,6 +163,7 @@ AsmParser MC BitReader Core Remarks BitstreamReader BinaryFormat TargetParser Su
             ],
             [],
             [
+                "@//compiler/backends:__subpackages__",
                 "@//compiler/llvm:__pkg__",
                 "@//:testing",
             ],

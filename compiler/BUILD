@@ -1,7 +1,7 @@
 cc_library(
     name = "compile",
-    srcs = ["compile.cc"],
-    hdrs = ["compile.h"],
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
     visibility = [
         "//:testing",
         "//server/worker:__pkg__",
@@ -9,13 +9,11 @@ cc_library(
     deps = [
         "//abi:artifact",
         "//base:status_macros",
-        "//compiler/ascend",
-        "//compiler/cpu",
-        "//compiler/cuda",
-        "//compiler/fusion:fuse",
+        "//compiler/backends:backend",
+        "//compiler/backends:registry",
+        "//compiler/fusion",
         "//compiler/graph",
         "//compiler/graph:text",
-        "//compiler/llvm",
         "//compiler/passes",
         "//compiler/plan",
         "//compiler/target",

@@ -1,44 +1,22 @@
 #include "compiler/compile.h"
 
+#include <memory>
+#include <optional>
+#include <string>
 #include <utility>
 
-#include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
 #include "base/status_macros.h"
-#include "compiler/ascend/backend.h"
-#include "compiler/ascend/source.h"
-#include "compiler/cpu/backend.h"
-#include "compiler/cuda/backend.h"
+#include "compiler/backends/registry.h"
 #include "compiler/fusion/fuse.h"
 #include "compiler/graph/dimensions.h"
 #include "compiler/graph/text.h"
-#include "compiler/llvm/codegen.h"
-#include "compiler/llvm/link.h"
 #include "compiler/passes/pipeline.h"
+#include "compiler/plan/imposed_tile.h"
 #include "compiler/plan/launch_plan.h"
 
 namespace opkiln {
 namespace {
-
-// Times the stages and prints what they made, so that they need do neither.
-class Reporter {
- public:
-  explicit Reporter(bool explains) : explains_(explains) {}
-
-  void Ended(std::string name, absl::FunctionRef<std::string()> describe) {
-    const absl::Duration time = absl::Now() - start_;
-    reports_.push_back({std::move(name), time, explains_ ? describe() : ""});
-    start_ = absl::Now();
-  }
-
-  std::vector<StageReport> Take() && { return std::move(reports_); }
-
- private:
-  bool explains_;
-  absl::Time start_ = absl::Now();
-  std::vector<StageReport> reports_;
-};
 
 std::vector<abi::Argument> ArgumentsOf(const Graph& graph, Formulas& formulas) {
   std::vector<bool> is_assigned(graph.nodes.size(), false);
@@ -68,79 +46,73 @@ abi::Artifact NewArtifact(const Graph& graph, const Target& target, Formulas& fo
   return artifact;
 }
 
-std::string PrintSchedules(const auto& steps) {
+std::string PrintSchedules(std::span<const Step> steps) {
   std::string out;
-  for (const StepPlan& step : steps) out += step.schedule;
+  for (const Step& step : steps) out += step.schedule;
   return out;
 }
 
+// A tile function is left out, since its emitted source has a statement for each instruction.
 std::string PrintFunctions(std::span<const NamedFunction> functions) {
   std::string out;
-  for (const auto& [symbol, function] : functions)
-    absl::StrAppend(&out, symbol, ":\n", loop::Print(*function));
+  for (const auto& [symbol, function] : functions) {
+    if (const auto* loops = std::get_if<loop::Function>(&function))
+      absl::StrAppend(&out, symbol, ":\n", loop::Print(*loops));
+  }
   return out;
 }
 
-absl::StatusOr<abi::Artifact> CompileWithLlvm(const Graph& request, const Graph& graph,
-                                              const Target& target, bool verifies,
-                                              Reporter& reporter) {
-  const bool is_gpu = target.device == Device::kCuda;
-  Program program = Fuse(graph, is_gpu ? cuda::PolicyFor(target) : cpu::PolicyFor(target));
-  reporter.Ended("fuse", [&] { return PrintProgram(program); });
-  OPKILN_ASSIGN_OR_RETURN(
-      const std::vector<LoweredStep> steps,
-      is_gpu ? cuda::LowerProgram(program, target) : cpu::LowerProgram(program, target));
-  reporter.Ended("tile", [&] { return PrintSchedules(steps); });
-  abi::Artifact artifact = NewArtifact(request, target, program.formulas);
-  const std::vector<NamedFunction> functions = PlanLaunch(program, steps, artifact);
-  reporter.Ended("plan", [&] { return PrintLaunchPlan(artifact) + PrintFunctions(functions); });
+struct TiledProgram {
+  Program program;
+  std::vector<Step> steps;
+};
 
-  if (is_gpu && !functions.empty()) {
-    OPKILN_ASSIGN_OR_RETURN(artifact.code, GenerateCode(functions, target, CodeForm::kAssembly));
-    reporter.Ended("codegen", [&] { return artifact.code; });
-  } else if (!functions.empty()) {
-    OPKILN_ASSIGN_OR_RETURN(const std::string object,
-                            GenerateCode(functions, target, CodeForm::kObject, verifies));
-    reporter.Ended("codegen", [&] {
-      return GenerateCode(functions, target, CodeForm::kAssembly).value_or("");
-    });
-    OPKILN_ASSIGN_OR_RETURN(artifact.code, LinkSharedObject(object));
-    reporter.Ended("link", [&] { return absl::StrCat(artifact.code.size(), " bytes\n"); });
+// These go together, since only tiling shows whether a fused kernel fits the device.
+absl::StatusOr<TiledProgram> FuseAndTile(const Graph& graph, const Target& target,
+                                         const Backend& backend, StageReporter& reporter) {
+  for (const FusionPolicy& policy : backend.FusionPolicies()) {
+    Program program = Fuse(graph, policy);
+    reporter.Ended("fuse", [&] { return PrintProgram(program); });
+
+    OPKILN_RETURN_IF_ERROR(CheckTile(program, target.tile));
+    backend.Prepare(program);
+    const auto lower = [&](const Kernel& kernel, SplitInto split_into) {
+      return backend.LowerKernel(program, kernel, split_into);
+    };
+    OPKILN_ASSIGN_OR_RETURN(std::optional<std::vector<Step>> steps,
+                            PlanSteps(program, backend.features().split, lower));
+    if (!steps) continue;
+    reporter.Ended("tile", [&] { return PrintSchedules(*steps); });
+    return TiledProgram{std::move(program), *std::move(steps)};
   }
-  return artifact;
-}
-
-absl::StatusOr<abi::Artifact> CompileForAscend(const Graph& request, const Graph& graph,
-                                               const Target& target, Reporter& reporter) {
-  OPKILN_ASSIGN_OR_RETURN(const ascend::Lowered lowered, ascend::LowerGraph(graph, target));
-  reporter.Ended(
-      "tile", [&] { return PrintProgram(lowered.program) + "\n" + PrintSchedules(lowered.steps); });
-  abi::Artifact artifact = NewArtifact(request, target, lowered.program.formulas);
-  ascend::PlanLaunch(lowered, artifact);
-  reporter.Ended("plan", [&] { return PrintLaunchPlan(artifact); });
-  artifact.code = ascend::PrintSource(artifact);
-  reporter.Ended("codegen", [&] { return artifact.code; });
-  return artifact;
+  return absl::InternalError(absl::StrCat("no way to fuse the graph fits ", target.name));
 }
 
 }  // namespace
 
 absl::StatusOr<Compilation> Compile(const Graph& graph, const Target& target,
                                     const CompileOptions& options) {
-  const bool is_ascend = target.device == Device::kAscend;
-  if (is_ascend) OPKILN_RETURN_IF_ERROR(ascend::CheckDTypes(graph, target));
-  Reporter reporter(options.explains);
-  Graph lowered = graph;
-  for (const auto& [name, run] :
-       GraphPasses({.has_f64 = !is_ascend, .has_tile = !target.tile.empty()})) {
-    lowered = run(lowered);
-    reporter.Ended(std::string(name), [&] { return PrintGraph(lowered); });
-  }
-  OPKILN_ASSIGN_OR_RETURN(
-      abi::Artifact artifact,
-      is_ascend ? CompileForAscend(graph, lowered, target, reporter)
-                : CompileWithLlvm(graph, lowered, target, options.verifies, reporter));
-  return Compilation{std::move(artifact), std::move(reporter).Take()};
+  const std::unique_ptr<Backend> backend = NewBackend(target);
+  OPKILN_RETURN_IF_ERROR(backend->Check(graph));
+  StageReporter reporter(options.explains);
+
+  const PassOptions pass_options = {.has_f64 = backend->features().has_f64,
+                                    .has_tile = !target.tile.empty(),
+                                    .verifies = options.verifies};
+  const auto report_pass = [&](std::string_view pass, const Graph& result) {
+    reporter.Ended(pass, [&] { return PrintGraph(result); });
+  };
+  OPKILN_ASSIGN_OR_RETURN(const Graph lowered, RunGraphPasses(graph, pass_options, report_pass));
+
+  OPKILN_ASSIGN_OR_RETURN(TiledProgram tiled, FuseAndTile(lowered, target, *backend, reporter));
+
+  abi::Artifact artifact = NewArtifact(graph, target, tiled.program.formulas);
+  std::vector<NamedFunction> functions =
+      PlanLaunch(tiled.program, std::move(tiled.steps), artifact);
+  reporter.Ended("plan", [&] { return PrintLaunchPlan(artifact) + PrintFunctions(functions); });
+
+  OPKILN_RETURN_IF_ERROR(backend->Emit(functions, options.verifies, reporter, artifact));
+  return Compilation{std::move(artifact), std::move(reporter).Take(), std::move(functions)};
 }
 
 }  // namespace opkiln

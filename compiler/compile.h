@@ -1,33 +1,28 @@
-// The compiler's front door: a graph in, an artifact out.
+// The compiler's driver: a graph in, an artifact out.
 
 #ifndef OPKILN_COMPILER_COMPILE_H_
 #define OPKILN_COMPILER_COMPILE_H_
 
-#include <string>
 #include <vector>
 
 #include "abi/artifact.h"
 #include "absl/status/statusor.h"
-#include "absl/time/time.h"
+#include "compiler/backends/stage_reporter.h"
 #include "compiler/graph/graph.h"
+#include "compiler/plan/step.h"
 #include "compiler/target/target.h"
 
 namespace opkiln {
 
-struct StageReport {
-  std::string name;
-  absl::Duration time;
-  std::string text;  // What the stage produced. Empty unless `CompileOptions::explains`.
-};
-
 struct Compilation {
   abi::Artifact artifact;
   std::vector<StageReport> stages;
+  std::vector<NamedFunction> functions;  // What the artifact's code was emitted from.
 };
 
 struct CompileOptions {
   bool explains = false;
-  // Checks the machine code between passes, and aborts at a fault. It is slow, and meant for tests.
+  // Checks the graph and the machine code after each pass. It is slow, and meant for tests.
   bool verifies = false;
 };
 

@@ -20,9 +20,8 @@ Lifetimes FindLifetimes(const Program& program) {
   Lifetimes lifetimes{none, none};
   for (int k = 0; k < std::ssize(program.kernels); ++k) {
     for (const Access& load : program.kernels[k].loads) lifetimes.last_reader[load.buffer] = k;
-    for (const Store& store : program.kernels[k].stores) {
-      if (!store.scatter) lifetimes.writer[store.access.buffer] = k;
-    }
+    if (program.kernels[k].scatters()) continue;
+    for (const Store& store : program.kernels[k].stores) lifetimes.writer[store.access.buffer] = k;
   }
   return lifetimes;
 }

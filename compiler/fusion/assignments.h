@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "compiler/fusion/kernel.h"
+#include "compiler/kernel/kernel.h"
 
 namespace opkiln {
 

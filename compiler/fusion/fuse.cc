@@ -17,7 +17,7 @@ namespace opkiln {
 namespace {
 
 Buffer BufferFor(const Node& node, std::string name, std::optional<int> argument = std::nullopt) {
-  return {std::move(name), StorageType(node.type.dtype), ElementCount(node.type.shape), argument};
+  return {std::move(name), MemoryDType(node.type.dtype), ElementCount(node.type.shape), argument};
 }
 
 Buffer InputBuffer(const Node& node, int slot, Formulas& formulas) {
@@ -44,11 +44,12 @@ Buffer TableBuffer(const Node& node, std::string name) {
 }
 
 // A scatter starts from its base, so whoever computes that writes it to the scatter's buffers too.
-void HouseBases(const Graph& graph, std::vector<Homes>& homes) {
+void ShareDestinationsWithBases(const Graph& graph, std::vector<NodeBuffers>& node_buffers) {
   for (size_t id = graph.nodes.size(); id-- > 0;) {
     if (!IsScatter(graph.nodes[id].op)) continue;
-    std::vector<BufferId>& base = homes[graph.nodes[id].operands[0]].destinations;
-    base.insert(base.end(), homes[id].destinations.begin(), homes[id].destinations.end());
+    std::vector<BufferId>& base = node_buffers[graph.nodes[id].operands[0]].destinations;
+    base.insert(base.end(), node_buffers[id].destinations.begin(),
+                node_buffers[id].destinations.end());
   }
 }
 
@@ -59,22 +60,22 @@ NodeId WithoutReshapes(const Graph& graph, NodeId id) {
 }
 
 // Gives a scratch buffer to each leaf that some other kernel reads and that is no result.
-void HouseLeaves(const Inlining& inlining, std::span<const Group> groups, Program& program,
-                 std::vector<Homes>& homes) {
+void AllocateScratch(const Inlining& inlining, std::span<const Group> groups, Program& program,
+                     std::vector<NodeBuffers>& node_buffers) {
   const Graph& graph = inlining.graph();
   std::vector<const Group*> producer(graph.nodes.size(), nullptr);
   for (const Group& group : groups) {
     for (const Member& member : group.members) {
       const IndexMap domain =
           member.role == Member::Role::kValue ? member.map : IndexMap::Identity(group.elements);
-      for (const auto& [id, map] : inlining.Cone({member.node, domain})) {
+      for (const auto& [id, map] : inlining.FusedProducers({member.node, domain})) {
         if (producer[id] == nullptr || producer[id] == &group) continue;
-        Homes& home = homes[id];
-        if (home.destinations.empty()) {
-          home.destinations.push_back(program.AddBuffer(
+        NodeBuffers& buffers = node_buffers[id];
+        if (buffers.destinations.empty()) {
+          buffers.destinations.push_back(program.AddBuffer(
               BufferFor(graph.nodes[id], absl::StrCat("scratch", program.buffers.size()))));
         }
-        home.source = home.destinations.front();
+        buffers.source = buffers.destinations.front();
       }
       if (inlining.IsLeaf(member.node) && !IsGiven(graph.nodes[member.node].op)) {
         producer[member.node] = &group;
@@ -87,21 +88,22 @@ void HouseLeaves(const Inlining& inlining, std::span<const Group> groups, Progra
 
 Program Fuse(const Graph& graph, const FusionPolicy& policy) {
   Program program = {.formulas = Formulas(graph)};
-  std::vector<Homes> homes(graph.nodes.size());
+  std::vector<NodeBuffers> node_buffers(graph.nodes.size());
   std::vector<NodeId> results;
   const auto add_result = [&](NodeId value, const Buffer& buffer) {
     results.push_back(WithoutReshapes(graph, value));
-    homes[results.back()].destinations.push_back(program.AddBuffer(buffer));
-    return homes[results.back()].destinations.back();
+    node_buffers[results.back()].destinations.push_back(program.AddBuffer(buffer));
+    return node_buffers[results.back()].destinations.back();
   };
 
   int slot = 0;
   for (const NodeId id : graph.inputs) {
-    homes[id].source = program.AddBuffer(InputBuffer(graph.nodes[id], slot++, program.formulas));
+    node_buffers[id].source =
+        program.AddBuffer(InputBuffer(graph.nodes[id], slot++, program.formulas));
   }
   for (size_t id = 0; id < graph.nodes.size(); ++id) {
     if (graph.nodes[id].op != Op::kTable) continue;
-    homes[id].source = program.AddBuffer(
+    node_buffers[id].source = program.AddBuffer(
         TableBuffer(graph.nodes[id], absl::StrCat("table", program.buffers.size())));
   }
   for (const Output& output : graph.outputs) {
@@ -111,15 +113,16 @@ Program Fuse(const Graph& graph, const FusionPolicy& policy) {
   std::vector<StagedAssignment> staged;
   for (const auto [input, value] : graph.assignments) {
     const Buffer buffer = BufferFor(graph.nodes[input], absl::StrCat(graph.nodes[input].name, "'"));
-    if (buffer.elements != 0) staged.push_back({homes[input].source, add_result(value, buffer)});
+    if (buffer.elements != 0)
+      staged.push_back({node_buffers[input].source, add_result(value, buffer)});
   }
 
   const Inlining inlining(graph, policy);
   const std::vector<Group> groups = FormGroups(inlining, results, policy);
-  HouseLeaves(inlining, groups, program, homes);
-  HouseBases(graph, homes);
+  AllocateScratch(inlining, groups, program, node_buffers);
+  ShareDestinationsWithBases(graph, node_buffers);
   for (const Group& group : groups) {
-    program.kernels.push_back(BuildKernel(inlining, group, homes, policy));
+    program.kernels.push_back(BuildKernel(inlining, group, node_buffers, policy));
     program.largest_domain =
         std::max(program.largest_domain, program.formulas.Estimate(group.elements));
   }

@@ -1,13 +1,13 @@
 #ifndef OPKILN_COMPILER_FUSION_FUSE_H_
 #define OPKILN_COMPILER_FUSION_FUSE_H_
 
-#include "compiler/fusion/kernel.h"
 #include "compiler/fusion/policy.h"
 #include "compiler/graph/graph.h"
+#include "compiler/kernel/kernel.h"
 
 namespace opkiln {
 
-// Turns a graph that has been through `GraphPasses` into as few passes over memory as `policy`
+// Turns a graph that has been through `RunGraphPasses` into as few passes over memory as `policy`
 // allows. The softmax of an f32[128,768] becomes one kernel:
 //
 //   kernel 0 over i0 < 128, row i1 < 768

@@ -34,7 +34,7 @@ bool ReducesOuter(const IndexMap& map) {
 }
 
 // Whether neighbours in memory lie along an axis other than the innermost.
-bool IsTurned(const IndexMap& map) {
+bool IsTransposed(const IndexMap& map) {
   return std::ranges::any_of(map.digits() | std::views::drop(1),
                              [](const IndexMap::Digit& digit) { return digit.stride == 1; });
 }
@@ -53,10 +53,11 @@ class Grouper {
     if (is_placed_[id]) return;
     is_placed_[id] = true;
     if (IsScatter(graph_.nodes[id].op)) Place(graph_.nodes[id].operands[0]);
-    const std::vector<NodeUse> cone = inlining_.Cone({id, IndexMap::Identity(DomainSize(id))});
-    const std::vector<Member> ways = WaysToCompute(id, cone);
+    const std::vector<NodeUse> producers =
+        inlining_.FusedProducers({id, IndexMap::Identity(DomainSize(id))});
+    const std::vector<Member> ways = WaysToCompute(id, producers);
     std::string reason;
-    for (const int index : Candidates(id, cone)) {
+    for (const int index : Candidates(id, producers)) {
       for (const Member& way : ways) {
         const std::string_view refusal = TryJoin(index, way);
         if (refusal.empty()) return;
@@ -65,7 +66,8 @@ class Grouper {
     }
     if (reason.empty()) reason = "shares no data with an earlier kernel";
     groups_.push_back({.group = {.elements = DomainSize(id), .reason = std::move(reason)}});
-    Commit(static_cast<int>(groups_.size()) - 1, ways.front(), cone, inlining_.SeamsToCompute(id));
+    Commit(static_cast<int>(groups_.size()) - 1, ways.front(), producers,
+           inlining_.BoundariesToCompute(id));
   }
 
   std::vector<Group> TakeGroups() {
@@ -82,9 +84,9 @@ class Grouper {
 
   struct OpenGroup {
     Group group;
-    Seams seams;
+    AxisBoundaries boundaries;
     std::optional<IndexMap> row_map;
-    std::optional<IndexMap> combination_map;
+    std::optional<IndexMap> split_map;
     absl::flat_hash_set<NodeUse> contents;
     absl::flat_hash_set<NodeId> row_reductions;
     absl::flat_hash_set<NodeId> scans;
@@ -93,19 +95,19 @@ class Grouper {
 
   Extent Size(NodeId id) const { return ElementCount(graph_.nodes[id].type.shape); }
 
-  // Whether the cone reads whole tensors, all stored with another axis innermost than its own.
-  bool IsStoredTurned(NodeId id, std::span<const NodeUse> cone) const {
+  // Whether the producers reads whole tensors, all stored with another axis innermost than its own.
+  bool IsStoredTransposed(NodeId id, std::span<const NodeUse> producers) const {
     bool has_whole_tensor = false;
-    for (const auto& [leaf, map] : cone) {
+    for (const auto& [leaf, map] : producers) {
       if (leaf == id || !inlining_.IsLeaf(leaf) || Size(leaf) != DomainSize(id)) continue;
-      if (!IsTurned(map)) return false;
+      if (!IsTransposed(map)) return false;
       has_whole_tensor = true;
     }
     return has_whole_tensor;
   }
 
   // The better way first.
-  std::vector<Member> WaysToCompute(NodeId id, std::span<const NodeUse> cone) const {
+  std::vector<Member> WaysToCompute(NodeId id, std::span<const NodeUse> producers) const {
     const Node& node = graph_.nodes[id];
     if (IsScatter(node.op)) return {{id, Role::kScatter, IndexMap::Identity(DomainSize(id))}};
     if (!CombinerIn(node.op)) return {{id, Role::kValue, IndexMap::Identity(Size(id))}};
@@ -114,21 +116,21 @@ class Grouper {
     if (InfoOf(node.op).kind == OpKind::kScan) return {{id, Role::kScan, map}};
     const Extent rows = Size(id);
     const Extent length = DomainSize(id) / rows;
-    const bool is_strided = map.digits().front().stride != 0 || IsStoredTurned(id, cone);
+    const bool is_strided = map.digits().front().stride != 0 || IsStoredTransposed(id, producers);
     const bool has_many_rows = !IsLikelyLess(rows, policy_.many_rows);
     const int64_t limit = is_strided      ? policy_.max_strided_row
                           : has_many_rows ? policy_.max_row
                                           : policy_.max_lone_row;
     // Many rows of a length that only the launch knows are most likely short enough.
     const bool is_likely_short = !length.is_static() && !is_strided && has_many_rows;
-    if (length.MayExceed(limit) && !is_likely_short) return {{id, Role::kCombination, map}};
-    return {{id, Role::kRowReduction, map}, {id, Role::kCombination, map}};
+    if (length.MayExceed(limit) && !is_likely_short) return {{id, Role::kSplitReduction, map}};
+    return {{id, Role::kRowReduction, map}, {id, Role::kSplitReduction, map}};
   }
 
   // The groups with which `id` would share traffic, latest first.
-  std::set<int, std::greater<>> Candidates(NodeId id, std::span<const NodeUse> cone) const {
+  std::set<int, std::greater<>> Candidates(NodeId id, std::span<const NodeUse> producers) const {
     std::set<int, std::greater<>> candidates;
-    for (const auto& [leaf, map] : cone) {
+    for (const auto& [leaf, map] : producers) {
       if (producer_[leaf] != kNoGroup) candidates.insert(producer_[leaf]);
       if (IsLikelyLess(Size(leaf), DomainSize(id))) continue;
       for (const int reader :
@@ -139,31 +141,31 @@ class Grouper {
     return candidates;
   }
 
-  bool CanShareKernel(const IndexMap& row, const IndexMap& combination) const {
+  bool CanShareKernel(const IndexMap& row, const IndexMap& reduction) const {
     if (!ReducesInner(row)) return false;
     const Extent& length = row.digits()[0].extent;
     const Extent longest = policy_.allows_dynamic_columns ? length.factor() : length;
-    return longest.IsAtMost(policy_.max_row_with_columns) && ReducesOuter(combination) &&
-           combination.digits()[0].extent == length;
+    return longest.IsAtMost(policy_.max_row_with_columns) && ReducesOuter(reduction) &&
+           reduction.digits()[0].extent == length;
   }
 
   bool ReductionFits(const OpenGroup& open, const Member& member) const {
     const bool scans = member.role == Role::kScan || !open.scans.empty();
-    if (scans && (member.role == Role::kCombination || open.combination_map)) return false;
-    if (member.role != Role::kCombination) {
+    if (scans && (member.role == Role::kSplitReduction || open.split_map)) return false;
+    if (member.role != Role::kSplitReduction) {
       return open.row_map.value_or(member.map) == member.map &&
-             (!open.combination_map || CanShareKernel(member.map, *open.combination_map));
+             (!open.split_map || CanShareKernel(member.map, *open.split_map));
     }
-    return open.combination_map.value_or(member.map) == member.map &&
+    return open.split_map.value_or(member.map) == member.map &&
            (!open.row_map || CanShareKernel(*open.row_map, member.map));
   }
 
-  // Whether all the whole tensors that a cone shares with a group are met at other positions. One
-  // kernel would then save no traffic, and could follow only one of the two orders.
-  bool OnlySharesReordered(int index, std::span<const NodeUse> cone) const {
+  // Whether all the whole tensors that a producers shares with a group are met at other positions.
+  // One kernel would then save no traffic, and could follow only one of the two orders.
+  bool OnlySharesReordered(int index, std::span<const NodeUse> producers) const {
     const OpenGroup& open = groups_[index];
     bool is_reordered = false;
-    for (const NodeUse& use : cone) {
+    for (const NodeUse& use : producers) {
       const std::vector<int>& readers = readers_[use.first];
       if (Size(use.first) != open.group.elements ||
           std::ranges::find(std::views::reverse(readers), index) == readers.rend())
@@ -190,14 +192,15 @@ class Grouper {
     if (member.role != Role::kValue && !ReductionFits(open, member)) {
       return "they reduce different axes";
     }
-    std::optional<Seams> seams = domain.SeamsFor(inlining_.SeamsToCompute(member.node));
-    if (seams) seams = MergeSeams(open.seams, *seams);
-    if (!seams) return "they divide their elements into different axes";
+    std::optional<AxisBoundaries> boundaries =
+        domain.BoundariesFor(inlining_.BoundariesToCompute(member.node));
+    if (boundaries) boundaries = MergeBoundaries(open.boundaries, *boundaries);
+    if (!boundaries) return "they divide their elements into different axes";
 
-    const std::vector<NodeUse> cone = inlining_.Cone({member.node, domain});
+    const std::vector<NodeUse> producers = inlining_.FusedProducers({member.node, domain});
     size_t size = open.contents.size();
     bool uses_group = false;
-    for (const NodeUse& use : cone) {
+    for (const NodeUse& use : producers) {
       size += open.contents.contains(use) ? 0 : 1;
       const NodeId leaf = use.first;
       if (producer_[leaf] < index) continue;
@@ -213,19 +216,20 @@ class Grouper {
     }
     if (graph_.nodes[member.node].op == Op::kBarrier && !uses_group)
       return inlining_.WhyStored(member.node);
-    if (!uses_group && OnlySharesReordered(index, cone))
+    if (!uses_group && OnlySharesReordered(index, producers))
       return "they read their data in different orders";
     if (size > kMaxGroupSize || open.group.members.size() == kMaxMembers) return "that one is full";
-    Commit(index, member, cone, *std::move(seams));
+    Commit(index, member, producers, *std::move(boundaries));
     return {};
   }
 
-  void Commit(int index, const Member& member, std::span<const NodeUse> cone, Seams seams) {
+  void Commit(int index, const Member& member, std::span<const NodeUse> producers,
+              AxisBoundaries boundaries) {
     OpenGroup& open = groups_[index];
     open.group.members.push_back(member);
-    open.seams = std::move(seams);
-    open.contents.insert(cone.begin(), cone.end());
-    if (member.role == Role::kCombination) open.combination_map = member.map;
+    open.boundaries = std::move(boundaries);
+    open.contents.insert(producers.begin(), producers.end());
+    if (member.role == Role::kSplitReduction) open.split_map = member.map;
     if (member.role == Role::kRowReduction || member.role == Role::kScan) {
       open.row_map = member.map;
       (member.role == Role::kScan ? open.scans : open.row_reductions).insert(member.node);
@@ -233,7 +237,7 @@ class Grouper {
     if (member.role == Role::kScatter) open.why_closed = "that one scatters";
     if (graph_.nodes[member.node].op == Op::kBarrier)
       open.why_closed = inlining_.WhyStored(member.node);
-    for (const auto& [id, map] : cone) {
+    for (const auto& [id, map] : producers) {
       std::vector<int>& readers = readers_[id];
       if (inlining_.IsLeaf(id) && (readers.empty() || readers.back() != index)) {
         readers.push_back(index);
@@ -281,8 +285,8 @@ std::vector<Group> FormGroups(const Inlining& inlining, std::span<const NodeId> 
   std::set<std::pair<int64_t, NodeId>> others;
   for (const NodeId id : results) {
     if (is_computed_leaf(id)) continue;
-    others.emplace(-std::ssize(inlining.Cone({id, IndexMap::Identity(grouper.DomainSize(id))})),
-                   id);
+    others.emplace(
+        -std::ssize(inlining.FusedProducers({id, IndexMap::Identity(grouper.DomainSize(id))})), id);
   }
   for (const auto& [width, id] : others) grouper.Place(id);
   return grouper.TakeGroups();

@@ -16,11 +16,11 @@ namespace opkiln {
 
 struct Member {
   enum class Role : uint8_t {
-    kValue,         // Computed at each position, or once per row.
-    kRowReduction,  // Finished within a task, for later members to use.
-    kCombination,   // A reduction that is finished only when the kernel is.
-    kScan,          // Along the row.
-    kScatter,       // Alone in its group, which follows the one that computes its base.
+    kValue,           // Computed at each position, or once per row.
+    kRowReduction,    // Finished within a task, for later members to use.
+    kSplitReduction,  // A reduction that is finished only when the kernel is.
+    kScan,            // Along the row.
+    kScatter,         // Alone in its group, which follows the one that computes its base.
   };
 
   NodeId node = 0;

@@ -8,8 +8,8 @@
 
 namespace opkiln {
 
-std::optional<Seams> MergeSeams(const Seams& a, const Seams& b) {
-  Seams merged;
+std::optional<AxisBoundaries> MergeBoundaries(const AxisBoundaries& a, const AxisBoundaries& b) {
+  AxisBoundaries merged;
   std::ranges::set_union(a, b, std::back_inserter(merged), IsLikelyLess);
   const auto clash = std::ranges::adjacent_find(
       merged, [](const Extent& inner, const Extent& outer) { return !inner.Divides(outer); });
@@ -17,12 +17,12 @@ std::optional<Seams> MergeSeams(const Seams& a, const Seams& b) {
   return merged;
 }
 
-Shape ExtentsOf(const Seams& seams, const Extent& count) {
+Shape ExtentsOf(const AxisBoundaries& boundaries, const Extent& count) {
   Shape extents;
   Extent rest = count;
-  for (const Extent& seam : std::views::reverse(seams)) {
-    extents.push_back(rest / seam);
-    rest = seam;
+  for (const Extent& boundary : std::views::reverse(boundaries)) {
+    extents.push_back(rest / boundary);
+    rest = boundary;
   }
   extents.push_back(rest);
   return extents;
@@ -49,29 +49,30 @@ void IndexMap::AppendOuter(const Digit& digit) {
   }
 }
 
-Seams IndexMap::seams() const {
-  Seams seams;
+AxisBoundaries IndexMap::boundaries() const {
+  AxisBoundaries boundaries;
   Extent inside = 1;
   for (const Digit& digit : digits_) {
-    if (inside.MayExceed(1)) seams.push_back(inside);
+    if (inside.MayExceed(1)) boundaries.push_back(inside);
     inside *= digit.extent;
   }
-  return seams;
+  return boundaries;
 }
 
-std::optional<Seams> IndexMap::SeamsFor(const Seams& image_seams) const {
-  Seams seams;
+std::optional<AxisBoundaries> IndexMap::BoundariesFor(
+    const AxisBoundaries& image_boundaries) const {
+  AxisBoundaries boundaries;
   Extent inside = 1;
   for (const auto& [extent, stride] : digits_) {
-    if (inside.MayExceed(1)) seams.push_back(inside);
-    for (const Extent& seam : image_seams) {
-      if (!IsLikelyLess(stride, seam) || !IsLikelyLess(seam, stride * extent)) continue;
-      if (!stride.Divides(seam) || !seam.Divides(stride * extent)) return std::nullopt;
-      seams.push_back(inside * (seam / stride));
+    if (inside.MayExceed(1)) boundaries.push_back(inside);
+    for (const Extent& boundary : image_boundaries) {
+      if (!IsLikelyLess(stride, boundary) || !IsLikelyLess(boundary, stride * extent)) continue;
+      if (!stride.Divides(boundary) || !boundary.Divides(stride * extent)) return std::nullopt;
+      boundaries.push_back(inside * (boundary / stride));
     }
     inside *= extent;
   }
-  return seams;
+  return boundaries;
 }
 
 IndexMap IndexMap::Then(const IndexMap& next) const {
@@ -79,13 +80,13 @@ IndexMap IndexMap::Then(const IndexMap& next) const {
   for (const auto& [extent, stride] : digits_) {
     if (stride == 0) composed.AppendOuter({extent, 0});
     // This digit spans [stride, stride * extent) of the next map's domain: cut it at that map's
-    // seams.
+    // boundaries.
     Extent inside = 1;
     for (const Digit& digit : next.digits_) {
       const Extent low = LikelyMax(stride, inside);
       const Extent high = LikelyMin(stride * extent, inside * digit.extent);
       if (IsLikelyLess(low, high)) {
-        CHECK(low.Divides(high) && inside.Divides(low)) << "the maps' seams clash";
+        CHECK(low.Divides(high) && inside.Divides(low)) << "the maps' boundaries clash";
         composed.AppendOuter({high / low, digit.stride * (low / inside)});
       }
       inside *= digit.extent;

@@ -19,15 +19,15 @@
 
 namespace opkiln {
 
-// Axis boundaries, each given as the number of elements inside it: [4,5,6] has the seams 6 and 30.
-// Ascending, and each divides the next.
-using Seams = std::vector<Extent>;
+// Axis boundaries, each given as the number of elements inside it: [4,5,6] has the boundaries 6
+// and 30. Ascending, and each divides the next.
+using AxisBoundaries = std::vector<Extent>;
 
 // Nothing if no shape has both sets of boundaries, as for [4,6] and [6,4].
-std::optional<Seams> MergeSeams(const Seams& a, const Seams& b);
+std::optional<AxisBoundaries> MergeBoundaries(const AxisBoundaries& a, const AxisBoundaries& b);
 
-// The extents, outermost first, of `count` elements divided at `seams`.
-Shape ExtentsOf(const Seams& seams, const Extent& count);
+// The extents, outermost first, of `count` elements divided at `boundaries`.
+Shape ExtentsOf(const AxisBoundaries& boundaries, const Extent& count);
 
 class IndexMap {
  public:
@@ -50,16 +50,16 @@ class IndexMap {
   // Innermost first. None has extent 1, and no two neighbours could be one.
   std::span<const Digit> digits() const { return digits_; }
 
-  Seams seams() const;
+  AxisBoundaries boundaries() const;
 
-  // The seams that the domain needs for this map to be followed by any map with the seams
-  // `image_seams`. Nothing if they fall where no axis of the domain can be divided.
-  std::optional<Seams> SeamsFor(const Seams& image_seams) const;
+  // The boundaries that the domain needs for this map to be followed by any map with the boundaries
+  // `image_boundaries`. Nothing if they fall where no axis of the domain can be divided.
+  std::optional<AxisBoundaries> BoundariesFor(const AxisBoundaries& image_boundaries) const;
 
-  // This map, then `next`. SeamsFor(next.seams()) must exist.
+  // This map, then `next`. BoundariesFor(next.boundaries()) must exist.
   IndexMap Then(const IndexMap& next) const;
 
-  // The stride of each axis of a domain whose seams include this map's.
+  // The stride of each axis of a domain whose boundaries include this map's.
   Shape StridesAlong(const Shape& extents) const;
 
   bool operator==(const IndexMap&) const = default;

@@ -10,11 +10,11 @@ namespace opkiln {
 namespace {
 
 // Bounds the code of one kernel, and with it the work per node, so compile time stays linear.
-constexpr int64_t kMaxConeSize = 160;
+constexpr int64_t kMaxProducers = 160;
 // A shared value is computed again in each user's kernel only if it is as small as the first, or
 // all its copies are as small as the second.
-constexpr int64_t kMaxSharedConeSize = 16;
-constexpr int64_t kMaxSizeOfCopies = 4 * kMaxConeSize;
+constexpr int64_t kMaxSharedProducers = 16;
+constexpr int64_t kMaxSizeOfCopies = 4 * kMaxProducers;
 
 // Precomputing per-column values pays from about here.
 constexpr int64_t kMinRepeats = 16;
@@ -98,10 +98,10 @@ Inlining::Inlining(const Graph& graph, const FusionPolicy& policy)
     }
     if (!IsLikelyLess(ElementCount(node.type.shape), policy.min_domain_to_precompute))
       StoreRepeatedOperands(id, policy);
-    FindSeams(id);
-    BoundCone(id);
-    if (const int64_t users = nodes_[id].users; users > kMaxSizeOfCopies / kMaxConeSize)
-      StoreIfCopiesAreLarge(id, std::max(kMaxSharedConeSize, kMaxSizeOfCopies / users));
+    FindBoundaries(id);
+    BoundProducers(id);
+    if (const int64_t users = nodes_[id].users; users > kMaxSizeOfCopies / kMaxProducers)
+      StoreIfCopiesAreLarge(id, std::max(kMaxSharedProducers, kMaxSizeOfCopies / users));
   }
 }
 
@@ -126,20 +126,20 @@ NodeUse Inlining::OperandOf(const NodeUse& use, size_t position) const {
           use.second.Then(nodes_[use.first].operand_maps[position])};
 }
 
-std::vector<NodeUse> Inlining::Cone(const NodeUse& top) const {
-  std::vector<NodeUse> cone = {top};
+std::vector<NodeUse> Inlining::FusedProducers(const NodeUse& top) const {
+  std::vector<NodeUse> producers = {top};
   absl::flat_hash_set<NodeUse> seen;
-  for (size_t next = 0; next < cone.size(); ++next) {
-    const NodeId id = cone[next].first;
+  for (size_t next = 0; next < producers.size(); ++next) {
+    const NodeId id = producers[next].first;
     if (next > 0 && IsLeaf(id)) continue;
     const Node& node = graph_.nodes[id];
     for (size_t position = FirstInlinedOperand(node.op); position < node.operands.size();
          ++position) {
-      NodeUse operand = OperandOf(cone[next], position);
-      if (seen.insert(operand).second) cone.push_back(std::move(operand));
+      NodeUse operand = OperandOf(producers[next], position);
+      if (seen.insert(operand).second) producers.push_back(std::move(operand));
     }
   }
-  return cone;
+  return producers;
 }
 
 // A value that is the same along the innermost axis leaves the inner loop by itself. One that
@@ -156,9 +156,9 @@ void Inlining::StoreRepeatedOperands(NodeId id, const FusionPolicy& policy) {
       continue;
     }
     int64_t ops = 0;
-    // Such a value leaves the sweep of its own row, and storing it would cut that kernel in two.
+    // Such a value leaves the pass over its own row, and storing it would cut that kernel in two.
     bool follows_row = false;
-    for (const auto& [inner, map] : Cone({operand, IndexMap::Identity(distinct)})) {
+    for (const auto& [inner, map] : FusedProducers({operand, IndexMap::Identity(distinct)})) {
       const Op op = graph_.nodes[inner].op;
       follows_row |=
           InfoOf(op).kind == OpKind::kReduction &&
@@ -175,57 +175,60 @@ void Inlining::StoreRepeatedOperands(NodeId id, const FusionPolicy& policy) {
   }
 }
 
-void Inlining::FindSeams(NodeId id) {
+void Inlining::FindBoundaries(NodeId id) {
   const Node& node = graph_.nodes[id];
   NodeFacts& facts = nodes_[id];
-  if (CombinerIn(node.op) && !IsScatter(node.op)) facts.seams = ReductionMap(graph_, node).seams();
+  if (CombinerIn(node.op) && !IsScatter(node.op))
+    facts.boundaries = ReductionMap(graph_, node).boundaries();
   // These all lie between the axes of one shape, so they cannot clash.
   for (const IndexMap& map : facts.operand_maps) {
-    facts.seams = MergeSeams(facts.seams, map.seams()).value();
+    facts.boundaries = MergeBoundaries(facts.boundaries, map.boundaries()).value();
   }
   for (size_t position = FirstInlinedOperand(node.op); position < node.operands.size();
        ++position) {
     const NodeId operand = node.operands[position];
     if (IsLeaf(operand)) continue;
-    std::optional<Seams> seams = facts.operand_maps[position].SeamsFor(nodes_[operand].seams);
-    if (seams) seams = MergeSeams(facts.seams, *seams);
-    if (seams) {
-      facts.seams = *std::move(seams);
+    std::optional<AxisBoundaries> boundaries =
+        facts.operand_maps[position].BoundariesFor(nodes_[operand].boundaries);
+    if (boundaries) boundaries = MergeBoundaries(facts.boundaries, *boundaries);
+    if (boundaries) {
+      facts.boundaries = *std::move(boundaries);
     } else {
       nodes_[operand].why_stored = "an operand is reshaped across its axes";
     }
   }
 }
 
-void Inlining::BoundCone(NodeId id) {
+void Inlining::BoundProducers(NodeId id) {
   const Node& node = graph_.nodes[id];
   if (IsLeaf(id)) return;
-  int64_t& bound = nodes_[id].cone_size_bound;
+  int64_t& bound = nodes_[id].producers_bound;
   for (const NodeId operand : node.operands) {
-    bound += IsLeaf(operand) ? 1 : nodes_[operand].cone_size_bound;
+    bound += IsLeaf(operand) ? 1 : nodes_[operand].producers_bound;
   }
-  if (bound <= kMaxConeSize) return;
+  if (bound <= kMaxProducers) return;
   // The bound counts shared values once per path, so count exactly before giving up.
-  std::vector<NodeUse> cone = Cone({id, IndexMap::Identity(ElementCount(node.type.shape))});
-  bound = std::ssize(cone);
-  if (bound <= kMaxConeSize) return;
+  std::vector<NodeUse> producers =
+      FusedProducers({id, IndexMap::Identity(ElementCount(node.type.shape))});
+  bound = std::ssize(producers);
+  if (bound <= kMaxProducers) return;
   nodes_[id].why_stored = "an operand's code has reached the size limit";
-  StoreSharedParts(id, std::move(cone));
+  StoreSharedParts(id, std::move(producers));
 }
 
-// Later users of a part of a full cone would each compute most of that cone again.
-void Inlining::StoreSharedParts(NodeId id, std::vector<NodeUse> cone) {
-  std::ranges::sort(cone, {}, &NodeUse::first);
-  for (const auto& [part, map] : cone) {
-    if (nodes_[part].last_user > id) StoreIfCopiesAreLarge(part, kMaxSharedConeSize);
+// Later users of a part of a full producers would each compute most of that producers again.
+void Inlining::StoreSharedParts(NodeId id, std::vector<NodeUse> producers) {
+  std::ranges::sort(producers, {}, &NodeUse::first);
+  for (const auto& [part, map] : producers) {
+    if (nodes_[part].last_user > id) StoreIfCopiesAreLarge(part, kMaxSharedProducers);
   }
 }
 
 void Inlining::StoreIfCopiesAreLarge(NodeId id, int64_t max_size) {
   const Node& node = graph_.nodes[id];
-  int64_t& bound = nodes_[id].cone_size_bound;
+  int64_t& bound = nodes_[id].producers_bound;
   if (bound <= max_size || IsLeaf(id) || IsView(node.op)) return;
-  bound = std::ssize(Cone({id, IndexMap::Identity(ElementCount(node.type.shape))}));
+  bound = std::ssize(FusedProducers({id, IndexMap::Identity(ElementCount(node.type.shape))}));
   if (bound > max_size) nodes_[id].why_stored = "several kernels would compute an operand again";
 }
 

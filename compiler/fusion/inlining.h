@@ -45,31 +45,32 @@ class Inlining {
   bool IsLeaf(NodeId id) const;
   std::string_view WhyStored(NodeId id) const { return nodes_[id].why_stored; }
 
-  // The seams that a domain needs for computing this node, leaf or not, from the leaves below it.
-  const Seams& SeamsToCompute(NodeId id) const { return nodes_[id].seams; }
+  // The boundaries that a domain needs for computing this node, leaf or not, from the leaves below
+  // it.
+  const AxisBoundaries& BoundariesToCompute(NodeId id) const { return nodes_[id].boundaries; }
 
   // The operand at `position` of a used node, seen from the same kernel. For a scatter's base, the
   // map is where an index of zero would send each update.
   NodeUse OperandOf(const NodeUse& use, size_t position) const;
 
   // `top` and all that is inlined into it, down to and including the leaves. Looks inside `top`
-  // even if it is a leaf, unless it is an input. A scatter's base is no part of its cone.
-  std::vector<NodeUse> Cone(const NodeUse& top) const;
+  // even if it is a leaf, unless it is an input. A scatter's base is no part of its producers.
+  std::vector<NodeUse> FusedProducers(const NodeUse& top) const;
 
  private:
   struct NodeFacts {
     std::vector<IndexMap> operand_maps;
-    Seams seams;
-    int64_t cone_size_bound = 1;
+    AxisBoundaries boundaries;
+    int64_t producers_bound = 1;
     NodeId last_user = 0;
     int64_t users = 0;  // With those of its views.
     std::string_view why_stored;
   };
 
   void FindUsers();
-  void FindSeams(NodeId id);
-  void BoundCone(NodeId id);
-  void StoreSharedParts(NodeId id, std::vector<NodeUse> cone);
+  void FindBoundaries(NodeId id);
+  void BoundProducers(NodeId id);
+  void StoreSharedParts(NodeId id, std::vector<NodeUse> producers);
   void StoreIfCopiesAreLarge(NodeId id, int64_t max_size);
   void StoreRepeatedOperands(NodeId id, const FusionPolicy& policy);
 

@@ -13,12 +13,12 @@ namespace {
 
 class KernelBuilder {
  public:
-  KernelBuilder(const Inlining& inlining, const Group& group, std::span<const Homes> homes,
-                const FusionPolicy& policy)
+  KernelBuilder(const Inlining& inlining, const Group& group,
+                std::span<const NodeBuffers> node_buffers, const FusionPolicy& policy)
       : inlining_(inlining),
         graph_(inlining.graph()),
         group_(group),
-        homes_(homes),
+        node_buffers_(node_buffers),
         policy_(policy),
         whole_(IndexMap::Identity(group.elements)) {}
 
@@ -26,32 +26,54 @@ class KernelBuilder {
     kernel_.exprs = ExprPool(policy_.math);
     for (const Member& member : group_.members) Add(member);
 
-    Seams seams = row_map_ ? row_map_->seams() : Seams{};
-    for (const auto* maps : {&load_maps_, &counter_maps_, &store_maps_}) {
-      for (const IndexMap& map : *maps) seams = MergeSeams(seams, map.seams()).value();
+    AxisBoundaries boundaries = row_map_ ? row_map_->boundaries() : AxisBoundaries{};
+    for (const auto* maps : {&load_maps_, &iota_maps_, &store_maps_}) {
+      for (const IndexMap& map : *maps)
+        boundaries = MergeBoundaries(boundaries, map.boundaries()).value();
     }
     const Shape& shape = DomainOf(graph_, group_.members.front().node);
-    if (shape.size() == policy_.tiled_rank) KeepAxesApart(shape, seams);
-    const Shape& extents = kernel_.extents = ExtentsOf(seams, group_.elements);
+    if (shape.size() == policy_.tiled_rank) KeepAxesApart(shape, boundaries);
+    const Shape& extents = kernel_.extents = ExtentsOf(boundaries, group_.elements);
 
     for (size_t i = 0; i < load_maps_.size(); ++i)
       kernel_.loads[i].strides = load_maps_[i].StridesAlong(extents);
-    for (size_t i = 0; i < counter_maps_.size(); ++i)
-      kernel_.counters[i].strides = counter_maps_[i].StridesAlong(extents);
+    for (size_t i = 0; i < iota_maps_.size(); ++i)
+      kernel_.iotas[i].strides = iota_maps_[i].StridesAlong(extents);
     for (size_t i = 0; i < store_maps_.size(); ++i)
       kernel_.stores[i].access.strides = store_maps_[i].StridesAlong(extents);
-    if (row_map_) kernel_.row = kernel_.all_axes() & ~VaryingAxes(row_map_->StridesAlong(extents));
+    kernel_.kind = Kind();
     kernel_.reason = group_.reason;
     return std::move(kernel_);
   }
 
  private:
-  void KeepAxesApart(const Shape& shape, Seams& seams) {
-    // Axes of one element leave no seam, and with these strides no others merge.
-    const std::optional<Seams> merged =
-        MergeSeams(seams, IndexMap::Strided(shape, Shape(shape.size(), 1)).seams());
+  // Requires the stores' strides.
+  KernelKind Kind() const {
+    const auto axes_without = [&](const Shape& strides) {
+      return kernel_.all_axes() & ~VaryingAxes(strides);
+    };
+    if (scatter_) {
+      ScatterKernel scatter = *scatter_;
+      for (const Store& store : kernel_.stores)
+        scatter.update_axes = axes_without(store.access.strides);
+      return scatter;
+    }
+    const AxisSet row = row_map_ ? axes_without(row_map_->StridesAlong(kernel_.extents)) : 0;
+    AxisSet split = 0;
+    for (const Store& store : kernel_.stores) {
+      if (store.combiner) split = axes_without(store.access.strides);
+    }
+    if (row != 0) return RowKernel{row, split};
+    if (split != 0) return ReductionKernel{split};
+    return MapKernel{};
+  }
+
+  void KeepAxesApart(const Shape& shape, AxisBoundaries& boundaries) {
+    // Axes of one element leave no boundary, and with these strides no others merge.
+    const std::optional<AxisBoundaries> merged =
+        MergeBoundaries(boundaries, IndexMap::Strided(shape, Shape(shape.size(), 1)).boundaries());
     if (!merged) return;
-    seams = *merged;
+    boundaries = *merged;
     kernel_.shape = shape;
   }
 
@@ -66,7 +88,7 @@ class KernelBuilder {
     const Combiner combiner = CombinerIn(node.op).value();
     if (member.role == Member::Role::kScatter) {
       AddScatter(use, operand, combiner);
-    } else if (member.role == Member::Role::kCombination) {
+    } else if (member.role == Member::Role::kSplitReduction) {
       AddStores(use, operand, combiner);
     } else {
       AddAlongRow(member, operand, combiner);
@@ -99,12 +121,12 @@ class KernelBuilder {
         Less(Bitcast(index, DType::kU64), Bitcast(Size(node.type.shape[axis]), DType::kU64));
     const Term offset = index * Size(DenseStrides(node.type.shape)[axis]);
     AddStores({use.first, inlining_.OperandOf(use, 0).second}, CheckIndex(update, Not(is_valid)));
-    for (Store& store : kernel_.stores) store.scatter = {combiner, offset.id(), is_valid.id()};
+    scatter_ = {combiner, offset.id(), is_valid.id()};
   }
 
   void AddStores(const NodeUse& use, Term value, std::optional<Combiner> combiner = std::nullopt) {
-    const Term stored = Convert(value, StorageType(value.dtype()));
-    for (const BufferId buffer : homes_[use.first].destinations) {
+    const Term stored = Convert(value, MemoryDType(value.dtype()));
+    for (const BufferId buffer : node_buffers_[use.first].destinations) {
       kernel_.stores.push_back({{.buffer = buffer}, stored.id(), combiner});
       store_maps_.push_back(use.second);
     }
@@ -118,16 +140,16 @@ class KernelBuilder {
                  .operands = {value.id(), fails.id()}});
   }
 
-  Term Count(DType dtype, const IndexMap& map, const Extent& base = 0) {
-    kernel_.counters.push_back({.base = base});
-    counter_maps_.push_back(map);
-    return Make({.kind = Expr::Kind::kCounter,
+  Term MakeIota(DType dtype, const IndexMap& map, const Extent& base = 0) {
+    kernel_.iotas.push_back({.base = base});
+    iota_maps_.push_back(map);
+    return Make({.kind = Expr::Kind::kIota,
                  .dtype = dtype,
-                 .position = static_cast<int>(counter_maps_.size()) - 1});
+                 .position = static_cast<int>(iota_maps_.size()) - 1});
   }
 
   Term Size(const Extent& size) {
-    return Count(DType::kI64, IndexMap::Strided({group_.elements}, {0}), size);
+    return MakeIota(DType::kI64, IndexMap::Strided({group_.elements}, {0}), size);
   }
 
   // The value as its users see it.
@@ -141,11 +163,12 @@ class KernelBuilder {
   Term Load(const NodeUse& use, int64_t offset = 0, std::initializer_list<ExprId> operands = {}) {
     const DType dtype = graph_.nodes[use.first].type.dtype;
     const int position = static_cast<int>(kernel_.loads.size());
-    kernel_.loads.push_back(
-        {.buffer = homes_[use.first].source, .offset = offset, .is_indirect = operands.size() > 0});
+    kernel_.loads.push_back({.buffer = node_buffers_[use.first].source,
+                             .offset = offset,
+                             .is_indirect = operands.size() > 0});
     load_maps_.push_back(use.second);
     return Cast(Make({.kind = Expr::Kind::kLoad,
-                      .dtype = StorageType(dtype),
+                      .dtype = MemoryDType(dtype),
                       .operands = operands,
                       .position = position}),
                 dtype);
@@ -197,7 +220,7 @@ class KernelBuilder {
     if (InfoOf(node.op).kind == OpKind::kView || node.op == Op::kBarrier)
       return Read(inlining_.OperandOf(use, 0));
     if (node.op == Op::kFetch) return Fetch(use);
-    if (node.op == Op::kIota) return Count(node.type.dtype, use.second);
+    if (node.op == Op::kIota) return MakeIota(node.type.dtype, use.second);
     if (node.op == Op::kSize) return Size(node.attributes.length);
 
     std::vector<Term> operands;
@@ -211,24 +234,25 @@ class KernelBuilder {
   const Inlining& inlining_;
   const Graph& graph_;
   const Group& group_;
-  std::span<const Homes> homes_;
+  std::span<const NodeBuffers> node_buffers_;
   const FusionPolicy& policy_;
   const IndexMap whole_;
 
   Kernel kernel_;
   absl::flat_hash_map<NodeUse, Term> values_;
-  // Maps become strides at the end, once all the domain's seams are known.
+  // Maps become strides at the end, once all the domain's boundaries are known.
   std::vector<IndexMap> load_maps_;
-  std::vector<IndexMap> counter_maps_;
+  std::vector<IndexMap> iota_maps_;
   std::vector<IndexMap> store_maps_;
   std::optional<IndexMap> row_map_;
+  std::optional<ScatterKernel> scatter_;
 };
 
 }  // namespace
 
-Kernel BuildKernel(const Inlining& inlining, const Group& group, std::span<const Homes> homes,
-                   const FusionPolicy& policy) {
-  return KernelBuilder(inlining, group, homes, policy).Build();
+Kernel BuildKernel(const Inlining& inlining, const Group& group,
+                   std::span<const NodeBuffers> node_buffers, const FusionPolicy& policy) {
+  return KernelBuilder(inlining, group, node_buffers, policy).Build();
 }
 
 }  // namespace opkiln

@@ -11,12 +11,12 @@ namespace opkiln {
 
 // What a back end can fuse with profit. Sizes are in elements.
 struct FusionPolicy {
-  // The longest row that one task sweeps several times.
+  // The longest row that one task passes over several times.
   int64_t max_row = 0;
   // With fewer rows than `many_rows`, rows past `max_lone_row` are better split among tasks.
   int64_t many_rows = 0;
   int64_t max_lone_row = 0;
-  // The longest row that is not along the innermost axis, and so is swept in strides.
+  // The longest row that is not along the innermost axis, and so is read in strides.
   int64_t max_strided_row = 0;
   // The longest row of a kernel that also reduces its columns.
   int64_t max_row_with_columns = 0;

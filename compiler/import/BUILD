@@ -12,11 +12,11 @@ cc_library(
     visibility = USERS,
     deps = [
         ":bounded_parse",
-        ":graph_kernel",
         ":graph_proto",
         "//base:status_macros",
         "//compiler/graph",
         "//compiler/graph:text",
+        "//compiler/import/mindspore",
         "@conda//:absl",
         "@conda//:protobuf",
     ],
@@ -38,33 +38,6 @@ cc_library(
         "//compiler/ops",
         "//proto:graph",
         "@conda//:absl",
-    ],
-)
-
-cc_library(
-    name = "graph_kernel",
-    srcs = [
-        "graph_kernel.cc",
-        "graph_kernel_arithmetic.cc",
-        "graph_kernel_dimensions.cc",
-        "graph_kernel_dimensions.h",
-        "graph_kernel_indexing.cc",
-        "graph_kernel_ops.cc",
-        "graph_kernel_ops.h",
-        "graph_kernel_request.cc",
-        "graph_kernel_shapes.cc",
-    ],
-    hdrs = [
-        "graph_kernel.h",
-        "graph_kernel_request.h",
-    ],
-    deps = [
-        "//base:arithmetic",
-        "//base:status_macros",
-        "//compiler/graph",
-        "//compiler/ops",
-        "@conda//:absl",
-        "@conda//:json",
     ],
 )
 

@@ -11,9 +11,9 @@
 #include "compiler/graph/spelling.h"
 #include "compiler/graph/text.h"
 #include "compiler/import/bounded_parse.h"
-#include "compiler/import/graph_kernel.h"
-#include "compiler/import/graph_kernel_request.h"
 #include "compiler/import/graph_proto.h"
+#include "compiler/import/mindspore/graph_kernel.h"
+#include "compiler/import/mindspore/request.h"
 #include "google/protobuf/util/json_util.h"
 
 namespace opkiln {

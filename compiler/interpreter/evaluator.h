@@ -51,7 +51,7 @@ class Evaluator {
     Strides strides;
   };
 
-  // Fills blocks of up to kBlock with a value's elements, in row-major order. A value with one user
+  // Waves blocks of up to kBlock with a value's elements, in row-major order. A value with one user
   // is handed over as one of these, so a chain of elementwise operators takes next to no memory.
   using Reader = std::function<void(std::span<Value>)>;
   static constexpr int64_t kBlock = 256;

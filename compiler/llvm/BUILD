@@ -1,31 +1,12 @@
-# The only package that sees LLVM.
+# What the back ends that use LLVM share. Only this package and their emitters see its types.
 
 cc_library(
     name = "llvm",
-    srcs = [
-        "arithmetic.cc",
-        "arithmetic.h",
-        "codegen.cc",
-        "cpu_emitter.cc",
-        "cpu_emitter.h",
-        "cuda_emitter.cc",
-        "cuda_emitter.h",
-        "emitter.cc",
-        "emitter.h",
-        "link.cc",
-        "shared_object.cc",
-        "shared_object.h",
-        "x86_passes.cc",
-        "x86_passes.h",
-    ],
-    hdrs = [
-        "codegen.h",
-        "link.h",
-    ],
-    visibility = ["//compiler:__pkg__"],
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//compiler/backends:__subpackages__"],
     deps = [
         "//abi:artifact",
-        "//abi:gpu_features",
         "//base:arithmetic",
         "//base:status_macros",
         "//compiler/loop",

@@ -5,8 +5,7 @@
 
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
-#include "compiler/llvm/cpu_emitter.h"
-#include "compiler/llvm/cuda_emitter.h"
+#include "compiler/llvm/emitter.h"
 #include "compiler/llvm/x86_passes.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Verifier.h"
@@ -38,12 +37,10 @@ std::unique_ptr<llvm::TargetMachine> NewMachine(const Target& target) {
   std::string error;
   const llvm::Target* const registered = llvm::TargetRegistry::lookupTarget(triple, error);
   CHECK(registered != nullptr) << error;
-  // PTX 8.1, of CUDA 12.1, is the first to allow a kernel more than 512 pointers.
-  const char* const features = target.device == Device::kCuda ? "+ptx81" : "";
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   return std::unique_ptr<llvm::TargetMachine>(registered->createTargetMachine(
-      triple, target.processor, features, options, llvm::Reloc::PIC_, std::nullopt,
+      triple, target.processor, target.llvm_features, options, llvm::Reloc::PIC_, std::nullopt,
       llvm::CodeGenOptLevel::Less));
 }
 
@@ -61,17 +58,17 @@ llvm::TargetMachine& MachineFor(const Target& target) {
 }  // namespace
 
 absl::StatusOr<std::string> GenerateCode(std::span<const NamedFunction> functions,
-                                         const Target& target, CodeForm form, bool verifies) {
+                                         const Target& target, EmitterFactory& new_emitter,
+                                         CodeForm form, bool verifies) {
   llvm::TargetMachine& machine = MachineFor(target);
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   llvm::Module module("opkiln", context);
   module.setTargetTriple(machine.getTargetTriple());
   module.setDataLayout(machine.createDataLayout());
-  const std::unique_ptr<Emitter> emitter = target.device == Device::kCuda
-                                               ? NewCudaEmitter(module, target)
-                                               : NewCpuEmitter(module, target);
-  for (const auto& [symbol, function] : functions) emitter->Emit(*function, symbol);
+  const std::unique_ptr<Emitter> emitter = new_emitter(module, target);
+  for (const auto& [symbol, function] : functions)
+    emitter->Emit(std::get<loop::Function>(function), symbol);
 
   llvm::SmallString<0> output;
   llvm::raw_svector_ostream stream(output);

@@ -14,7 +14,7 @@ namespace {
 namespace elf = llvm::ELF;
 namespace endian = llvm::support::endian;
 
-// Fills in the reference at `place`, whose own address is `from`, to the address `to`. These are
+// Waves in the reference at `place`, whose own address is `from`, to the address `to`. These are
 // all the kinds with which code reaches its own constants.
 bool Relocate(uint16_t machine, uint64_t kind, char* place, uint64_t from, uint64_t to) {
   const auto set_bits = [&](uint64_t bits) {

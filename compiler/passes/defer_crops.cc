@@ -25,7 +25,7 @@ struct Crop {
 int FromEnd(const Node& node, int axis) { return static_cast<int>(node.type.shape.size()) - axis; }
 
 // Whether it may run on whatever the padding holds.
-bool IsHarmless(const Node& node) {
+bool IsSafeOnPadding(const Node& node) {
   return InfoOf(node.op).kind == OpKind::kElementwise && !InfoOf(node.op).internal &&
          !DividesIntegers(node.op, node.type.dtype);
 }
@@ -55,7 +55,8 @@ std::optional<Crop> FindCrop(const Graph& graph, const Node& reduction) {
     const std::optional<Crop> crop = CropBy(graph, node);
     if (crop && std::ranges::count(reduction.attributes.axes, node.attributes.axes[0]) == 0)
       return crop;
-    if (IsHarmless(node)) queue.insert(queue.end(), node.operands.begin(), node.operands.end());
+    if (IsSafeOnPadding(node))
+      queue.insert(queue.end(), node.operands.begin(), node.operands.end());
   }
   return std::nullopt;
 }
@@ -78,7 +79,7 @@ class Uncropper {
     const std::optional<Crop> own = CropBy(b_.graph(), node);
     if (own && own->from_end == crop_.from_end && own->length == crop_.length)
       return node.operands[0];
-    if (!IsHarmless(node) || nodes_left_-- <= 0) return b_.Window(id, axis, 0, crop_.length);
+    if (!IsSafeOnPadding(node) || nodes_left_-- <= 0) return b_.Window(id, axis, 0, crop_.length);
     for (NodeId& operand : node.operands) operand = Whole(operand);
     return b_.Add(std::move(node));
   }

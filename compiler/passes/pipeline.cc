@@ -1,15 +1,25 @@
 #include "compiler/passes/pipeline.h"
 
-#include "compiler/passes/contract.h"
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "compiler/graph/verify.h"
 #include "compiler/passes/decompose.h"
 #include "compiler/passes/defer_crops.h"
 #include "compiler/passes/fold_tables.h"
+#include "compiler/passes/form_fma.h"
 #include "compiler/passes/lower_indexing.h"
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/split_scans.h"
 #include "compiler/passes/widen.h"
 
 namespace opkiln {
+namespace {
+
+struct GraphPass {
+  std::string_view name;
+  Graph (*run)(const Graph&);
+};
 
 std::vector<GraphPass> GraphPasses(const PassOptions& options) {
   std::vector<GraphPass> passes = {
@@ -22,7 +32,7 @@ std::vector<GraphPass> GraphPasses(const PassOptions& options) {
       {"fold", FoldTables},
       {"simplify", options.has_f64 ? Simplify : SimplifyWithoutF64},
       // Before indexing, which copies nodes.
-      {"contract", Contract},
+      {"fma", FormFma},
       {"crop", DeferCrops},
       {"index", LowerIndexing},
   };
@@ -30,8 +40,18 @@ std::vector<GraphPass> GraphPasses(const PassOptions& options) {
   return passes;
 }
 
-Graph RunGraphPasses(Graph graph) {
-  for (const GraphPass& pass : GraphPasses()) graph = pass.run(graph);
+}  // namespace
+
+absl::StatusOr<Graph> RunGraphPasses(
+    Graph graph, const PassOptions& options,
+    absl::FunctionRef<void(std::string_view pass, const Graph& result)> after_each) {
+  for (const auto& [name, run] : GraphPasses(options)) {
+    graph = run(graph);
+    const absl::Status verified = options.verifies ? VerifyAnySize(graph) : absl::OkStatus();
+    if (!verified.ok())
+      return absl::InternalError(absl::StrCat("after the pass ", name, ": ", verified.message()));
+    after_each(name, graph);
+  }
   return graph;
 }
 

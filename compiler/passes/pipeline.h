@@ -2,25 +2,23 @@
 #define OPKILN_COMPILER_PASSES_PIPELINE_H_
 
 #include <string_view>
-#include <vector>
 
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
 #include "compiler/graph/graph.h"
 
 namespace opkiln {
 
-struct GraphPass {
-  std::string_view name;
-  Graph (*run)(const Graph&);
-};
-
 struct PassOptions {
   bool has_f64 = true;
   bool has_tile = false;  // Whether the caller has set one.
+  bool verifies = false;  // Whether to check each pass's result. A fault is INTERNAL, and names it.
 };
 
-// What takes a verified graph to the form that `Fuse` reads, in order.
-std::vector<GraphPass> GraphPasses(const PassOptions& options = {});
-Graph RunGraphPasses(Graph graph);
+// Takes a verified graph to the form that `Fuse` reads.
+absl::StatusOr<Graph> RunGraphPasses(
+    Graph graph, const PassOptions& options,
+    absl::FunctionRef<void(std::string_view pass, const Graph& result)> after_each);
 
 }  // namespace opkiln
 

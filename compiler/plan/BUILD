@@ -2,18 +2,8 @@
 
 cc_library(
     name = "plan",
-    srcs = [
-        "imposed_tile.cc",
-        "launch_plan.cc",
-        "step.cc",
-        "step_builder.cc",
-    ],
-    hdrs = [
-        "imposed_tile.h",
-        "launch_plan.h",
-        "step.h",
-        "step_builder.h",
-    ],
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
     visibility = [
         "//:testing",
         "//compiler:__subpackages__",
@@ -22,8 +12,8 @@ cc_library(
         "//abi:artifact",
         "//base:find_or_add",
         "//base:status_macros",
-        "//compiler/fusion:kernel",
         "//compiler/graph",
+        "//compiler/kernel",
         "//compiler/loop",
         "@conda//:absl",
     ],

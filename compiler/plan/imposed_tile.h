@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "compiler/fusion/kernel.h"
+#include "compiler/kernel/kernel.h"
 
 namespace opkiln {
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <span>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -17,7 +18,7 @@ struct Lifetime {
   int last = -1;
 };
 
-std::vector<BufferId> BuffersOf(const StepPlan& step) {
+std::vector<BufferId> BuffersOf(const Step& step) {
   std::vector<BufferId> buffers;
   for (const Parameter& parameter : step.parameters) {
     if (const BufferId* id = std::get_if<BufferId>(&parameter)) buffers.push_back(*id);
@@ -26,13 +27,12 @@ std::vector<BufferId> BuffersOf(const StepPlan& step) {
 }
 
 // Also gives each buffer's lifetime.
-std::vector<int> AssignWaves(const Program& program, std::span<const NamedStep> steps,
+std::vector<int> AssignWaves(const Program& program, std::span<const Step> steps,
                              std::vector<Lifetime>& lifetimes) {
   std::vector<int> written_in(program.buffers.size(), -1);
   absl::flat_hash_map<int, int> slot_free_from;
   std::vector<int> waves;
-  for (const NamedStep& named : steps) {
-    const StepPlan& step = *named.plan;
+  for (const Step& step : steps) {
     int wave = 0;
     for (const BufferId id : BuffersOf(step)) wave = std::max(wave, written_in[id] + 1);
     for (const BufferId id : step.written) {
@@ -56,8 +56,7 @@ std::vector<int> AssignWaves(const Program& program, std::span<const NamedStep> 
 }
 
 // A buffer takes the smallest free block that is sure to hold it, or new memory.
-Shape PlaceScratch(const Program& program, std::span<const Lifetime> lifetimes,
-                   Extent& total_bytes) {
+Shape PlaceScratch(Program& program, std::span<const Lifetime> lifetimes, Extent& total_bytes) {
   std::multimap<int, BufferId> by_birth;
   for (BufferId id = 0; id < std::ssize(program.buffers); ++id) {
     if (program.buffers[id].is_scratch()) by_birth.emplace(lifetimes[id].first, id);
@@ -87,7 +86,7 @@ Shape PlaceScratch(const Program& program, std::span<const Lifetime> lifetimes,
   return offsets;
 }
 
-abi::Binding BindingOf(const Parameter& parameter, const Program& program, const Shape& offsets) {
+abi::Binding BindingOf(const Parameter& parameter, Program& program, const Shape& offsets) {
   using Kind = abi::Binding::Kind;
   if (const Extent* size = std::get_if<Extent>(&parameter))
     return {Kind::kNumber, program.formulas.Encode(*size)};
@@ -101,13 +100,33 @@ std::string PrintSize(abi::Size size) {
 }
 
 struct ByFunction {
-  size_t operator()(const loop::Function* f) const { return absl::HashOf(*f); }
-  bool operator()(const loop::Function* a, const loop::Function* b) const { return *a == *b; }
+  size_t operator()(const StepFunction* f) const { return absl::HashOf(*f); }
+  bool operator()(const StepFunction* a, const StepFunction* b) const { return *a == *b; }
 };
+
+// Moves the distinct functions out of the steps, and gives each step's symbol.
+std::vector<NamedFunction> NameFunctions(std::span<Step> steps, std::vector<std::string>& symbols) {
+  absl::flat_hash_map<StepFunction*, std::string, ByFunction, ByFunction> known;
+  std::vector<std::pair<std::string, StepFunction*>> distinct;
+  for (Step& step : steps) {
+    const auto [entry, is_new] =
+        known.try_emplace(&step.function, absl::StrCat("step", distinct.size()));
+    if (is_new) distinct.emplace_back(entry->second, &step.function);
+    symbols.push_back(entry->second);
+  }
+  std::vector<NamedFunction> functions;
+  functions.reserve(distinct.size());
+  for (const auto& [symbol, function] : distinct)
+    functions.push_back({symbol, std::move(*function)});
+  return functions;
+}
 
 }  // namespace
 
-void PlanSteps(const Program& program, std::span<const NamedStep> steps, abi::Artifact& artifact) {
+std::vector<NamedFunction> PlanLaunch(Program& program, std::vector<Step> steps,
+                                      abi::Artifact& artifact) {
+  std::vector<std::string> symbols;
+  std::vector<NamedFunction> functions = NameFunctions(steps, symbols);
   std::vector<Lifetime> lifetimes(program.buffers.size());
   const std::vector<int> waves = AssignWaves(program, steps, lifetimes);
   Formulas& formulas = program.formulas;
@@ -116,12 +135,12 @@ void PlanSteps(const Program& program, std::span<const NamedStep> steps, abi::Ar
   const Shape offsets = PlaceScratch(program, lifetimes, scratch_bytes);
 
   for (size_t i = 0; i < steps.size(); ++i) {
-    const StepPlan& step = *steps[i].plan;
-    abi::Step planned = {.symbol = steps[i].symbol,
+    const Step& step = steps[i];
+    abi::Step planned = {.symbol = symbols[i],
                          .task_count = formulas.Encode(step.task_count),
                          .task_cost = formulas.Encode(step.task_cost),
                          .wave = static_cast<uint32_t>(waves[i]),
-                         .block_threads = steps[i].block_threads};
+                         .block_threads = step.block_threads};
     for (const Parameter& parameter : step.parameters)
       planned.bindings.push_back(BindingOf(parameter, program, offsets));
     artifact.steps.push_back(std::move(planned));
@@ -132,20 +151,6 @@ void PlanSteps(const Program& program, std::span<const NamedStep> steps, abi::Ar
   artifact.scratch_bytes = formulas.Encode(scratch_bytes);
   artifact.thread_scratch_bytes = formulas.Encode(thread_scratch_bytes);
   artifact.formulas = formulas.list();
-}
-
-std::vector<NamedFunction> PlanLaunch(const Program& program, std::span<const LoweredStep> steps,
-                                      abi::Artifact& artifact) {
-  std::vector<NamedFunction> functions;
-  std::vector<NamedStep> named;
-  absl::flat_hash_map<const loop::Function*, std::string, ByFunction, ByFunction> symbols;
-  for (const LoweredStep& step : steps) {
-    const auto [entry, is_new] =
-        symbols.try_emplace(&step.function, absl::StrCat("step", functions.size()));
-    if (is_new) functions.push_back({entry->second, &step.function});
-    named.push_back({entry->second, &step, static_cast<uint32_t>(step.function.block_threads)});
-  }
-  PlanSteps(program, named, artifact);
   return functions;
 }
 

@@ -8,10 +8,8 @@
 #include <variant>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
-#include "absl/status/statusor.h"
-#include "compiler/fusion/kernel.h"
-#include "compiler/loop/builder.h"
+#include "abi/tile_program.h"
+#include "compiler/kernel/kernel.h"
 #include "compiler/loop/loop_ir.h"
 
 namespace opkiln {
@@ -19,36 +17,25 @@ namespace opkiln {
 // A buffer's address, or a size that only the launch knows.
 using Parameter = std::variant<BufferId, Extent>;
 
-// All of a step but its code.
-struct StepPlan {
+// A back end uses one of these for all its steps.
+using StepFunction = std::variant<loop::Function, abi::tile::Function>;
+
+struct Step {
+  StepFunction function;
   // The function numbers these by first use, so equal kernels over other buffers share code.
   std::vector<Parameter> parameters;
   std::vector<BufferId> written;
   Extent task_count = 1;
   Extent task_cost = 1;
   Extent thread_scratch_bytes;
+  uint32_t block_threads = 0;
   std::string schedule;  // For people.
 };
 
-struct LoweredStep : StepPlan {
-  loop::Function function;
+struct NamedFunction {
+  std::string symbol;
+  StepFunction function;
 };
-
-// Turns the kernel's combining stores to scratch buffers that hold `parts` of them, `pitch`
-// elements apart. Returns the kernel that joins those.
-Kernel SplitCombinations(Program& program, Kernel& kernel, const Extent& parts,
-                         const Extent& pitch);
-
-// Says that this many tasks each reduce a share of the combined axes. Unless that is 1, the
-// kernel's combining stores change to scratch buffers, with part p's results at p times their
-// number.
-using SplitInto = absl::FunctionRef<void(const Extent& parts)>;
-
-// Lowers each kernel in turn with `lower`, which must first call its SplitInto. A split kernel is
-// followed by one that joins the parts in a fixed order, and which may be split in its turn.
-absl::StatusOr<std::vector<LoweredStep>> LowerEachKernel(
-    Program& program,
-    absl::FunctionRef<absl::StatusOr<LoweredStep>(const Kernel&, SplitInto)> lower);
 
 }  // namespace opkiln
 

@@ -55,7 +55,7 @@ loop::Memory StepBuilder::MemoryAt(const Position& position) {
           .active_lanes = stride == 0 ? 1 : position.active_lanes};
 }
 
-Value StepBuilder::Count(DType dtype, const Position& position, const Extent& base) {
+Value StepBuilder::MakeIota(DType dtype, const Position& position, const Extent& base) {
   const auto number = [&](const Extent& n) {
     return n.is_static() ? Constant({dtype}, IntegerBits(dtype, n.value()))
                          : Convert(Size(n), dtype);
@@ -113,7 +113,7 @@ Value StepBuilder::ReadShifted(const Access& access, const Position& position, V
   Position first = position;
   first.lane_stride = 0;
   const Value offset =
-      Binary(ScalarOp::kAdd, Count(DType::kI64, first), Convert(shift, DType::kI64));
+      Binary(ScalarOp::kAdd, MakeIota(DType::kI64, first), Convert(shift, DType::kI64));
   const Value base = PointerTo(access.buffer);
 
   const bool start_is_readable =
@@ -136,7 +136,7 @@ Value StepBuilder::Gather(const Access& access, const Position& position,
   const Buffer& buffer = program_.buffers[access.buffer];
   const DType dtype =
       buffer.elements.IsAtMost(std::numeric_limits<int32_t>::max()) ? DType::kI32 : DType::kI64;
-  Value offsets = Count(dtype, position);
+  Value offsets = MakeIota(dtype, position);
   if (shift) offsets = Binary(ScalarOp::kAdd, offsets, Convert(*shift, dtype));
   for (const std::optional<Value>& condition : {is_valid, ActiveMask(position)}) {
     if (condition) offsets = Select(*condition, offsets, Constant({dtype}, 0));
@@ -146,9 +146,8 @@ Value StepBuilder::Gather(const Access& access, const Position& position,
                .operands = {PointerTo(access.buffer), Splat(offsets, position.lanes)}});
 }
 
-void StepBuilder::ScatterInto(const opkiln::Store& store, const Position& position,
-                              loop::Evaluator& evaluator, size_t copy) {
-  const Scatter& scatter = store.scatter.value();
+void StepBuilder::ScatterInto(const ScatterKernel& scatter, const opkiln::Store& store,
+                              const Position& position, loop::Evaluator& evaluator, size_t copy) {
   const auto value_of = [&](ExprId id) { return loop::CopyOf(evaluator.Evaluate(id), copy); };
   const Value update = Splat(value_of(store.value), position.lanes);
   const Value pointer =
@@ -161,14 +160,13 @@ void StepBuilder::ScatterInto(const opkiln::Store& store, const Position& positi
   });
 }
 
-LoweredStep StepBuilder::FinishStep() && {
-  LoweredStep step;
-  step.parameters = std::move(parameters_);
+Step StepBuilder::FinishStep() && {
+  std::vector<Parameter> parameters = std::move(parameters_);
   std::vector<std::string> tables;
   for (const BufferId id : tables_) tables.push_back(program_.buffers[id].table.value());
-  step.function = std::move(*this).Finish();
-  step.function.tables = std::move(tables);
-  return step;
+  loop::Function function = std::move(*this).Finish();
+  function.tables = std::move(tables);
+  return {.function = std::move(function), .parameters = std::move(parameters)};
 }
 
 }  // namespace opkiln

@@ -51,7 +51,7 @@ class StepBuilder : public loop::Builder {
   static loop::Memory MemoryAt(const Position& position);
 
   // `base` plus the position, as a scalar if it is the same in all lanes.
-  loop::Value Count(DType dtype, const Position& position, const Extent& base = 0);
+  loop::Value MakeIota(DType dtype, const Position& position, const Extent& base = 0);
 
   // One copy of a load expression, from memory that the step has not written. `operands` are the
   // expression's. What is the same in all lanes is a scalar.
@@ -59,12 +59,12 @@ class StepBuilder : public loop::Builder {
                    std::span<const loop::Copies* const> operands, size_t copy,
                    const LoadHints& hints);
 
-  // Applies one copy of a store with a Scatter.
-  void ScatterInto(const opkiln::Store& store, const Position& position, loop::Evaluator& evaluator,
-                   size_t copy);
+  // Applies one copy of a store of a scatter.
+  void ScatterInto(const ScatterKernel& scatter, const opkiln::Store& store,
+                   const Position& position, loop::Evaluator& evaluator, size_t copy);
 
   // The step, with its function and parameters.
-  LoweredStep FinishStep() &&;
+  Step FinishStep() &&;
 
  private:
   std::optional<loop::Value> ActiveMask(const Position& position);

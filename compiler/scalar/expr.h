@@ -21,7 +21,7 @@ struct Expr {
     kConstant,
     // Has no operands, or two: whether to read at all, and an offset in elements to add.
     kLoad,
-    kCounter,
+    kIota,
     kScalar,
     kReduce,  // Of its operand, over the kernel's row.
     kScan,    // Likewise, up to and including this element.
@@ -35,7 +35,7 @@ struct Expr {
   absl::InlinedVector<ExprId, 3> operands;
   ScalarOp op = ScalarOp::kAdd;        // kScalar.
   Combiner combiner = Combiner::kSum;  // kReduce and kScan.
-  int position = 0;                    // kLoad and kCounter: in the kernel's list of those.
+  int position = 0;                    // kLoad and kIota: in the kernel's list of those.
   uint64_t bits = 0;                   // kConstant.
 
   bool operator==(const Expr&) const = default;

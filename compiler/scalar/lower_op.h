@@ -14,7 +14,7 @@ namespace opkiln {
 Term LowerElementwise(ExprPool& pool, const Node& node, std::span<const Term> operands);
 
 // A bool is one bit in a register and one byte in memory.
-constexpr DType StorageType(DType dtype) { return dtype == DType::kBool ? DType::kU8 : dtype; }
+constexpr DType MemoryDType(DType dtype) { return dtype == DType::kBool ? DType::kU8 : dtype; }
 
 // With the meaning of Op::kCast.
 Term Cast(Term x, DType to);

@@ -52,16 +52,18 @@ Target Neon() {
 
 Target Gpu(const std::string& name, std::vector<std::string> features, int processors) {
   return {.name = name,
-          .device = Device::kCuda,
           .triple = "nvptx64-nvidia-cuda",
           .processor = name,
+          // PTX 8.1, of CUDA 12.1, is the first to allow a kernel more than 512 pointers.
+          .llvm_features = "+ptx81",
           .features = std::move(features),
           .vector_bytes = 16,
+          .has_assembler = true,
           .processors = processors};
 }
 
 Target Ascend(std::string name, int cores) {
-  return {.name = std::move(name), .device = Device::kAscend, .processors = cores};
+  return {.name = std::move(name), .processors = cores};
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #define OPKILN_COMPILER_TARGET_TARGET_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,17 +13,17 @@
 
 namespace opkiln {
 
-enum class Device : uint8_t { kCpu, kCuda, kAscend };
-
 // Every value is fixed by the name, never read from the machine that compiles, so the name alone
 // stands for a target in a cache key.
 struct Target {
   std::string name;
-  Device device = Device::kCpu;
   std::string triple;
   std::string processor;              // LLVM's name for it.
+  std::string llvm_features;          // Beyond those of the processor.
   std::vector<std::string> features;  // What a machine needs to run the code.
   int vector_bytes = 0;
+  // Whether a worker that has the vendor's assembler adds its output to the artifact.
+  bool has_assembler = false;
 
   // The shape of a tile, if a request sets it. It is part of the key too.
   std::vector<int64_t> tile;
@@ -41,8 +42,13 @@ struct Target {
 
   // The multiprocessors of the largest common GPU, or an Ascend chip's vector cores.
   int processors = 0;
+
+  std::optional<size_t> tile_rank() const {
+    return tile.empty() ? std::nullopt : std::optional(tile.size());
+  }
 };
 
+// The same names as abi::kTargetDevices, which gives each one's device.
 const std::vector<Target>& AllTargets();
 
 // An unknown name gives INVALID_ARGUMENT with the known ones. "host" is the client's to resolve.

@@ -112,8 +112,7 @@ absl::StatusOr<PreparedJob> PrepareJob(const Request& request, const Toolchain& 
   CanonicalGraph canonical = Canonicalize(graph);
   PreparedJob prepared;
   *prepared.job.mutable_target() = request.target();
-  if (target.device == Device::kCuda)
-    prepared.job.mutable_target()->set_assembler(toolchain.assembler);
+  if (target.has_assembler) prepared.job.mutable_target()->set_assembler(toolchain.assembler);
   MapTensors(graph, canonical, prepared);
   prepared.job.set_graph(std::move(canonical.bytes));
   prepared.key = KeyOf(prepared.job, toolchain.fingerprint);

@@ -67,7 +67,7 @@ Value LikeInput(const Call& c, Value y) {
   return Cast(y, c["x"].dtype());
 }
 
-// The variance is a second sweep, over the deviations, so that it does not cancel.
+// The variance is a second pass, over the deviations, so that it does not cancel.
 Results LayerNorm(const Call& c) {
   const Value x = Widen(c["x"]);
   const Value deviation = x - Mean(x, NormalizedAxes(c), /*keep_dims=*/true);

@@ -1,4 +1,4 @@
-// Counter-based random numbers. Element i depends on the seed and on offset + i alone.
+// Iota-based random numbers. Element i depends on the seed and on offset + i alone.
 
 #include <array>
 #include <cmath>

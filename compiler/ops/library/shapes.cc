@@ -220,7 +220,7 @@ Results Triangle(const Call& c) {
   const Value x = c["x"];
   if (!c.RequireRank("x", 2, kMaxRank)) return c.Failed();
   const Shape matrix = Part(x.shape(), x.rank() - 2, x.rank());
-  const Value diagonal = Comparable(c.Single("diagonal"), std::max(matrix[0], matrix[1]));
+  const Value diagonal = Comparable(c.Single("diagonal"), LikelyMax(matrix[0], matrix[1]));
   const Value offset = Positions(c.builder(), matrix, 1, diagonal.dtype()) -
                        Positions(c.builder(), matrix, 0, diagonal.dtype());
   return Select(Binary(keeps, offset, diagonal), x, 0);

@@ -4,12 +4,13 @@
 #include <random>
 #include <string>
 
+#include "abi/device.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
-#include "compiler/cpu/backend.h"
-#include "compiler/cpu/schedule.h"
-#include "compiler/fusion/stages.h"
+#include "compiler/backends/cpu/choose_schedule.h"
+#include "compiler/backends/registry.h"
 #include "compiler/graph/text.h"
+#include "compiler/kernel/stages.h"
 #include "compiler/passes/pipeline.h"
 #include "gtest/gtest.h"
 
@@ -17,8 +18,10 @@ namespace opkiln {
 namespace {
 
 Program Fused(std::string_view text) {
-  return Fuse(RunGraphPasses(ParseGraph(text).value()),
-              cpu::PolicyFor(FindTarget("x86-64-v3").value()));
+  const Target target = FindTarget("x86-64-v3").value();
+  const Graph graph =
+      RunGraphPasses(ParseGraph(text).value(), {.verifies = true}, [](auto, auto&) {}).value();
+  return Fuse(graph, NewBackend(target)->FusionPolicies().front());
 }
 
 bool UsesScratch(const Program& program) {
@@ -69,13 +72,14 @@ TEST(FuseTest, AReductionOverABlockedLayoutComputesNoAddresses) {
     EXPECT_TRUE(std::ranges::none_of(kernel.loads, &Access::is_shifted));
 }
 
-TEST(FuseTest, StatisticsOfAChannelsLastTensorSweepNoRowsInStrides) {
+TEST(FuseTest, StatisticsOfAChannelsLastTensorReadNoRowsInStrides) {
   for (const std::string x : {"input x: f32[8, 32, 20, 20] strides [12800, 1, 640, 32]",
                               "input s: f32[8, 20, 20, 32]\nx = transpose(s, [0, 3, 1, 2])"}) {
     const Program program = Fused(x + R"(
         centred = x - reduce_mean(x, axes=[0, 2, 3], keep_dims=true)
         output variance = reduce_mean(square(centred), axes=[0, 2, 3]))");
-    for (const Kernel& kernel : program.kernels) EXPECT_EQ(kernel.row, 0) << PrintProgram(program);
+    for (const Kernel& kernel : program.kernels)
+      EXPECT_EQ(kernel.row(), 0) << PrintProgram(program);
   }
 }
 
@@ -113,8 +117,8 @@ TEST(FuseTest, RowAndColumnReductionsShareAPass) {
                                    output y = x - reduce_sum(x, axes=[1], keep_dims=true)
                                    output columns = reduce_sum(x, axes=[0]))");
   ASSERT_EQ(program.kernels.size(), 1);
-  EXPECT_EQ(program.kernels[0].row, AxisBit(1));
-  EXPECT_EQ(program.kernels[0].combined_axes(), AxisBit(0));
+  EXPECT_EQ(program.kernels[0].row(), AxisBit(1));
+  EXPECT_EQ(program.kernels[0].split_axes(), AxisBit(0));
 }
 
 TEST(FuseTest, ResultsWithNoInputInCommonJoinOneThatReadsBoth) {
@@ -188,7 +192,7 @@ TEST(FuseTest, NothingCrossesABarrier) {
 }
 
 TEST(ScheduleTest, VectorsAndTilesFollowTheTarget) {
-  const Program program = Fused("input x: f32[64, 4096]\noutput y = softmax(x)");
+  Program program = Fused("input x: f32[64, 4096]\noutput y = softmax(x)");
   Target target = FindTarget("x86-64-v3").value();
   const cpu::Schedule narrow = cpu::ChooseSchedule(program, program.kernels[0], target).value();
   EXPECT_EQ(narrow.lanes, 8);
@@ -202,11 +206,30 @@ TEST(ScheduleTest, VectorsAndTilesFollowTheTarget) {
 }
 
 TEST(ScheduleTest, ShortRowsGoInTheLanes) {
-  const Program program = Fused("input x: f32[1000, 10]\noutput y = softmax(x)");
+  Program program = Fused("input x: f32[1000, 10]\noutput y = softmax(x)");
   const cpu::Schedule schedule =
       cpu::ChooseSchedule(program, program.kernels[0], FindTarget("x86-64-v3").value()).value();
   EXPECT_EQ(schedule.vector_axis, 0);
   EXPECT_EQ(schedule.unroll, 10);
+}
+
+TEST(ScheduleTest, EachKindServesItsShapes) {
+  const auto kind_of = [](std::string_view text) {
+    Program program = Fused(text);
+    const Target target = FindTarget("x86-64-v3").value();
+    return std::visit([](const auto& kind) { return kind.kName; },
+                      cpu::ChooseSchedule(program, program.kernels[0], target).value().kind);
+  };
+  EXPECT_EQ(kind_of("input x: f32[64, 64]; output y = -x"), "contiguous");
+  EXPECT_EQ(kind_of("input x: f32[64, 64]; output y = concat([x, -x], axis=1)"), "segmented");
+  EXPECT_EQ(kind_of("input x: f32[64, 2]; input b: f32[2]; output y = x + b"), "packed");
+  EXPECT_EQ(kind_of("input x: f32[64, 64]; output y = transpose(x)"), "transposed");
+  EXPECT_EQ(kind_of("input x: f32[64, 10]; output y = softmax(x)"), "short rows");
+}
+
+TEST(TargetTest, TheCompilerAndTheRuntimesKnowTheSameOnes) {
+  ASSERT_EQ(AllTargets().size(), abi::kTargetDevices.size());
+  for (const Target& target : AllTargets()) EXPECT_TRUE(abi::DeviceOf(target.name)) << target.name;
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ IndexMap Map(const Numbers& shape, const Numbers& strides) {
 
 TEST(IndexMapTest, ContiguousAxesMerge) {
   EXPECT_EQ(Map({4, 1, 5, 6}, {30, 99, 6, 1}), IndexMap::Identity(120));
-  EXPECT_EQ(Map({4, 5, 6}, {0, 0, 1}).seams(), Seams{6});
+  EXPECT_EQ(Map({4, 5, 6}, {0, 0, 1}).boundaries(), AxisBoundaries{6});
 }
 
 TEST(IndexMapTest, OppositeTransposesCancel) {
@@ -25,14 +25,14 @@ TEST(IndexMapTest, OppositeTransposesCancel) {
 TEST(IndexMapTest, ComposingDividesAnAxisWhereTheNextMapNeedsIt) {
   const IndexMap transpose = Map({2, 12}, {1, 2});
   const IndexMap broadcast = Map({3, 8}, {1, 0});
-  ASSERT_EQ(transpose.SeamsFor(broadcast.seams()), (Seams{4, 12}));
+  ASSERT_EQ(transpose.BoundariesFor(broadcast.boundaries()), (AxisBoundaries{4, 12}));
   EXPECT_EQ(transpose.Then(broadcast).StridesAlong(ExtentsOf({4, 12}, 24)), (Numbers{0, 1, 0}));
 }
 
 TEST(IndexMapTest, SeamsThatDoNotDivideClash) {
-  EXPECT_EQ(MergeSeams({4}, {12}), (Seams{4, 12}));
-  EXPECT_EQ(MergeSeams({4}, {6}), std::nullopt);
-  EXPECT_EQ(Map({4, 6}, {1, 4}).SeamsFor({6}), std::nullopt);
+  EXPECT_EQ(MergeBoundaries({4}, {12}), (AxisBoundaries{4, 12}));
+  EXPECT_EQ(MergeBoundaries({4}, {6}), std::nullopt);
+  EXPECT_EQ(Map({4, 6}, {1, 4}).BoundariesFor({6}), std::nullopt);
 }
 
 }  // namespace

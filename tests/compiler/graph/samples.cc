@@ -13,6 +13,7 @@
 #include "compiler/graph/op_table.h"
 #include "compiler/graph/spelling.h"
 #include "compiler/graph/text.h"
+#include "compiler/graph/verify.h"
 #include "compiler/interpreter/element.h"
 
 namespace opkiln::testing {
@@ -63,7 +64,11 @@ Graph Parsed(std::string_view text) {
   return *std::move(graph);
 }
 
-std::string Canonical(const Graph& graph) { return Canonicalize(graph).bytes; }
+std::string Canonical(const Graph& graph) {
+  EXPECT_EQ(VerifyAnySize(graph), absl::OkStatus());
+  return Canonicalize(graph).bytes;
+}
+
 std::string Canonical(std::string_view text) { return Canonical(Parsed(text)); }
 
 Graph TinyGraph(uint64_t seed) {

@@ -18,7 +18,8 @@ namespace opkiln::testing {
 // Aborts if the text is not a graph.
 Graph Parsed(std::string_view text);
 
-// Equal for graphs that differ only in names and order.
+// Equal for graphs that differ only in names and order. Fails the test if the graph does not
+// verify.
 std::string Canonical(const Graph& graph);
 std::string Canonical(std::string_view text);
 

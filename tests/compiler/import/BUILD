@@ -2,8 +2,8 @@ cc_test(
     name = "import_test",
     size = "small",
     srcs = [
-        "graph_kernel_test.cc",
         "import_test.cc",
+        "mindspore/graph_kernel_test.cc",
     ],
     data = ["//examples"],
     deps = [

@@ -20,15 +20,12 @@
 #include "absl/strings/str_split.h"
 #include "base/status_macros.h"
 #include "client/runtime/artifact.h"
-#include "compiler/cuda/backend.h"
-#include "compiler/fusion/fuse.h"
+#include "compiler/compile.h"
 #include "compiler/graph/canonical.h"
 #include "compiler/graph/text.h"
 #include "compiler/import/import.h"
-#include "compiler/passes/pipeline.h"
-#include "compiler/plan/launch_plan.h"
 #include "compiler/target/target.h"
-#include "tests/compiler/cuda/emulator.h"
+#include "tests/compiler/backends/cuda/emulator.h"
 
 namespace opkiln::testing {
 namespace {
@@ -61,17 +58,15 @@ absl::StatusOr<abi::StepStatus> Run(std::span<const std::string> arguments) {
   if (arguments.size() < kFixedArguments) return absl::InvalidArgumentError("too few arguments");
   OPKILN_ASSIGN_OR_RETURN(const Graph graph, ReadRequest(arguments[0]));
   OPKILN_ASSIGN_OR_RETURN(const Target target, FindTarget(arguments[1]));
-  Program program = Fuse(RunGraphPasses(graph), cuda::PolicyFor(target));
-  OPKILN_ASSIGN_OR_RETURN(const std::vector<LoweredStep> steps,
-                          cuda::LowerProgram(program, target));
-  abi::Artifact plan;
-  const std::vector<NamedFunction> functions = PlanLaunch(program, steps, plan);
+  OPKILN_ASSIGN_OR_RETURN(const Compilation compiled, Compile(graph, target));
+  const std::vector<NamedFunction>& functions = compiled.functions;
   const auto named = std::ranges::find(functions, arguments[2], &NamedFunction::symbol);
   if (named == functions.end()) return absl::NotFoundError("no function " + arguments[2]);
 
   OPKILN_ASSIGN_OR_RETURN(const std::vector<EmulatedParameter> parameters,
                           MapParameters(arguments[4], arguments.subspan(kFixedArguments)));
-  absl::Status status = Emulate(*named->function, std::stoll(arguments[3]), parameters);
+  absl::Status status =
+      Emulate(std::get<loop::Function>(named->function), std::stoll(arguments[3]), parameters);
   if (status.ok()) return abi::StepStatus::kOk;
   for (const auto failure : {abi::StepStatus::kDivisionByZero, abi::StepStatus::kIndexOutOfRange}) {
     if (status.message() == runtime::StepFailure(failure).message()) return failure;

@@ -1,0 +1,37 @@
+# The interface of a back end, and the list of them.
+
+cc_library(
+    name = "backend",
+    hdrs = [
+        "backend.h",
+        "stage_reporter.h",
+    ],
+    visibility = ["//compiler:__subpackages__"],
+    deps = [
+        "//abi:artifact",
+        "//base:status_macros",
+        "//compiler/fusion",
+        "//compiler/graph",
+        "//compiler/plan",
+        "//compiler/target",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "registry",
+    srcs = ["registry.cc"],
+    hdrs = ["registry.h"],
+    visibility = [
+        "//:testing",
+        "//compiler:__pkg__",
+    ],
+    deps = [
+        ":backend",
+        "//abi:device",
+        "//compiler/backends/ascend",
+        "//compiler/backends/cpu",
+        "//compiler/backends/cuda",
+        "@conda//:absl",
+    ],
+)

@@ -1,0 +1,23 @@
+cc_library(
+    name = "cpu",
+    srcs = glob(["**/*.cc"]),
+    hdrs = glob(["**/*.h"]),
+    visibility = [
+        "//:testing",
+        "//compiler/backends:__pkg__",
+    ],
+    deps = [
+        "//abi:artifact",
+        "//base:arithmetic",
+        "//base:status_macros",
+        "//compiler/backends:backend",
+        "//compiler/graph",
+        "//compiler/kernel",
+        "//compiler/llvm",
+        "//compiler/loop",
+        "//compiler/plan",
+        "//compiler/target",
+        "@conda//:absl",
+        "@conda//:llvm",
+    ],
+)

@@ -1,0 +1,88 @@
+#include "compiler/backends/cpu/backend.h"
+
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "compiler/backends/cpu/axis_order.h"
+#include "compiler/backends/cpu/choose_schedule.h"
+#include "compiler/backends/cpu/emitter.h"
+#include "compiler/backends/cpu/lower.h"
+#include "compiler/kernel/stages.h"
+#include "compiler/llvm/link.h"
+
+namespace opkiln::cpu {
+namespace {
+
+// Only the order of magnitude matters: it decides whether waking other threads pays.
+constexpr int64_t kInstructionsPerNanosecond = 6;
+constexpr int64_t kCachedBytesPerNanosecond = 50;
+
+Extent Nanoseconds(Program& program, const Kernel& kernel, const Schedule& schedule) {
+  Formulas& f = program.formulas;
+  const Extent vectors = f.FloorDiv(kernel.ElementsIn(kernel.all_axes()), schedule.lanes);
+  return f.Max(f.FloorDiv(vectors, kInstructionsPerNanosecond) * WorkPerElement(kernel),
+               f.FloorDiv(program.BytesMoved(kernel), kCachedBytesPerNanosecond));
+}
+
+class CpuBackend : public SchedulingBackend<Schedule> {
+ public:
+  using SchedulingBackend::SchedulingBackend;
+
+  std::vector<FusionPolicy> FusionPolicies() const override {
+    // A row of f32 may spill from L2 into the last level, which still beats a second pass over
+    // memory.
+    return {{.max_row = target().l2_bytes,
+             .many_rows = 16,
+             .max_lone_row = target().l1_bytes,
+             .max_strided_row = 64,
+             .max_row_with_columns = target().l1_bytes / 2,
+             .allows_dynamic_columns = true,
+             .min_domain_to_precompute = 1 << 14,
+             .tiled_rank = target().tile_rank(),
+             .math = {.has_scale = target().has_scale}}};
+  }
+
+  void Prepare(Program& program) const override {
+    for (Kernel& kernel : program.kernels) FollowLargestOperand(program, kernel);
+  }
+
+  absl::Status Emit(std::span<const NamedFunction> functions, bool verifies,
+                    StageReporter& reporter, abi::Artifact& artifact) const override {
+    if (functions.empty()) return absl::OkStatus();
+    OPKILN_ASSIGN_OR_RETURN(const std::string object, GenerateCode(functions, target(), NewEmitter,
+                                                                   CodeForm::kObject, verifies));
+    reporter.Ended("codegen", [&] {
+      return GenerateCode(functions, target(), NewEmitter, CodeForm::kAssembly).value_or("");
+    });
+    OPKILN_ASSIGN_OR_RETURN(artifact.code, LinkSharedObject(object));
+    reporter.Ended("link", [&] { return absl::StrCat(artifact.code.size(), " bytes\n"); });
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::StatusOr<std::vector<Schedule>> Candidates(Program& program, const Kernel& kernel,
+                                                   SplitInto split_into) const override {
+    OPKILN_ASSIGN_OR_RETURN(Schedule schedule, ChooseSchedule(program, kernel, target()));
+    split_into(TileCount(program.formulas, kernel, schedule, kernel.split_axes()));
+    return std::vector{std::move(schedule)};
+  }
+
+  absl::StatusOr<Step> LowerSchedule(Program& program, const Kernel& kernel,
+                                     const Schedule& schedule) const override {
+    Step step = Lower(program, kernel, schedule);
+    step.task_count = TileCount(program.formulas, kernel, schedule, kernel.all_axes());
+    step.task_cost =
+        program.formulas.CeilDiv(Nanoseconds(program, kernel, schedule), step.task_count);
+    step.schedule = absl::StrCat(step.task_count, " tasks, ", Print(kernel, schedule));
+    return step;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> NewBackend(const Target& target) {
+  return std::make_unique<CpuBackend>(target);
+}
+
+}  // namespace opkiln::cpu

@@ -1,0 +1,25 @@
+cc_library(
+    name = "cuda",
+    srcs = glob(["**/*.cc"]),
+    hdrs = glob(["**/*.h"]),
+    visibility = [
+        "//:testing",
+        "//compiler/backends:__pkg__",
+    ],
+    deps = [
+        "//abi:artifact",
+        "//abi:gpu_features",
+        "//base:arithmetic",
+        "//base:status_macros",
+        "//compiler/backends:backend",
+        "//compiler/fusion",
+        "//compiler/graph",
+        "//compiler/kernel",
+        "//compiler/llvm",
+        "//compiler/loop",
+        "//compiler/plan",
+        "//compiler/target",
+        "@conda//:absl",
+        "@conda//:llvm",
+    ],
+)

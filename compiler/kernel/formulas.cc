@@ -1,0 +1,80 @@
+#include "compiler/kernel/formulas.h"
+
+#include "absl/strings/str_cat.h"
+
+namespace opkiln {
+namespace {
+
+constexpr int64_t kUsualDimension = 512;
+
+}  // namespace
+
+Formulas::Formulas(const Graph& graph) {
+  // Extents first: a caller may give any stride for an axis of one element.
+  for (const Op op : {Op::kExtent, Op::kStride}) {
+    for (int64_t slot = 0; slot < std::ssize(graph.inputs); ++slot) {
+      const Node& input = graph.nodes[graph.inputs[slot]];
+      const Shape& extents = op == Op::kExtent ? input.type.shape : input.attributes.strides;
+      for (int64_t axis = 0; axis < std::ssize(extents); ++axis) {
+        const std::string* name = extents[axis].AsDimension();
+        if (name != nullptr && !dimensions_.contains(*name))
+          dimensions_[*name] = Intern({op, slot, axis});
+      }
+    }
+  }
+}
+
+abi::Size Formulas::Intern(const abi::Formula& formula) {
+  const auto [entry, is_new] = interned_.try_emplace(formula, ~std::ssize(list_));
+  if (is_new) {
+    const auto [op, a, b] = formula;
+    list_.push_back(formula);
+    estimates_.push_back(
+        op == Op::kExtent || op == Op::kStride
+            ? kUsualDimension
+            : abi::Compute(op, abi::ValueOf(a, estimates_), abi::ValueOf(b, estimates_)));
+  }
+  return entry->second;
+}
+
+abi::Size Formulas::Encode(const Extent& extent) {
+  abi::Size product = 1;
+  const auto multiply = [&](abi::Size by) {
+    product = product == 1 ? by : Intern({Op::kMultiply, product, by});
+  };
+  for (const std::string& name : extent.dimensions()) multiply(dimensions_.at(name));
+  if (extent.factor() != 1) multiply(extent.factor());
+  return product;
+}
+
+Extent Formulas::Apply(Op op, const Extent& a, const Extent& b) {
+  if (a.is_static() && b.is_static()) return abi::Compute(op, a.value(), b.value());
+  const abi::Size left = Encode(a);
+  const abi::Size size = Intern({op, left, Encode(b)});
+  const std::string name = absl::StrCat("#", ~size);
+  dimensions_[name] = size;
+  return Extent::Dimension(name);
+}
+
+Extent Formulas::Add(const Extent& a, const Extent& b) {
+  if (a == 0 || b == 0) return a == 0 ? b : a;
+  return Apply(Op::kAdd, a, b);
+}
+
+Extent Formulas::FloorDiv(const Extent& a, const Extent& b) {
+  return b.is_static() && b.Divides(a) ? a / b : Apply(Op::kDivideDown, a, b);
+}
+
+Extent Formulas::CeilDiv(const Extent& a, const Extent& b) {
+  return b.is_static() && b.Divides(a) ? a / b : Apply(Op::kDivideUp, a, b);
+}
+
+int64_t Formulas::Estimate(const Extent& extent) const {
+  int64_t product = extent.factor();
+  for (const std::string& name : extent.dimensions()) {
+    product = abi::Compute(Op::kMultiply, product, abi::ValueOf(dimensions_.at(name), estimates_));
+  }
+  return product;
+}
+
+}  // namespace opkiln

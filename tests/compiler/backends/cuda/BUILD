@@ -1,0 +1,91 @@
+cc_library(
+    name = "emulator",
+    testonly = True,
+    srcs = [
+        "emulator.cc",
+        "scalar_ops.cc",
+        "scalar_ops.h",
+    ],
+    hdrs = ["emulator.h"],
+    visibility = ["//tests/support/gpu:__pkg__"],
+    deps = [
+        "//abi:artifact",
+        "//client/runtime",
+        "//compiler/loop",
+        "//compiler/scalar:expr",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "schedules_tests",
+    testonly = True,
+    srcs = ["schedules_test.cc"],
+    deps = [
+        "//tests/compiler/kernels:machine_tests",
+        "@conda//:absl",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "emulated_gpu",
+    testonly = True,
+    srcs = ["emulated_gpu.cc"],
+    hdrs = ["emulated_gpu.h"],
+    deps = [
+        ":emulator",
+        "//base:status_macros",
+        "//client/runtime",
+        "//compiler:compile",
+        "//compiler/loop",
+        "//tests/compiler/harness:machine",
+    ],
+)
+
+cc_binary(
+    name = "emulate_files",
+    testonly = True,
+    srcs = ["emulate_files.cc"],
+    deps = [
+        ":emulated_gpu",
+        "//base:file",
+        "//compiler/graph",
+        "//compiler/import",
+        "@conda//:cli11",
+    ],
+)
+
+cc_test(
+    name = "emulated_test",
+    size = "large",
+    srcs = ["emulated_test.cc"],
+    deps = [
+        ":emulated_gpu",
+        ":schedules_tests",
+        "//abi:gpu_features",
+        "//compiler:compile",
+        "//tests/compiler/kernels:machine_tests",
+        "@conda//:absl",
+        "@conda//:gtest_main",
+    ],
+)
+
+cc_test(
+    name = "gpu_test",
+    size = "large",
+    srcs = ["gpu_test.cc"],
+    tags = [
+        "local",
+        "manual",
+    ],
+    deps = [
+        ":schedules_tests",
+        "//abi:artifact_codec",
+        "//base:status_macros",
+        "//client/runtime/cuda",
+        "//compiler:compile",
+        "//tests/compiler/kernels:machine_tests",
+        "@conda//:gtest_main",
+    ],
+)
