@@ -57,7 +57,6 @@ AsmParser MC BitReader Core Remarks BitstreamReader BinaryFormat TargetParser Su
             [],
             None,
         ),
-        ("cli11", [], [], None),
         (
             "crypto",
             ["crypto"],
@@ -170,6 +169,14 @@ AsmParser MC BitReader Core Remarks BitstreamReader BinaryFormat TargetParser Su
         ),
     ]
 ]
+
+cc_library(
+    name = "cli11",
+    srcs = ["@//bazel:cli11.cc"],
+    copts = ["-O1"],
+    defines = ["CLI11_COMPILE"],
+    deps = [":prefix"],
+)
 
 # Sources, since each Python needs a build of its own.
 filegroup(

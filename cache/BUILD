@@ -1,5 +1,7 @@
 # The artifact cache. It knows nothing of graphs.
 
+load("//bazel:unity.bzl", "unity")
+
 package(default_visibility = [
     "//:testing",
     "//server:__subpackages__",
@@ -19,7 +21,10 @@ cc_library(
 
 cc_library(
     name = "cache",
-    srcs = glob(["*.cc"]),
+    srcs = unity(
+        "cache",
+        glob(["*.cc"]),
+    ),
     hdrs = glob(
         ["*.h"],
         exclude = INTERFACE,

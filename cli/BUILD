@@ -1,3 +1,5 @@
+load("//bazel:unity.bzl", "unity")
+
 cc_binary(
     name = "opkiln",
     srcs = ["main.cc"],
@@ -14,9 +16,12 @@ cc_binary(
 # Only binding.cc and reference.cc read graphs. All other commands leave that to the server.
 cc_library(
     name = "cli",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["main.cc"],
+    srcs = unity(
+        "cli",
+        glob(
+            ["*.cc"],
+            exclude = ["main.cc"],
+        ),
     ),
     hdrs = glob(["*.h"]),
     visibility = [

@@ -15,7 +15,7 @@
 namespace opkiln::cli {
 namespace {
 
-using Options = OptionGroups<GraphOptions, LaunchOptions, ReportOptions>;
+using BenchArguments = OptionGroups<GraphOptions, LaunchOptions, ReportOptions>;
 
 // A measurement goes on until both minimums are reached.
 struct Budget {
@@ -126,7 +126,7 @@ double BytesMoved(std::span<const HostTensor> tensors) {
   return static_cast<double>(bytes);
 }
 
-absl::Status Bench(const client::Client& client, const Options& options) {
+absl::Status Bench(const client::Client& client, const BenchArguments& options) {
   OPKILN_ASSIGN_OR_RETURN(const auto source, client::GraphSource::FromFile(options.file));
   client::CompiledKernel kernel;
   const auto compile = [&]() -> absl::StatusOr<absl::Duration> {

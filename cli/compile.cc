@@ -8,13 +8,13 @@
 namespace opkiln::cli {
 namespace {
 
-struct Options : OptionGroups<GraphOptions, ReportOptions> {
+struct CompileArguments : OptionGroups<GraphOptions, ReportOptions> {
   std::string artifact_path;
   std::string code_path;
   bool slots = false;
 };
 
-absl::Status Compile(const client::Client& client, const Options& options) {
+absl::Status Compile(const client::Client& client, const CompileArguments& options) {
   OPKILN_ASSIGN_OR_RETURN(const auto source, client::GraphSource::FromFile(options.file));
   OPKILN_ASSIGN_OR_RETURN(const client::CompiledKernel kernel,
                           client.Compile(source, {.target = options.target, .tile = options.tile}));
@@ -42,7 +42,7 @@ absl::Status Compile(const client::Client& client, const Options& options) {
 }  // namespace
 
 void DefineCompile(Command& command) {
-  Options& options = command.Runs(Compile);
+  CompileArguments& options = command.Runs(Compile);
   options.AddTo(command);
   command.Add({{"-o,--output", &options.artifact_path, "Save the artifact", "OUT"},
                {"--code", &options.code_path, "Save its code alone: ELF, PTX or C++", "OUT"},

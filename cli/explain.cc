@@ -13,14 +13,14 @@
 namespace opkiln::cli {
 namespace {
 
-struct Options : GraphOptions {
+struct ExplainArguments : GraphOptions {
   std::string other_file;
 };
 
 using Lines = std::vector<std::string_view>;
 
 absl::StatusOr<client::Explanation> KeyOf(const client::Client& client, const std::string& file,
-                                          const Options& options) {
+                                          const ExplainArguments& options) {
   OPKILN_ASSIGN_OR_RETURN(const auto source, client::GraphSource::FromFile(file));
   auto explanation = client.Explain(source, options.target, options.tile, /*key_only=*/true);
   if (!absl::IsInvalidArgument(explanation.status())) return explanation;
@@ -40,7 +40,7 @@ Lines Without(Lines lines, const Lines& others) {
   return lines;
 }
 
-absl::Status CompareKeys(const client::Client& client, const Options& options) {
+absl::Status CompareKeys(const client::Client& client, const ExplainArguments& options) {
   OPKILN_ASSIGN_OR_RETURN(const client::Explanation a, KeyOf(client, options.file, options));
   OPKILN_ASSIGN_OR_RETURN(const client::Explanation b, KeyOf(client, options.other_file, options));
   absl::PrintF("- %s  %s\n+ %s  %s\n", a.key, options.file, b.key, options.other_file);
@@ -56,7 +56,7 @@ absl::Status CompareKeys(const client::Client& client, const Options& options) {
   return absl::OkStatus();
 }
 
-absl::Status Explain(const client::Client& client, const Options& options) {
+absl::Status Explain(const client::Client& client, const ExplainArguments& options) {
   if (!options.other_file.empty()) return CompareKeys(client, options);
   OPKILN_ASSIGN_OR_RETURN(const auto source, client::GraphSource::FromFile(options.file));
   OPKILN_ASSIGN_OR_RETURN(const client::Explanation explanation,
@@ -72,7 +72,7 @@ absl::Status Explain(const client::Client& client, const Options& options) {
 }  // namespace
 
 void DefineExplain(Command& command) {
-  Options& options = command.Runs(Explain);
+  ExplainArguments& options = command.Runs(Explain);
   options.AddTo(command);
   command.Add({{"OTHER", &options.other_file, "Instead, say why this file has another key"}});
 }

@@ -18,7 +18,7 @@
 namespace opkiln::cli {
 namespace {
 
-struct Options : OptionGroups<GraphOptions, LaunchOptions> {
+struct RunArguments : OptionGroups<GraphOptions, LaunchOptions> {
   std::string inputs_folder;
   std::string outputs_folder;
   bool check = false;
@@ -91,7 +91,7 @@ absl::Status WriteResults(const std::string& folder, std::span<const HostTensor>
   return absl::OkStatus();
 }
 
-absl::Status Run(const client::Client& client, const Options& options) {
+absl::Status Run(const client::Client& client, const RunArguments& options) {
   OPKILN_ASSIGN_OR_RETURN(const auto source, client::GraphSource::FromFile(options.file));
   OPKILN_ASSIGN_OR_RETURN(const client::CompiledKernel kernel,
                           client.Compile(source, {.target = options.target, .tile = options.tile}));
@@ -135,7 +135,7 @@ absl::Status Run(const client::Client& client, const Options& options) {
 }  // namespace
 
 void DefineRun(Command& command) {
-  Options& options = command.Runs(Run);
+  RunArguments& options = command.Runs(Run);
   options.AddTo(command);
   command.Add(
       {{"--inputs", &options.inputs_folder, "Holds one NAME.npy per input", "DIR"},

@@ -12,7 +12,7 @@
 namespace opkiln::cli {
 namespace {
 
-struct Options : OptionGroups<GraphSetOptions, ReportOptions> {
+struct WarmArguments : OptionGroups<GraphSetOptions, ReportOptions> {
   bool check = false;
 };
 
@@ -42,7 +42,7 @@ class ProgressBar {
 
 class Warmer {
  public:
-  Warmer(const client::Client& client, const Options& options)
+  Warmer(const client::Client& client, const WarmArguments& options)
       : client_(client),
         options_(options),
         files_(FindGraphFiles(options.paths, failures_)),
@@ -119,7 +119,7 @@ class Warmer {
   }
 
   const client::Client& client_;
-  const Options& options_;
+  const WarmArguments& options_;
   Failures failures_;
   const std::vector<std::string> files_;
   const uint64_t total_;
@@ -129,14 +129,14 @@ class Warmer {
   uint64_t missing_ = 0;
 };
 
-absl::Status Warm(const client::Client& client, const Options& options) {
+absl::Status Warm(const client::Client& client, const WarmArguments& options) {
   return Warmer(client, options).Run();
 }
 
 }  // namespace
 
 void DefineWarm(Command& command) {
-  Options& options = command.Runs(Warm);
+  WarmArguments& options = command.Runs(Warm);
   options.AddTo(command);
   command.Add({{"--check", &options.check, "Compile nothing, and list what is missing"}});
 }

@@ -1,8 +1,13 @@
 # The C++ client library. It knows nothing of graphs: importers run in the server.
 
+load("//bazel:unity.bzl", "unity")
+
 cc_library(
     name = "client",
-    srcs = glob(["*.cc"]),
+    srcs = unity(
+        "client",
+        glob(["*.cc"]),
+    ),
     hdrs = glob(["*.h"]),
     visibility = ["//visibility:public"],
     deps = [

@@ -14,7 +14,7 @@
 namespace opkiln::client {
 namespace {
 
-using Stub = v1::Admin::Stub;
+using AdminStub = v1::Admin::Stub;
 
 // Source by source, each for every distinct target.
 absl::StatusOr<std::vector<v1::CompileRequest>> Expand(const RequestSet& set) {
@@ -45,11 +45,12 @@ void Store(v1::CompileResponse response, v1::Bundle::Entry& entry, v1::Bundle& b
 }  // namespace
 
 absl::StatusOr<v1::VerifyResponse> Admin::Verify() const {
-  return connection_.CallOnce(&Stub::Verify, v1::VerifyRequest());
+  return connection_.CallOnce(&AdminStub::Verify, v1::VerifyRequest());
 }
 
 absl::StatusOr<v1::PurgeResponse> Admin::Purge() const {
-  OPKILN_ASSIGN_OR_RETURN(auto response, connection_.CallOnce(&Stub::Purge, v1::PurgeRequest()));
+  OPKILN_ASSIGN_OR_RETURN(auto response,
+                          connection_.CallOnce(&AdminStub::Purge, v1::PurgeRequest()));
   if (LocalCache* cache = client_.local().cache()) cache->Clear();
   return response;
 }
@@ -74,7 +75,7 @@ absl::StatusOr<v1::PinnedSet> Admin::Pin(const std::string& label, const Request
 absl::Status Admin::Unpin(const std::string& label) const {
   v1::UnpinRequest request;
   request.set_label(label);
-  return connection_.CallOnce(&Stub::Unpin, request).status();
+  return connection_.CallOnce(&AdminStub::Unpin, request).status();
 }
 
 absl::StatusOr<uint64_t> Admin::ExportBundle(const std::string& path, const RequestSet& set,
@@ -112,7 +113,7 @@ absl::StatusOr<Admin::Imported> Admin::ImportBundle(const std::string& path,
     v1::ImportRequest request;
     request.set_entry(bundle.entries(i).SerializeAsString());
     request.set_artifact(ResponseWithArtifact(bundle, bundle.entries(i)).artifact());
-    const auto response = connection_.CallOnce(&Stub::Import, request);
+    const auto response = connection_.CallOnce(&AdminStub::Import, request);
     absl::Status status = response.status();
     if (absl::IsUnavailable(status) || absl::IsUnauthenticated(status) ||
         absl::IsPermissionDenied(status))

@@ -7,7 +7,7 @@
 namespace opkiln::client {
 namespace {
 
-std::string NameOf(const v1::CompileRequest& request) {
+std::string BundleKeyOf(const v1::CompileRequest& request) {
   return Sha256Hex(SerializeDeterministically(StoredForm(request)));
 }
 
@@ -19,7 +19,7 @@ LocalKernels& LocalKernels::Open(const ClientOptions& options) {
     if (!options.bundle.empty()) bundle_ = ReadBundle(options.bundle);
     for (int i = 0; bundle_.ok() && i < bundle_->entries_size(); ++i) {
       const v1::Bundle::Entry& entry = bundle_->entries(i);
-      if (entry.has_response()) positions_[NameOf(entry.request())] = i;
+      if (entry.has_response()) positions_[BundleKeyOf(entry.request())] = i;
     }
   });
   return *this;
@@ -55,7 +55,7 @@ std::optional<v1::CompileResponse> LocalKernels::FindInBundle(
   if (positions_.empty() || request.bypass_cache() || request.cache_only() ||
       request.priority() == v1::PRIORITY_WARM_UP)
     return std::nullopt;
-  const auto found = positions_.find(NameOf(request));
+  const auto found = positions_.find(BundleKeyOf(request));
   if (found == positions_.end()) return std::nullopt;
   v1::CompileResponse response = ResponseWithArtifact(*bundle_, bundle_->entries(found->second));
   response.set_cache_hit(true);

@@ -2,6 +2,8 @@
 #
 #   rpc, worker  ->  auth, cluster, pool  ->  pins  ->  jobs  ->  telemetry
 
+load("//bazel:unity.bzl", "unity")
+
 cc_binary(
     name = "opkiln-server",
     srcs = ["main.cc"],
@@ -15,10 +17,13 @@ cc_binary(
 
 cc_library(
     name = "server",
-    srcs = [
-        "server.cc",
-        "settings.cc",
-    ],
+    srcs = unity(
+        "server",
+        [
+            "server.cc",
+            "settings.cc",
+        ],
+    ),
     hdrs = glob(["*.h"]),
     visibility = ["//:testing"],
     deps = [

@@ -3,10 +3,12 @@
 import argparse
 import functools
 import hashlib
+import itertools
 import os
 import re
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,6 +16,9 @@ CPP = ("*.cc", "*.h")
 STARLARK = ("BUILD", "WORKSPACE", "*.BUILD", "*.bzl")
 PYTHON = ("*.py", "*.pyi")
 SHELL = ("*.sh", "dev", ".ci/run")
+
+# Most of clang-tidy's time goes on headers, so it takes up to this many neighbours as one file.
+MAX_JOINED_SOURCES = 16
 
 INCLUDE_ROOTS = (Path(), Path("bazel-bin"), Path("bazel-bin/proto"))
 QUOTED_INCLUDE = re.compile(rb'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
@@ -64,6 +69,7 @@ def compiler_flags() -> list[str]:
         "-U__SSE2__",
         "-std=c++20",
         "-DNDEBUG",
+        "-DCLI11_COMPILE",
         "--target=x86_64-conda-linux-gnu",
         f"--gcc-toolchain={prefix}",
         f"--sysroot={prefix}/x86_64-conda-linux-gnu/sysroot",
@@ -75,24 +81,57 @@ def compiler_flags() -> list[str]:
     ]
 
 
-def tidy_one(source: Path, cache: Path) -> bool:
-    """Runs clang-tidy, unless it has passed before on the very same inputs."""
-    flags = compiler_flags()
-    configs = [folder / ".clang-tidy" for folder in source.parents]
+def receipt_for(source: Path, cache: Path) -> Path:
+    """Exists if clang-tidy has passed before on the very same inputs."""
     # These pin clang-tidy and every header from outside the project.
-    pins = [Path("tools/linters.yml"), Path("environment.yml")]
-    inputs = [*pins, *filter(Path.is_file, configs), *with_includes(source)]
-    contents = [(str(file), file.read_bytes()) for file in inputs]
-    receipt = cache / hashlib.sha256(repr((flags, contents)).encode()).hexdigest()
-    if receipt.exists():
-        return True
-    command = ["clang-tidy", "--quiet", str(source), "--", *flags]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    settings = [Path(".clang-tidy"), Path("tools/linters.yml"), Path("environment.yml")]
+    contents = [(str(file), file.read_bytes()) for file in settings + with_includes(source)]
+    return cache / hashlib.sha256(repr((compiler_flags(), contents)).encode()).hexdigest()
+
+
+def run_tidy(source: Path) -> subprocess.CompletedProcess[str]:
+    command = ["clang-tidy", "--quiet", "--config-file=.clang-tidy", str(source), "--"]
+    return subprocess.run(command + compiler_flags(), capture_output=True, text=True, check=False)
+
+
+def joined(sources: list[Path]) -> str:
+    """One text, in which no source repeats an include of an earlier one."""
+    lines: list[str] = []
+    for source in sources:
+        included = {line for line in lines if line.startswith("#include")}
+        lines += [line for line in source.read_text().splitlines() if line not in included]
+    return "\n".join(lines) + "\n"
+
+
+def pass_together(sources: list[Path]) -> bool:
+    with tempfile.NamedTemporaryFile("w", suffix=".cc") as file:
+        file.write(joined(sources))
+        file.flush()
+        return run_tidy(Path(file.name)).returncode == 0
+
+
+def passes_alone(source: Path) -> bool:
+    result = run_tidy(source)
     if result.returncode:
         print(f"{result.stdout}{result.stderr}", end="", flush=True)
-        return False
-    receipt.touch()
-    return True
+    return result.returncode == 0
+
+
+def tidy_group(sources: list[Path], cache: Path) -> bool:
+    """If the joined sources fail, each is checked alone, for findings with their real lines."""
+    together = len(sources) > 1 and pass_together(sources)
+    passed = [source for source in sources if together or passes_alone(source)]
+    for source in passed:
+        receipt_for(source, cache).touch()
+    return passed == sources
+
+
+def group_of(source: Path) -> tuple[Path, bool]:
+    """The sources of one Bazel package can be joined, but for those that are programs."""
+    if re.search(r"^(int main|extern \"C\")", source.read_text(), re.MULTILINE):
+        return source, False
+    package = next(folder for folder in source.parents if (folder / "BUILD").is_file())
+    return package, source.name.endswith("_test.cc")
 
 
 def tidy(files: list[Path], cache: Path) -> bool:
@@ -102,9 +141,15 @@ def tidy(files: list[Path], cache: Path) -> bool:
         return True
     print(f"clang-tidy ({len(sources)} files)", flush=True)
     cache.mkdir(parents=True, exist_ok=True)
+    unchecked = [source for source in sources if not receipt_for(source, cache).exists()]
+    groups = [
+        list(group)
+        for _, neighbours in itertools.groupby(sorted(unchecked, key=group_of), group_of)
+        for group in itertools.batched(neighbours, MAX_JOINED_SOURCES)
+    ]
+    groups.sort(key=len, reverse=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        passed = list(pool.map(functools.partial(tidy_one, cache=cache), sources))
-    return all(passed)
+        return all(list(pool.map(functools.partial(tidy_group, cache=cache), groups)))
 
 
 def format_files(files: list[Path]) -> dict[str, bool]:

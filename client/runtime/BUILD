@@ -1,9 +1,14 @@
 # Loads, checks and launches kernels. It needs only the C++ standard library and POSIX, so it can
 # live in a process that has loaded another protobuf, Abseil or LLVM.
 
+load("//bazel:unity.bzl", "unity")
+
 cc_library(
     name = "runtime",
-    srcs = glob(["*.cc"]),
+    srcs = unity(
+        "runtime",
+        glob(["*.cc"]),
+    ),
     hdrs = glob(["*.h"]),
     linkopts = ["-pthread"],
     visibility = ["//visibility:public"],

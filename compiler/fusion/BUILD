@@ -1,8 +1,13 @@
 # From a graph to kernels: what is computed together, for any target.
 
+load("//bazel:unity.bzl", "unity")
+
 cc_library(
     name = "fusion",
-    srcs = glob(["*.cc"]),
+    srcs = unity(
+        "fusion",
+        glob(["*.cc"]),
+    ),
     hdrs = glob(["*.h"]),
     visibility = [
         "//:testing",

@@ -1,3 +1,5 @@
+load("//bazel:unity.bzl", "unity")
+
 package(default_visibility = [
     "//:testing",
     "//cli:__subpackages__",
@@ -7,17 +9,20 @@ package(default_visibility = [
 
 cc_library(
     name = "graph",
-    srcs = [
-        "builder.cc",
-        "dimensions.cc",
-        "extent.cc",
-        "infer.cc",
-        "number.cc",
-        "op_table.cc",
-        "prune.cc",
-        "spelling.cc",
-        "verify.cc",
-    ],
+    srcs = unity(
+        "graph",
+        [
+            "builder.cc",
+            "dimensions.cc",
+            "extent.cc",
+            "infer.cc",
+            "number.cc",
+            "op_table.cc",
+            "prune.cc",
+            "spelling.cc",
+            "verify.cc",
+        ],
+    ),
     hdrs = [
         "builder.h",
         "dimensions.h",
@@ -42,10 +47,13 @@ cc_library(
 
 cc_library(
     name = "tokens",
-    srcs = [
-        "lexer.cc",
-        "token_reader.cc",
-    ],
+    srcs = unity(
+        "tokens",
+        [
+            "lexer.cc",
+            "token_reader.cc",
+        ],
+    ),
     hdrs = [
         "lexer.h",
         "token_reader.h",
@@ -59,12 +67,15 @@ cc_library(
 
 cc_library(
     name = "text",
-    srcs = [
-        "expression_parser.cc",
-        "expression_parser.h",
-        "parser.cc",
-        "printer.cc",
-    ],
+    srcs = unity(
+        "text",
+        [
+            "expression_parser.cc",
+            "expression_parser.h",
+            "parser.cc",
+            "printer.cc",
+        ],
+    ),
     hdrs = ["text.h"],
     deps = [
         ":graph",
@@ -77,11 +88,14 @@ cc_library(
 
 cc_library(
     name = "canonical",
-    srcs = [
-        "canonical.cc",
-        "partition.cc",
-        "partition.h",
-    ],
+    srcs = unity(
+        "canonical",
+        [
+            "canonical.cc",
+            "partition.cc",
+            "partition.h",
+        ],
+    ),
     hdrs = ["canonical.h"],
     deps = [
         ":graph",

@@ -1,3 +1,5 @@
+load("//bazel:unity.bzl", "unity")
+
 USERS = [
     "//cli:__subpackages__",
     "//compiler:__subpackages__",
@@ -24,11 +26,14 @@ cc_library(
 
 cc_library(
     name = "graph_proto",
-    srcs = [
-        "graph_proto.cc",
-        "node_reader.cc",
-        "node_reader.h",
-    ],
+    srcs = unity(
+        "graph_proto",
+        [
+            "graph_proto.cc",
+            "node_reader.cc",
+            "node_reader.h",
+        ],
+    ),
     hdrs = ["graph_proto.h"],
     visibility = USERS,
     deps = [

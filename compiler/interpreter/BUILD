@@ -1,3 +1,5 @@
+load("//bazel:unity.bzl", "unity")
+
 cc_library(
     name = "element",
     srcs = ["element.cc"],
@@ -15,16 +17,19 @@ cc_library(
 
 cc_library(
     name = "interpreter",
-    srcs = [
-        "check.cc",
-        "cursor.cc",
-        "cursor.h",
-        "evaluator.cc",
-        "evaluator.h",
-        "interpreter.cc",
-        "interval.cc",
-        "random_inputs.cc",
-    ],
+    srcs = unity(
+        "interpreter",
+        [
+            "check.cc",
+            "cursor.cc",
+            "cursor.h",
+            "evaluator.cc",
+            "evaluator.h",
+            "interpreter.cc",
+            "interval.cc",
+            "random_inputs.cc",
+        ],
+    ),
     hdrs = [
         "interpreter.h",
         "interval.h",

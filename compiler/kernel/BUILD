@@ -1,8 +1,13 @@
 # The kernel IR.
 
+load("//bazel:unity.bzl", "unity")
+
 cc_library(
     name = "kernel",
-    srcs = glob(["*.cc"]),
+    srcs = unity(
+        "kernel",
+        glob(["*.cc"]),
+    ),
     hdrs = glob(["**/*.h"]),
     visibility = [
         "//:testing",

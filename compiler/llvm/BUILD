@@ -1,8 +1,13 @@
 # What the back ends that use LLVM share. Only this package and their emitters see its types.
 
+load("//bazel:unity.bzl", "unity")
+
 cc_library(
     name = "llvm",
-    srcs = glob(["*.cc"]),
+    srcs = unity(
+        "llvm",
+        glob(["*.cc"]),
+    ),
     hdrs = glob(["*.h"]),
     visibility = ["//compiler/backends:__subpackages__"],
     deps = [

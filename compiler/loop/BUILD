@@ -1,13 +1,18 @@
 # The loop IR, and what the back ends' lowerings share.
 
+load("//bazel:unity.bzl", "unity")
+
 cc_library(
     name = "loop",
-    srcs = [
-        "builder.cc",
-        "evaluator.cc",
-        "loop_ir.cc",
-        "transpose.cc",
-    ],
+    srcs = unity(
+        "loop",
+        [
+            "builder.cc",
+            "evaluator.cc",
+            "loop_ir.cc",
+            "transpose.cc",
+        ],
+    ),
     hdrs = [
         "builder.h",
         "evaluator.h",

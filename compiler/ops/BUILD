@@ -1,3 +1,5 @@
+load("//bazel:unity.bzl", "unity")
+
 package(default_visibility = [
     "//:testing",
     "//compiler:__subpackages__",
@@ -6,20 +8,23 @@ package(default_visibility = [
 
 cc_library(
     name = "ops",
-    srcs = [
-        "apply.cc",
-        "call.cc",
-        "call.h",
-        "custom.cc",
-        "families.h",
-        "layout.cc",
-        "literal.cc",
-        "primitives.cc",
-        "registry.cc",
-        "request_builder.cc",
-        "signature.cc",
-        "value.cc",
-    ] + glob(["library/*.cc"]),
+    srcs = unity(
+        "ops",
+        [
+            "apply.cc",
+            "call.cc",
+            "call.h",
+            "custom.cc",
+            "families.h",
+            "layout.cc",
+            "literal.cc",
+            "primitives.cc",
+            "registry.cc",
+            "request_builder.cc",
+            "signature.cc",
+            "value.cc",
+        ] + glob(["library/*.cc"]),
+    ),
     hdrs = [
         "apply.h",
         "custom.h",

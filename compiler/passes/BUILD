@@ -1,5 +1,7 @@
 # Rewrites of the graph. pipeline.cc lists them in order.
 
+load("//bazel:unity.bzl", "unity")
+
 package(default_visibility = [
     "//:testing",
     "//compiler:__subpackages__",
@@ -7,12 +9,15 @@ package(default_visibility = [
 
 cc_library(
     name = "passes",
-    srcs = glob(
-        ["*.cc"],
-        exclude = [
-            "decompose.cc",
-            "rewrite.cc",
-        ],
+    srcs = unity(
+        "passes",
+        glob(
+            ["*.cc"],
+            exclude = [
+                "decompose.cc",
+                "rewrite.cc",
+            ],
+        ),
     ),
     hdrs = glob(["*.h"]),
     deps = [
@@ -27,11 +32,14 @@ cc_library(
 # Apart, since the interpreter uses it.
 cc_library(
     name = "decompose",
-    srcs = [
-        "decompose.cc",
-        "rewrite.cc",
-        "rewrite.h",
-    ],
+    srcs = unity(
+        "decompose",
+        [
+            "decompose.cc",
+            "rewrite.cc",
+            "rewrite.h",
+        ],
+    ),
     hdrs = ["decompose.h"],
     deps = [
         "//compiler/graph",

@@ -1,8 +1,13 @@
 # From kernels to an artifact's launch plan, for any target.
 
+load("//bazel:unity.bzl", "unity")
+
 cc_library(
     name = "plan",
-    srcs = glob(["*.cc"]),
+    srcs = unity(
+        "plan",
+        glob(["*.cc"]),
+    ),
     hdrs = glob(["*.h"]),
     visibility = [
         "//:testing",

@@ -1,5 +1,7 @@
 # The mathematics of one element, written once for all targets.
 
+load("//bazel:unity.bzl", "unity")
+
 package(default_visibility = [
     "//:testing",
     "//compiler:__subpackages__",
@@ -20,19 +22,22 @@ cc_library(
 
 cc_library(
     name = "lower_op",
-    srcs = [
-        "coefficients.h",
-        "elementary.h",
-        "elementary_exp.cc",
-        "elementary_log.cc",
-        "elementary_trig.cc",
-        "float_math.cc",
-        "float_math.h",
-        "integer_math.cc",
-        "integer_math.h",
-        "lower_op.cc",
-        "term.cc",
-    ],
+    srcs = unity(
+        "lower_op",
+        [
+            "coefficients.h",
+            "elementary.h",
+            "elementary_exp.cc",
+            "elementary_log.cc",
+            "elementary_trig.cc",
+            "float_math.cc",
+            "float_math.h",
+            "integer_math.cc",
+            "integer_math.h",
+            "lower_op.cc",
+            "term.cc",
+        ],
+    ),
     hdrs = [
         "lower_op.h",
         "term.h",

@@ -1,4 +1,13 @@
 load("//bazel:python_module.bzl", "python_module")
+load("//bazel:unity.bzl", "unity")
+
+SOURCES = unity(
+    "native",
+    glob([
+        "*.cc",
+        "*.h",
+    ]),
+)
 
 # nanobind can use Python's stable ABI only from 3.12 on.
 MODULES = {
@@ -13,10 +22,7 @@ MODULES = {
 [
     python_module(
         name = name,
-        srcs = glob([
-            "*.cc",
-            "*.h",
-        ]),
+        srcs = SOURCES,
         defines = defines,
         python = python,
         deps = [

@@ -20,14 +20,14 @@ struct StatusWord {
   std::string kernel_name;
 };
 
-struct Registry {
+struct FailureRegistry {
   const pid_t process = getpid();
   std::mutex mutex;
   std::vector<StatusWord> words;  // Guarded by mutex.
 };
 
-Registry& GlobalRegistry() {
-  static auto* const registry = new Registry;
+FailureRegistry& GlobalFailureRegistry() {
+  static auto* const registry = new FailureRegistry;
   return *registry;
 }
 
@@ -43,14 +43,14 @@ Result<abi::StepStatus*> NewStatusWord(const GpuContext& context, std::string ke
   });
   if (!status.ok()) return status;
   auto* const word = new (memory) abi::StepStatus(abi::StepStatus::kOk);
-  Registry& registry = GlobalRegistry();
+  FailureRegistry& registry = GlobalFailureRegistry();
   const std::scoped_lock lock(registry.mutex);
   registry.words.push_back({word, context.gpu(), std::move(kernel_name)});
   return word;
 }
 
 Status TakeGpuFailure() {
-  Registry& registry = GlobalRegistry();
+  FailureRegistry& registry = GlobalFailureRegistry();
   if (registry.process != getpid()) return {};  // A forked child lacks the driver's memory.
   const std::scoped_lock lock(registry.mutex);
   for (const auto& [address, gpu, kernel_name] : registry.words) {

@@ -1,6 +1,11 @@
+load("//bazel:unity.bzl", "unity")
+
 cc_library(
     name = "relay",
-    srcs = glob(["*.cc"]),
+    srcs = unity(
+        "relay",
+        glob(["*.cc"]),
+    ),
     hdrs = glob(["*.h"]),
     visibility = ["//cli:__pkg__"],
     deps = [

@@ -1,8 +1,13 @@
 # Who a caller is, and what it may do.
 
+load("//bazel:unity.bzl", "unity")
+
 cc_library(
     name = "auth",
-    srcs = glob(["*.cc"]),
+    srcs = unity(
+        "auth",
+        glob(["*.cc"]),
+    ),
     hdrs = glob(["*.h"]),
     visibility = [
         "//:testing",

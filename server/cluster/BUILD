@@ -1,5 +1,7 @@
 # What joins servers and workers through Valkey. docs/cluster.md describes it.
 
+load("//bazel:unity.bzl", "unity")
+
 # A library of their own, so that a worker does not load RocksDB.
 SHARED = [
     "options",
@@ -10,7 +12,10 @@ SHARED = [
 
 cc_library(
     name = "queue",
-    srcs = [name + ".cc" for name in SHARED],
+    srcs = unity(
+        "queue",
+        [name + ".cc" for name in SHARED],
+    ),
     hdrs = [name + ".h" for name in SHARED],
     visibility = ["//server/worker:__pkg__"],
     deps = [
@@ -28,9 +33,12 @@ cc_library(
 
 cc_library(
     name = "cluster",
-    srcs = glob(
-        ["*.cc"],
-        exclude = [name + ".cc" for name in SHARED],
+    srcs = unity(
+        "cluster",
+        glob(
+            ["*.cc"],
+            exclude = [name + ".cc" for name in SHARED],
+        ),
     ),
     hdrs = glob(
         ["*.h"],

@@ -1,8 +1,13 @@
 # From a request to a queued job, and from its result to the cache.
 
+load("//bazel:unity.bzl", "unity")
+
 cc_library(
     name = "jobs",
-    srcs = glob(["*.cc"]),
+    srcs = unity(
+        "jobs",
+        glob(["*.cc"]),
+    ),
     hdrs = glob(["*.h"]),
     visibility = [
         "//:testing",

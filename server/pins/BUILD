@@ -1,8 +1,13 @@
 # Sets of requests whose kernels stay in the cache.
 
+load("//bazel:unity.bzl", "unity")
+
 cc_library(
     name = "pins",
-    srcs = glob(["*.cc"]),
+    srcs = unity(
+        "pins",
+        glob(["*.cc"]),
+    ),
     hdrs = glob(["*.h"]),
     visibility = [
         "//:testing",

@@ -1,5 +1,7 @@
 # Local worker processes.
 
+load("//bazel:unity.bzl", "unity")
+
 package(default_visibility = [
     "//:testing",
     "//server:__pkg__",
@@ -19,9 +21,12 @@ cc_library(
 
 cc_library(
     name = "pool",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["channel.cc"],
+    srcs = unity(
+        "pool",
+        glob(
+            ["*.cc"],
+            exclude = ["channel.cc"],
+        ),
     ),
     hdrs = glob(
         ["*.h"],

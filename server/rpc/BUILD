@@ -1,8 +1,13 @@
 # The gRPC services, and how connections reach them.
 
+load("//bazel:unity.bzl", "unity")
+
 cc_library(
     name = "rpc",
-    srcs = glob(["*.cc"]),
+    srcs = unity(
+        "rpc",
+        glob(["*.cc"]),
+    ),
     hdrs = glob(["*.h"]),
     visibility = [
         "//:testing",

@@ -15,7 +15,7 @@ namespace {
 
 // Twice what a leaving server gives its open calls.
 constexpr absl::Duration kTimeout = absl::Seconds(10);
-constexpr absl::Duration kRetryInterval = absl::Milliseconds(10);
+constexpr absl::Duration kClaimRetryInterval = absl::Milliseconds(10);
 
 bool TakesCalls(const std::string& path) {
   sockaddr_un address{.sun_family = AF_UNIX};
@@ -39,7 +39,7 @@ absl::StatusOr<FileDescriptor> ClaimSocket(const std::string& path) {
       return absl::DeadlineExceededError(
           absl::StrCat("another server holds ", lock_path, " but takes no calls"));
     }
-    absl::SleepFor(kRetryInterval);
+    absl::SleepFor(kClaimRetryInterval);
   }
   return absl::AlreadyExistsError("another server listens on unix:" + path);
 }

@@ -1,8 +1,13 @@
 # Logs and metrics. It depends on no other part of the server.
 
+load("//bazel:unity.bzl", "unity")
+
 cc_library(
     name = "telemetry",
-    srcs = glob(["*.cc"]),
+    srcs = unity(
+        "telemetry",
+        glob(["*.cc"]),
+    ),
     hdrs = glob(["*.h"]),
     visibility = [
         "//:testing",

@@ -1,16 +1,20 @@
 # The worker: the only program that links LLVM.
 
 load("//bazel:fingerprint.bzl", "fingerprint")
+load("//bazel:unity.bzl", "unity")
 
 cc_binary(
     name = "opkiln-worker",
-    srcs = [
-        "main.cc",
-        "queue_worker.cc",
-        "queue_worker.h",
-        "run_job.cc",
-        "run_job.h",
-    ],
+    srcs = unity(
+        "opkiln-worker",
+        [
+            "main.cc",
+            "queue_worker.cc",
+            "queue_worker.h",
+            "run_job.cc",
+            "run_job.h",
+        ],
+    ),
     visibility = ["//visibility:public"],
     deps = [
         ":assembler",

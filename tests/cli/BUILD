@@ -1,3 +1,5 @@
+load("//bazel:unity.bzl", "unity")
+
 cc_library(
     name = "cli_fixture",
     testonly = True,
@@ -16,7 +18,10 @@ cc_library(
 cc_test(
     name = "cli_test",
     size = "medium",
-    srcs = glob(["*_test.cc"]),
+    srcs = unity(
+        "cli_test",
+        glob(["*_test.cc"]),
+    ),
     data = [
         "//examples",
         "//examples/cpp:first_kernel",

@@ -1,7 +1,12 @@
+load("//bazel:unity.bzl", "unity")
+
 cc_test(
     name = "client_test",
     size = "medium",
-    srcs = glob(["*_test.cc"]),
+    srcs = unity(
+        "client_test",
+        glob(["*_test.cc"]),
+    ),
     data = ["//:programs"],
     deps = [
         "//client",

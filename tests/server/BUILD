@@ -1,3 +1,5 @@
+load("//bazel:unity.bzl", "unity")
+
 # These start whole servers. The other tests take one layer at a time.
 WHOLE_SERVER = [
     "jobs/scheduling_test.cc",
@@ -9,9 +11,12 @@ WHOLE_SERVER = [
 cc_test(
     name = "layers_test",
     size = "small",
-    srcs = glob(
-        ["**/*_test.cc"],
-        exclude = WHOLE_SERVER,
+    srcs = unity(
+        "layers",
+        glob(
+            ["**/*_test.cc"],
+            exclude = WHOLE_SERVER,
+        ),
     ),
     data = [":fake_worker"],
     deps = [
@@ -27,12 +32,15 @@ cc_test(
 cc_test(
     name = "server_test",
     size = "medium",
-    srcs = WHOLE_SERVER + [
-        "calls.cc",
-        "calls.h",
-        "workers.cc",
-        "workers.h",
-    ],
+    srcs = unity(
+        "server",
+        WHOLE_SERVER + [
+            "calls.cc",
+            "calls.h",
+            "workers.cc",
+            "workers.h",
+        ],
+    ),
     data = [":fake_worker"],
     shard_count = 2,
     deps = [

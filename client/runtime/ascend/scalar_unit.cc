@@ -17,7 +17,7 @@ int64_t Extended(const std::byte* element) {
   return value;
 }
 
-void Generate(const View& result, auto value_at) {
+void FillIntegers(const View& result, auto value_at) {
   for (int64_t row = 0; row < result.rows; ++row) {
     for (int64_t column = 0; column < result.columns; ++column) {
       const int64_t value = value_at(row, column);
@@ -55,22 +55,22 @@ void RunScalarLoop(Opcode opcode, std::span<const View> views, std::span<const i
   };
   const bool is_down = static_cast<Direction>(numbers.back()) == Direction::kDownColumns;
   if (opcode == Opcode::kCount) {
-    Generate(result, [&](uint64_t row, uint64_t column) {
+    FillIntegers(result, [&](uint64_t row, uint64_t column) {
       return numbers[0] + row * numbers[1] + column * numbers[2];
     });
   } else if (opcode == Opcode::kEach) {
-    Generate(result, [&](int64_t row, int64_t column) {
+    FillIntegers(result, [&](int64_t row, int64_t column) {
       return ApplyAs(views[1].dtype(), numbers[0], operand(1, row, column), operand(2, row, column),
                      operand(3, row, column));
     });
   } else if (opcode == Opcode::kRunning) {
-    Generate(result, [&](int64_t row, int64_t column) {
+    FillIntegers(result, [&](int64_t row, int64_t column) {
       if ((is_down ? row : column) == 0) return operand(1, row, column);
       const int64_t before = is_down ? operand(0, row - 1, column) : operand(0, row, column - 1);
       return ApplyAs(result.dtype(), numbers[0], before, operand(1, row, column));
     });
   } else {
-    Generate(result, [&](int64_t row, int64_t column) {
+    FillIntegers(result, [&](int64_t row, int64_t column) {
       return is_down ? operand(1, views[1].rows - 1, column)
                      : operand(1, row, views[1].columns - 1);
     });

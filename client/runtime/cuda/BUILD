@@ -1,8 +1,13 @@
 # The runtime for NVIDIA GPUs. Like its parent, it needs only the standard library and POSIX.
 
+load("//bazel:unity.bzl", "unity")
+
 cc_library(
     name = "cuda",
-    srcs = glob(["*.cc"]),
+    srcs = unity(
+        "cuda",
+        glob(["*.cc"]),
+    ),
     hdrs = glob(["*.h"]),
     linkopts = ["-ldl"],
     visibility = ["//visibility:public"],

@@ -1,6 +1,11 @@
+load("//bazel:unity.bzl", "unity")
+
 cc_library(
     name = "ascend",
-    srcs = glob(["**/*.cc"]),
+    srcs = unity(
+        "ascend",
+        glob(["**/*.cc"]),
+    ),
     hdrs = glob(["**/*.h"]),
     visibility = [
         "//:testing",

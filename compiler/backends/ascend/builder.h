@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "abi/tile_program.h"
+#include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "compiler/kernel/kernel.h"
 #include "compiler/plan/step.h"
@@ -146,7 +147,7 @@ class Builder {
   std::vector<TileFacts> facts_;
   std::vector<RegisterFacts> registers_;
   std::map<std::tuple<Operator, Number, Number>, Number> computed_;
-  std::map<Extent, Number> sizes_;
+  absl::flat_hash_map<Extent, Number> sizes_;
   std::vector<BufferId> tables_;
   std::optional<Number> slot_;  // If there is a stream.
 };

@@ -1,6 +1,11 @@
+load("//bazel:unity.bzl", "unity")
+
 cc_library(
     name = "cpu",
-    srcs = glob(["**/*.cc"]),
+    srcs = unity(
+        "cpu",
+        glob(["**/*.cc"]),
+    ),
     hdrs = glob(["**/*.h"]),
     visibility = [
         "//:testing",

@@ -1,6 +1,11 @@
+load("//bazel:unity.bzl", "unity")
+
 cc_library(
     name = "cuda",
-    srcs = glob(["**/*.cc"]),
+    srcs = unity(
+        "cuda",
+        glob(["**/*.cc"]),
+    ),
     hdrs = glob(["**/*.h"]),
     visibility = [
         "//:testing",

@@ -1,8 +1,13 @@
 # Reads MindSpore's graph-kernel requests.
 
+load("//bazel:unity.bzl", "unity")
+
 cc_library(
     name = "mindspore",
-    srcs = glob(["*.cc"]),
+    srcs = unity(
+        "mindspore",
+        glob(["*.cc"]),
+    ),
     hdrs = glob(["*.h"]),
     visibility = ["//compiler/import:__pkg__"],
     deps = [

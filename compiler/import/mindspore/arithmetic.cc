@@ -156,7 +156,7 @@ Result ElemAny(const Call& call) {
   return Cast(call.Apply("reduce_any", {x.dtype() == DType::kBool ? x : x > 0}), call.result.dtype);
 }
 
-constexpr auto kRules = std::to_array<OpRule>({
+constexpr auto kArithmeticRules = std::to_array<OpRule>({
     {"Abs", 1, Elementwise, "abs"},
     {"ACos", 1, Elementwise, "acos"},
     {"Add", 2, SumOrProduct, "add"},
@@ -225,6 +225,6 @@ constexpr auto kRules = std::to_array<OpRule>({
 
 }  // namespace
 
-std::span<const OpRule> ArithmeticRules() { return kRules; }
+std::span<const OpRule> ArithmeticRules() { return kArithmeticRules; }
 
 }  // namespace opkiln::graph_kernel

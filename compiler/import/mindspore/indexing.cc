@@ -148,7 +148,7 @@ Result OneHot(const Call& call) {
   return Select(Transpose(is_hot, axes), call.operands[1], call.operands[2]);
 }
 
-constexpr auto kRules = std::to_array<OpRule>({
+constexpr auto kIndexingRules = std::to_array<OpRule>({
     {"Gather", 2, Take, "", 1},
     {"GatherNd", 2, GatherNd},
     {.name = "OneHot",
@@ -162,6 +162,6 @@ constexpr auto kRules = std::to_array<OpRule>({
 
 }  // namespace
 
-std::span<const OpRule> IndexingRules() { return kRules; }
+std::span<const OpRule> IndexingRules() { return kIndexingRules; }
 
 }  // namespace opkiln::graph_kernel

@@ -249,7 +249,7 @@ Result TransData(const Call& call) {
   return Value(call.builder, Pack(call.builder, Unpack(call.builder, x.id(), from, logical), to));
 }
 
-constexpr auto kRules = std::to_array<OpRule>({
+constexpr auto kShapeRules = std::to_array<OpRule>({
     {"BroadcastTo", 1, BroadcastTo, "", 1},
     {"Concat", OpRule::kVariadic, Concat},
     {"EquivFormat", 1, Identity},
@@ -267,6 +267,6 @@ constexpr auto kRules = std::to_array<OpRule>({
 
 }  // namespace
 
-std::span<const OpRule> ShapeRules() { return kRules; }
+std::span<const OpRule> ShapeRules() { return kShapeRules; }
 
 }  // namespace opkiln::graph_kernel

@@ -62,7 +62,7 @@ Results ClipBoxes(const Call& c) {
   return Clamp(boxes, 0, Value(c.builder(), c.builder().Table({boxes.dtype(), {4}}, limits)));
 }
 
-constexpr auto kRows = std::to_array<Row>({
+constexpr auto kDetectionRows = std::to_array<Row>({
     {"clip_boxes_d(boxes, img_size: ints)", kFloat, ClipBoxes,
      "Clamps rows (x1, y1, x2, y2) to [0, W] and [0, H], where `img_size` is [H, W].",
      "input b: f16[5, 4]; output y = clip_boxes_d(b * 900, [480, 640])"},
@@ -77,6 +77,6 @@ constexpr auto kRows = std::to_array<Row>({
 
 }  // namespace
 
-std::span<const Row> DetectionRows() { return kRows; }
+std::span<const Row> DetectionRows() { return kDetectionRows; }
 
 }  // namespace opkiln::ops

@@ -214,7 +214,7 @@ Results Rsqrt(const Call& c) { return 1 / Sqrt(c["x"]); }
 Results LogicalNot(const Call& c) { return !Truth(c["x"]); }
 Results BitNot(const Call& c) { return Binary(Op::kBitXor, c["x"], -1); }
 
-constexpr auto kRows = std::to_array<Row>({
+constexpr auto kElementwiseRows = std::to_array<Row>({
     {"cast(x, dtype: dtype)", kAny, ExplicitCast,
      "Converts, as the [numerics](text-form.md#numerics) say. `f16(x)` is short for it.",
      "input x: f32[4]; output y = cast(x, i8)"},
@@ -260,6 +260,6 @@ constexpr auto kRows = std::to_array<Row>({
 
 }  // namespace
 
-std::span<const Row> ElementwiseRows() { return kRows; }
+std::span<const Row> ElementwiseRows() { return kElementwiseRows; }
 
 }  // namespace opkiln::ops

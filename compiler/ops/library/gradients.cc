@@ -112,7 +112,7 @@ Results MaxPoolGrad(const Call& c) {
   return Reshape(Scatter(Op::kScatterSum, zeros, pixel, updates, 2), x.shape());
 }
 
-constexpr auto kRows = std::to_array<Row>({
+constexpr auto kGradientRows = std::to_array<Row>({
     {"leaky_relu_grad(g, x, negative_slope: float = 0)", kFloat, LeakyReluGrad,
      "g where `x > 0`, else `negative_slope * g`."},
     {"nll_loss_grad(x, y_grad, target: index, weight, total_weight, "
@@ -138,6 +138,6 @@ constexpr auto kRows = std::to_array<Row>({
 
 }  // namespace
 
-std::span<const Row> GradientRows() { return kRows; }
+std::span<const Row> GradientRows() { return kGradientRows; }
 
 }  // namespace opkiln::ops

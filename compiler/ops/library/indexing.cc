@@ -155,7 +155,7 @@ Results SegmentMax(const Call& c) {
   return Scatter(Op::kScatterMax, base, indices, x, 0);
 }
 
-constexpr auto kRows = std::to_array<Row>({
+constexpr auto kIndexingRows = std::to_array<Row>({
     {"take_along_axis(x, indices: index, axis: int)", kAny, TakeAlongAxis,
      "Picks along an axis with an index for each element, as in NumPy.",
      "input x: f32[2, 5]; input i: i32[2, 1]; output y = take_along_axis(x, i, 1)"},
@@ -187,6 +187,6 @@ constexpr auto kRows = std::to_array<Row>({
 
 }  // namespace
 
-std::span<const Row> IndexingRows() { return kRows; }
+std::span<const Row> IndexingRows() { return kIndexingRows; }
 
 }  // namespace opkiln::ops

@@ -36,7 +36,7 @@ Results NdhwcToBlocks(const Call& c) {
   return Packed(Transpose(x, {0, 4, 1, 2, 3}), Layout::kNDC1HWC0);
 }
 
-constexpr auto kRows = std::to_array<Row>({
+constexpr auto kLayoutRows = std::to_array<Row>({
     {"pack(x, layout: word)", kAny, PackAs,
      "The storage of a logical tensor in a [layout](layouts.md), with zeros as padding.",
      "input x: f16[2, 20, 3, 3]; output y = pack(x, NC1HWC0)"},
@@ -53,6 +53,6 @@ constexpr auto kRows = std::to_array<Row>({
 
 }  // namespace
 
-std::span<const Row> LayoutRows() { return kRows; }
+std::span<const Row> LayoutRows() { return kLayoutRows; }
 
 }  // namespace opkiln::ops

@@ -76,7 +76,7 @@ Results LayerNorm(const Call& c) {
 
 Results RmsNorm(const Call& c) { return LikeInput(c, Normalized(c, Widen(c["x"]))); }
 
-constexpr auto kRows = std::to_array<Row>({
+constexpr auto kNetworkRows = std::to_array<Row>({
     {"relu(x)", kNumber, Relu, "`maximum(x, 0)`."},
     {"sigmoid(x)", kFloat, Sigmoid, "`1 / (1 + e^-x)`."},
     {"gelu(x, approximate: word in [none, tanh] = none)", kFloat, Gelu,
@@ -95,6 +95,6 @@ constexpr auto kRows = std::to_array<Row>({
 
 }  // namespace
 
-std::span<const Row> NetworkRows() { return kRows; }
+std::span<const Row> NetworkRows() { return kNetworkRows; }
 
 }  // namespace opkiln::ops

@@ -128,7 +128,7 @@ Results BatchNormFoldGrad(const Call& c) {
   return Cast((spread + channel("d_batch_mean")) / count, c["x"].dtype());
 }
 
-constexpr auto kRows = std::to_array<Row>({
+constexpr auto kQuantisationRows = std::to_array<Row>({
     {"fake_quant_per_layer(x, min: wide, max: wide, num_bits: int = 8, narrow_range: bool = false, "
      "symmetric: bool = false)",
      kFloat, FakeQuantPerLayer,
@@ -186,6 +186,6 @@ constexpr auto kRows = std::to_array<Row>({
 
 }  // namespace
 
-std::span<const Row> QuantisationRows() { return kRows; }
+std::span<const Row> QuantisationRows() { return kQuantisationRows; }
 
 }  // namespace opkiln::ops

@@ -43,7 +43,7 @@ Results Normal(const Call& c) {
   return Cast(radius * Unary(Op::kCos, angle), dtype);
 }
 
-constexpr auto kRows = std::to_array<Row>({
+constexpr auto kRandomRows = std::to_array<Row>({
     {"random_bits(seed: index, shape: shape, dtype: dtype in [u8, u16, u32, u64] = u32, "
      "offset: index = 0)",
      kAny, RandomBits, "The low bits of `philox(seed, offset + row-major position)`.",
@@ -62,6 +62,6 @@ constexpr auto kRows = std::to_array<Row>({
 
 }  // namespace
 
-std::span<const Row> RandomRows() { return kRows; }
+std::span<const Row> RandomRows() { return kRandomRows; }
 
 }  // namespace opkiln::ops

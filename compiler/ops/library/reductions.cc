@@ -77,7 +77,7 @@ Results Scan(const Call& c) {
   return Value(c.builder(), c.builder().Apply(op, {x.id()}, {.axis = c.Axis("axis", x.rank())}));
 }
 
-constexpr auto kRows = std::to_array<Row>({
+constexpr auto kReductionRows = std::to_array<Row>({
     {"reduce_mean(x, axes?: ints, keep_dims: bool = false)", kFloat, ReduceMean,
      "The mean. NaN over no elements."},
     {"reduce_all(x, axes?: ints, keep_dims: bool = false)", kAny, ReduceTruths<Op::kReduceMin>,
@@ -110,7 +110,7 @@ constexpr auto kRows = std::to_array<Row>({
 
 }  // namespace
 
-std::span<const Row> ReductionRows() { return kRows; }
+std::span<const Row> ReductionRows() { return kReductionRows; }
 
 Value Mean(Value x, const std::vector<int>& axes, bool keep_dims) {
   return Reduce(Op::kReduceSum, x, axes, keep_dims) /

@@ -237,7 +237,7 @@ Results OneHot(const Call& c) {
               c.Get<DType>("dtype"));
 }
 
-constexpr auto kRows = std::to_array<Row>({
+constexpr auto kShapeRows = std::to_array<Row>({
     {"iota(shape: shape, dtype: dtype = i64, axis?: int)", kAny, Iota,
      "Each element's position along the axis, or else its row-major position.",
      "output y = iota([2, 3], f32, axis=1)"},
@@ -276,6 +276,6 @@ constexpr auto kRows = std::to_array<Row>({
 
 }  // namespace
 
-std::span<const Row> ShapeRows() { return kRows; }
+std::span<const Row> ShapeRows() { return kShapeRows; }
 
 }  // namespace opkiln::ops

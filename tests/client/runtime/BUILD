@@ -1,3 +1,5 @@
+load("//bazel:unity.bzl", "unity")
+
 # Step functions built by the C++ compiler, so that the runtime is tested apart from the back ends.
 [
     cc_binary(
@@ -26,10 +28,13 @@
 cc_test(
     name = "runtime_test",
     size = "small",
-    srcs = [
-        "kernel_test.cc",
-        "thread_pool_test.cc",
-    ],
+    srcs = unity(
+        "runtime_test",
+        [
+            "kernel_test.cc",
+            "thread_pool_test.cc",
+        ],
+    ),
     data = [
         ":steps.so",
         ":steps_with_import.so",

@@ -1,10 +1,15 @@
+load("//bazel:unity.bzl", "unity")
+
 cc_test(
     name = "fusion_test",
     size = "small",
-    srcs = [
-        "fuse_test.cc",
-        "index_map_test.cc",
-    ],
+    srcs = unity(
+        "fusion_test",
+        [
+            "fuse_test.cc",
+            "index_map_test.cc",
+        ],
+    ),
     deps = [
         "//abi:device",
         "//compiler/backends:registry",

@@ -1,3 +1,5 @@
+load("//bazel:unity.bzl", "unity")
+
 cc_library(
     name = "samples",
     testonly = True,
@@ -18,12 +20,15 @@ cc_library(
 cc_test(
     name = "graph_test",
     size = "small",
-    srcs = [
-        "canonical_test.cc",
-        "number_test.cc",
-        "text_test.cc",
-        "verify_test.cc",
-    ],
+    srcs = unity(
+        "graph_test",
+        [
+            "canonical_test.cc",
+            "number_test.cc",
+            "text_test.cc",
+            "verify_test.cc",
+        ],
+    ),
     deps = [
         ":samples",
         "//compiler/graph",

@@ -1,10 +1,15 @@
+load("//bazel:unity.bzl", "unity")
+
 cc_test(
     name = "import_test",
     size = "small",
-    srcs = [
-        "import_test.cc",
-        "mindspore/graph_kernel_test.cc",
-    ],
+    srcs = unity(
+        "import_test",
+        [
+            "import_test.cc",
+            "mindspore/graph_kernel_test.cc",
+        ],
+    ),
     data = ["//examples"],
     deps = [
         "//compiler/graph",

@@ -1,10 +1,15 @@
+load("//bazel:unity.bzl", "unity")
+
 cc_test(
     name = "interpreter_test",
     size = "small",
-    srcs = [
-        "check_test.cc",
-        "interpreter_test.cc",
-    ],
+    srcs = unity(
+        "interpreter_test",
+        [
+            "check_test.cc",
+            "interpreter_test.cc",
+        ],
+    ),
     deps = [
         "//compiler/graph:text",
         "//compiler/interpreter",

@@ -1,19 +1,24 @@
 # Tests that run generated code. Each back end instantiates all of them.
 
+load("//bazel:unity.bzl", "unity")
+
 cc_library(
     name = "machine_tests",
     testonly = True,
-    srcs = [
-        "dynamic_test.cc",
-        "elementary_test.cc",
-        "indexing_test.cc",
-        "integer_test.cc",
-        "numerics_test.cc",
-        "precondition_test.cc",
-        "random_graph_test.cc",
-        "shapes_test.cc",
-        "sweep_test.cc",
-    ],
+    srcs = unity(
+        "machine_tests",
+        [
+            "dynamic_test.cc",
+            "elementary_test.cc",
+            "indexing_test.cc",
+            "integer_test.cc",
+            "numerics_test.cc",
+            "precondition_test.cc",
+            "random_graph_test.cc",
+            "shapes_test.cc",
+            "sweep_test.cc",
+        ],
+    ),
     hdrs = ["machine_test.h"],
     visibility = ["//:testing"],
     deps = [
@@ -32,12 +37,15 @@ cc_library(
 cc_test(
     name = "cpu_test",
     size = "large",
-    srcs = [
-        "code_size_test.cc",
-        "cpu_machines.cc",
-        "shared_object_test.cc",
-        "tile_test.cc",
-    ],
+    srcs = unity(
+        "cpu_test",
+        [
+            "code_size_test.cc",
+            "cpu_machines.cc",
+            "shared_object_test.cc",
+            "tile_test.cc",
+        ],
+    ),
     deps = [
         ":machine_tests",
         "//base:file_descriptor",

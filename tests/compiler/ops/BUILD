@@ -1,7 +1,12 @@
+load("//bazel:unity.bzl", "unity")
+
 cc_test(
     name = "ops_test",
     size = "small",
-    srcs = glob(["*_test.cc"]),
+    srcs = unity(
+        "ops_test",
+        glob(["*_test.cc"]),
+    ),
     data = ["//docs:operators.md"],
     deps = [
         "//compiler/graph",

@@ -1,7 +1,12 @@
+load("//bazel:unity.bzl", "unity")
+
 cc_test(
     name = "passes_test",
     size = "small",
-    srcs = glob(["*.cc"]),
+    srcs = unity(
+        "passes_test",
+        glob(["*.cc"]),
+    ),
     deps = [
         "//compiler/graph",
         "//compiler/graph:text",

@@ -6,13 +6,13 @@
 namespace opkiln::testing {
 namespace {
 
-std::string WithResult(std::string_view result) {
+std::string OverBlocks(std::string_view result) {
   return absl::StrCat("input blocks: i32[4, 8, 16, 3]; x = reshape(blocks, [4, 128, 3])\n",
                       "output y = ", result);
 }
 
 void ExpectDeferred(std::string_view before, std::string_view after) {
-  EXPECT_EQ(Canonical(DeferCrops(Parsed(WithResult(before)))), Canonical(WithResult(after)))
+  EXPECT_EQ(Canonical(DeferCrops(Parsed(OverBlocks(before)))), Canonical(OverBlocks(after)))
       << before;
 }
 

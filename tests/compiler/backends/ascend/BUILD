@@ -1,12 +1,17 @@
+load("//bazel:unity.bzl", "unity")
+
 cc_test(
     name = "ascend_test",
     size = "large",
-    srcs = [
-        "backend_test.cc",
-        "simulated_chip.cc",
-        "simulated_chip.h",
-        "simulator_test.cc",
-    ],
+    srcs = unity(
+        "ascend_test",
+        [
+            "backend_test.cc",
+            "simulated_chip.cc",
+            "simulated_chip.h",
+            "simulator_test.cc",
+        ],
+    ),
     deps = [
         "//abi:artifact",
         "//abi:artifact_codec",

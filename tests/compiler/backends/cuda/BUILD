@@ -1,11 +1,16 @@
+load("//bazel:unity.bzl", "unity")
+
 cc_library(
     name = "emulator",
     testonly = True,
-    srcs = [
-        "emulator.cc",
-        "scalar_ops.cc",
-        "scalar_ops.h",
-    ],
+    srcs = unity(
+        "emulator",
+        [
+            "emulator.cc",
+            "scalar_ops.cc",
+            "scalar_ops.h",
+        ],
+    ),
     hdrs = ["emulator.h"],
     visibility = ["//tests/support/gpu:__pkg__"],
     deps = [
