@@ -26,11 +26,8 @@ MODULES = {
         defines = defines,
         python = python,
         deps = [
-            "//abi:artifact",
-            "//abi:device",
-            "//abi:dtype",
-            "//abi:store_words",
-            "//base:arithmetic",
+            "//abi",
+            "//base:inline",
             "//client/runtime",
             "//client/runtime/cuda",
         ],

@@ -9,7 +9,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     visibility = ["//cli:__pkg__"],
     deps = [
-        "//base:file_descriptor",
+        "//base",
         "//client",
         "@conda//:absl",
     ],

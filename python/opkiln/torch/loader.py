@@ -1,18 +1,12 @@
-"""Gets the kernels of one graph, and copes with a server that is slow or absent."""
+"""Gets the kernels of one graph, and installs them in its launchers."""
 
-import math
-import os
-import threading
-import time
-import weakref
 from collections.abc import Sequence
 
 from opkiln import _native
 from opkiln.compiled import CompiledKernel
 from opkiln.errors import ArtifactError, Error, GraphError, ServerError
-from opkiln.graph import Graph
 from opkiln.kernel import load
-from opkiln.settings import Settings
+from opkiln.outages import OutageWatcher, fetch_for_targets
 from opkiln.torch import agreement
 from opkiln.torch.devices import target_for
 from opkiln.torch.fallback import warn
@@ -22,26 +16,20 @@ from opkiln.torch.options import Options
 Results = Sequence[CompiledKernel | Error]
 
 
-# The servers whose last call failed, and when to try each again. No graph waits for one of these.
-_outages: dict[Settings, float] = {}
-_loaders: weakref.WeakSet["Loader"] = weakref.WeakSet()
-
-
 class Loader:
     def __init__(self, launchers: list[Launcher], options: Options) -> None:
         self._options = options
         self._client = options.client
         self._pending = launchers
         self._loaded: dict[tuple[object, ...], Kernel] = {}
-        self._retrying = threading.Lock()
-        _loaders.add(self)
+        self._server = OutageWatcher(self._client.settings, options.retry_seconds)
 
     def load(self) -> None:
         """Waits for one deadline at most. What is missing is fetched later, off this thread."""
-        is_down = self._client.settings in _outages and not self._options.strict
+        is_down = self._server.is_down and not self._options.strict
         failure = self._install(self._fetch(offline=is_down))
         if failure and not is_down:
-            self._note_outage()
+            self._server.note_failure()
             seconds = self._options.retry_seconds
             warn(failure, f"until it answers; it is tried again every {seconds:g} s")
         for launcher in self._pending:
@@ -57,23 +45,10 @@ class Loader:
             warn(failure, "on every rank for the rest of the job, so that replicas stay equal")
 
     def _fetch(self, offline: bool = False) -> Results:
-        """Kernels that this machine has loaded, or errors.
-
-        It makes one call for each target. A server that fails one is not waited for again.
-        """
+        """Kernels that this machine has loaded, or errors."""
         wanted = [(target_for(launcher.device), launcher.request) for launcher in self._pending]
-        results: dict[tuple[str, Graph], CompiledKernel | Error] = {}
-        outage = None
-        for target in dict.fromkeys(target for target, _ in wanted):
-            batch = [item for item in wanted if item[0] == target]
-            requests = (request for _, request in batch)
-            answers = self._client.fetch(requests, target=target, offline=offline or bool(outage))
-            for item, answer in zip(batch, answers, strict=True):
-                if isinstance(answer, ServerError):
-                    outage = outage or answer
-                results[item] = outage if outage and isinstance(answer, ServerError) else answer
-        pairs = zip(self._pending, wanted, strict=True)
-        return [self._if_loadable(results[item], launcher) for launcher, item in pairs]
+        results = fetch_for_targets(self._client, wanted, offline)
+        return list(map(self._if_loadable, results, self._pending))
 
     def _if_loadable(
         self, result: CompiledKernel | Error, launcher: Launcher
@@ -118,27 +93,6 @@ class Loader:
             if self._options.strict and isinstance(result, Error):
                 raise result
 
-    def _note_outage(self) -> None:
-        _outages[self._client.settings] = time.monotonic() + self._options.retry_seconds
-
     def _retry_if_due(self) -> None:
-        is_due = time.monotonic() >= _outages.get(self._client.settings, -math.inf)
-        if is_due and self._pending and self._retrying.acquire(blocking=False):
-            threading.Thread(target=self._retry, name="opkiln retry", daemon=True).start()
-
-    def _retry(self) -> None:
-        try:
-            if self._install(self._fetch()):
-                self._note_outage()
-            else:
-                _outages.pop(self._client.settings, None)
-        finally:
-            self._retrying.release()
-
-    @staticmethod
-    def _forget_retries() -> None:
-        for loader in _loaders:
-            loader._retrying = threading.Lock()
-
-
-os.register_at_fork(after_in_child=Loader._forget_retries)
+        if self._pending:
+            self._server.retry_if_due(lambda: self._install(self._fetch()))
