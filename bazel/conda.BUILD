@@ -1,5 +1,7 @@
 # One target per library of the conda environment. Headers come from the toolchain's include path.
 
+load("@//bazel:conda.bzl", "conda_library")
+
 package(default_visibility = ["//visibility:public"])
 
 exports_files([
@@ -43,132 +45,115 @@ DebugInfoCodeView DebugInfoGSYM DebugInfoDWARF DebugInfoDWARFLowLevel Object Tex
 AsmParser MC BitReader Core Remarks BitstreamReader BinaryFormat TargetParser Support Demangle
 """.replace("\n", " ").strip().split(" ")
 
-[
-    cc_library(
-        name = name,
-        linkopts = ["-l" + library for library in libraries],
-        visibility = visibility,
-        deps = deps + [":prefix"],
-    )
-    for name, libraries, deps, visibility in [
-        (
-            "absl",
-            ["absl_" + part for part in ABSEIL],
-            [],
-            None,
-        ),
-        (
-            "crypto",
-            ["crypto"],
-            [],
-            None,
-        ),
-        (
-            "hiredis",
-            ["hiredis"],
-            [],
-            ["@//server/cluster:__pkg__"],
-        ),
-        (
-            "ssl",
-            ["ssl"],
-            [":crypto"],
-            None,
-        ),
-        ("json", [], [], None),
-        (
-            "protobuf",
-            [
-                "protobuf",
-                "utf8_validity",
-            ],
-            [":absl"],
-            None,
-        ),
-        (
-            "utf8",
-            ["utf8_validity"],
-            [],
-            None,
-        ),
-        (
-            "gtest",
-            [
-                "gmock",
-                "gtest",
-            ],
-            [],
-            ["@//:testing"],
-        ),
-        (
-            "gtest_main",
-            ["gmock_main"],
-            [":gtest"],
-            ["@//:testing"],
-        ),
-        (
-            "grpc",
-            [
-                "grpc++",
-                "grpc",
-                "gpr",
-            ],
-            [":protobuf"],
-            ["@//%s:__subpackages__" % folder for folder in [
-                "benchmarks",
-                "client",
-                "proto",
-                "server",
-                "tests",
-            ]],
-        ),
-        (
-            "grpc_reflection",
-            ["grpc++_reflection"],
-            [":grpc"],
-            [
-                "@//server:__subpackages__",
-                "@//:testing",
-            ],
-        ),
-        (
-            "prometheus",
-            [
-                "prometheus-cpp-pull",
-                "prometheus-cpp-core",
-            ],
-            [],
-            [
-                "@//server:__subpackages__",
-                "@//:testing",
-            ],
-        ),
-        (
-            "rocksdb",
-            ["rocksdb"],
-            [],
-            [
-                "@//cache:__subpackages__",
-                "@//:testing",
-            ],
-        ),
-        (
-            "llvm",
-            ["LLVM" + part for part in LLVM] + [
-                "z",
-                "zstd",
-                "dl",
-                "rt",
-            ],
-            [],
-            [
-                "@//compiler/backends:__subpackages__",
-                "@//compiler/llvm:__pkg__",
-                "@//:testing",
-            ],
-        ),
-    ]
-]
+conda_library(
+    name = "absl",
+    libraries = ["absl_" + part for part in ABSEIL],
+)
+
+conda_library(
+    name = "crypto",
+    libraries = ["crypto"],
+)
+
+conda_library(
+    name = "ssl",
+    libraries = ["ssl"],
+    deps = [":crypto"],
+)
+
+conda_library(name = "json")
+
+conda_library(
+    name = "utf8",
+    libraries = ["utf8_validity"],
+)
+
+conda_library(
+    name = "protobuf",
+    libraries = ["protobuf"],
+    deps = [
+        ":absl",
+        ":utf8",
+    ],
+)
+
+conda_library(
+    name = "hiredis",
+    libraries = ["hiredis"],
+    visibility = ["@//server/cluster:__pkg__"],
+)
+
+conda_library(
+    name = "gtest",
+    libraries = [
+        "gmock",
+        "gtest",
+    ],
+    visibility = ["@//:testing"],
+)
+
+conda_library(
+    name = "gtest_main",
+    libraries = ["gmock_main"],
+    visibility = ["@//:testing"],
+    deps = [":gtest"],
+)
+
+conda_library(
+    name = "grpc",
+    libraries = [
+        "grpc++",
+        "grpc",
+        "gpr",
+    ],
+    visibility = [
+        "@//:testing",
+        "@//client:__subpackages__",
+        "@//proto:__pkg__",
+        "@//server:__subpackages__",
+    ],
+    deps = [":protobuf"],
+)
+
+conda_library(
+    name = "grpc_reflection",
+    libraries = ["grpc++_reflection"],
+    visibility = [
+        "@//:testing",
+        "@//server:__subpackages__",
+    ],
+    deps = [":grpc"],
+)
+
+conda_library(
+    name = "prometheus",
+    libraries = [
+        "prometheus-cpp-pull",
+        "prometheus-cpp-core",
+    ],
+    visibility = [
+        "@//:testing",
+        "@//server:__subpackages__",
+    ],
+)
+
+conda_library(
+    name = "rocksdb",
+    libraries = ["rocksdb"],
+    visibility = [
+        "@//:testing",
+        "@//cache:__pkg__",
+    ],
+)
+
+conda_library(
+    name = "llvm",
+    libraries = ["LLVM" + part for part in LLVM] + "z zstd dl rt".split(" "),
+    visibility = [
+        "@//compiler/backends:__subpackages__",
+        "@//compiler/llvm:__pkg__",
+    ],
+)
 
 cc_library(
     name = "cli11",

@@ -1,5 +1,13 @@
 """Exposes the conda environments that `./dev` installs as repositories."""
 
+def conda_library(name, libraries = [], deps = [], visibility = None):
+    native.cc_library(
+        name = name,
+        linkopts = ["-l" + library for library in libraries],
+        visibility = visibility,
+        deps = deps + [":prefix"],
+    )
+
 def _prefix(ctx):
     prefix = ctx.os.environ.get("CONDA_PREFIX")
     if not prefix:

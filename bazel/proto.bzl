@@ -1,13 +1,12 @@
 """C++ libraries from .proto files, with the conda environment's protoc."""
 
-def proto_cc_library(name, src, imports = [], deps = [], grpc = False, **kwargs):
+def proto_cc_library(name, src, deps = [], grpc = False, **kwargs):
     """Compiles one file below //proto, whose header is then "opkiln/v1/NAME.pb.h".
 
     Args:
       name: the library's name.
       src: the .proto file.
-      imports: the .proto files that it imports, directly or not.
-      deps: the libraries of those files.
+      deps: the libraries of the files that it imports.
       grpc: whether to generate the service's stubs instead of the messages.
       **kwargs: passed to cc_library.
     """
@@ -17,7 +16,7 @@ def proto_cc_library(name, src, imports = [], deps = [], grpc = False, **kwargs)
         output = "--grpc_out=$(RULEDIR) --plugin=protoc-gen-grpc=$(location @conda//:bin/grpc_cpp_plugin)"
     native.genrule(
         name = name + "_sources",
-        srcs = [src] + imports,
+        srcs = native.glob(["**/*.proto"]),
         outs = [stem + ".h", stem + ".cc"],
         tools = ["@conda//:bin/protoc", "@conda//:bin/grpc_cpp_plugin"],
         cmd = "$(location @conda//:bin/protoc) -Iproto %s $(location %s)" % (output, src),

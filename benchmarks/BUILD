@@ -5,10 +5,10 @@ cc_binary(
     testonly = True,
     srcs = ["ulp_sweep.cc"],
     deps = [
-        "//abi:artifact_codec",
+        "//abi",
         "//client/runtime",
         "//compiler:compile",
-        "//tests/compiler/harness:ulp",
+        "//tests/compiler/harness",
         "@conda//:absl",
     ],
 )
@@ -17,7 +17,7 @@ cc_binary(
     name = name,
     srcs = [name + ".cc"],
     deps = [
-        "//base:status_macros",
+        "//base:inline",
         "//client",
         "//client/runtime",
         "@conda//:absl",
@@ -28,7 +28,7 @@ cc_binary(
     name = "service_load",
     srcs = ["service_load.cc"],
     deps = [
-        "//base:sha256",
+        "//base",
         "//cache",
         "//client",
         "//proto:service_grpc",

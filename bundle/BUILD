@@ -6,9 +6,7 @@ cc_library(
     hdrs = ["bundle_file.h"],
     visibility = ["//visibility:public"],
     deps = [
-        "//base:file",
-        "//base:sha256",
-        "//base:status_macros",
+        "//base",
         "//proto:bundle",
         "@conda//:absl",
         "@conda//:protobuf",

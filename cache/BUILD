@@ -31,12 +31,7 @@ cc_library(
     ),
     deps = [
         ":store",
-        "//base:clock",
-        "//base:file",
-        "//base:file_descriptor",
-        "//base:periodic",
-        "//base:sha256",
-        "//base:status_macros",
+        "//base",
         "@conda//:absl",
         "@conda//:rocksdb",
     ],

@@ -29,11 +29,8 @@ cc_library(
         "//tools:__pkg__",
     ],
     deps = [
-        "//abi:artifact",
-        "//abi:device",
-        "//abi:dtype",
-        "//base:file",
-        "//base:status_macros",
+        "//abi",
+        "//base",
         "//client",
         "//client/runtime",
         "//client/runtime/ascend",

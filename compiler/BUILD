@@ -7,8 +7,8 @@ cc_library(
         "//server/worker:__pkg__",
     ],
     deps = [
-        "//abi:artifact",
-        "//base:status_macros",
+        "//abi",
+        "//base:inline",
         "//compiler/backends:backend",
         "//compiler/backends:registry",
         "//compiler/fusion",

@@ -27,9 +27,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     visibility = ["//:testing"],
     deps = [
-        "//base:file",
-        "//base:periodic",
-        "//base:status_macros",
+        "//base",
         "//cache",
         "//server/auth",
         "//server/cluster",

@@ -2,9 +2,8 @@ cc_binary(
     name = "replay",
     srcs = ["replay.cc"],
     deps = [
-        "//abi:device",
-        "//base:sha256",
-        "//base:status_macros",
+        "//abi",
+        "//base",
         "//cli",
         "//client",
         "//client/runtime",

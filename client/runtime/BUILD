@@ -13,10 +13,7 @@ cc_library(
     linkopts = ["-pthread"],
     visibility = ["//visibility:public"],
     deps = [
-        "//abi:artifact",
-        "//abi:artifact_codec",
-        "//abi:device",
-        "//abi:dtype",
-        "//base:arithmetic",
+        "//abi",
+        "//base:inline",
     ],
 )

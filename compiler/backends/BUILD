@@ -8,8 +8,8 @@ cc_library(
     ],
     visibility = ["//compiler:__subpackages__"],
     deps = [
-        "//abi:artifact",
-        "//base:status_macros",
+        "//abi",
+        "//base:inline",
         "//compiler/fusion",
         "//compiler/graph",
         "//compiler/plan",
@@ -28,7 +28,7 @@ cc_library(
     ],
     deps = [
         ":backend",
-        "//abi:device",
+        "//abi",
         "//compiler/backends/ascend",
         "//compiler/backends/cpu",
         "//compiler/backends/cuda",

@@ -15,10 +15,9 @@ cc_library(
     ],
     deps = [
         "//compiler/graph",
-        "//compiler/interpreter:element",
+        "//compiler/interpreter",
         "//compiler/kernel",
-        "//compiler/scalar:expr",
-        "//compiler/scalar:lower_op",
+        "//compiler/scalar",
         "@conda//:absl",
     ],
 )

@@ -14,10 +14,9 @@ cc_library(
         "//compiler:__subpackages__",
     ],
     deps = [
-        "//abi:artifact",
-        "//abi:dtype",
+        "//abi",
         "//compiler/graph",
-        "//compiler/scalar:expr",
+        "//compiler/scalar",
         "@conda//:absl",
     ],
 )

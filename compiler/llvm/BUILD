@@ -11,9 +11,8 @@ cc_library(
     hdrs = glob(["*.h"]),
     visibility = ["//compiler/backends:__subpackages__"],
     deps = [
-        "//abi:artifact",
-        "//base:arithmetic",
-        "//base:status_macros",
+        "//abi",
+        "//base:inline",
         "//compiler/loop",
         "//compiler/plan",
         "//compiler/target",

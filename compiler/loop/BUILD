@@ -6,12 +6,7 @@ cc_library(
     name = "loop",
     srcs = unity(
         "loop",
-        [
-            "builder.cc",
-            "evaluator.cc",
-            "loop_ir.cc",
-            "transpose.cc",
-        ],
+        glob(["**/*.cc"]),
     ),
     hdrs = [
         "builder.h",
@@ -24,9 +19,8 @@ cc_library(
         "//compiler:__subpackages__",
     ],
     deps = [
-        "//abi:artifact",
-        "//abi:dtype",
-        "//compiler/scalar:expr",
+        "//abi",
+        "//compiler/scalar",
         "@conda//:absl",
     ],
 )

@@ -14,7 +14,8 @@ namespace opkiln::loop {
 
 // Builds one function. An instruction without effects is made once, in the outermost loop that has
 // its operands, so a lowering just asks for what it needs where it needs it: common subexpressions
-// and loop invariants take no passes. Index arithmetic and logic on constants are folded.
+// and loop invariants take no passes. Index arithmetic with 0 or 1 and logic on constants are
+// folded.
 class Builder {
  public:
   // Indices have `index_dtype`, and are never negative.

@@ -24,7 +24,6 @@ cc_library(
         ":decompose",
         "//compiler/graph",
         "//compiler/interpreter",
-        "//compiler/interpreter:element",
         "@conda//:absl",
     ],
 )

@@ -14,9 +14,8 @@ cc_library(
         "//compiler:__subpackages__",
     ],
     deps = [
-        "//abi:artifact",
-        "//base:find_or_add",
-        "//base:status_macros",
+        "//abi",
+        "//base:inline",
         "//compiler/graph",
         "//compiler/kernel",
         "//compiler/loop",

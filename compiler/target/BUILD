@@ -8,7 +8,7 @@ cc_library(
         "//server:__subpackages__",
     ],
     deps = [
-        "//abi:gpu_features",
+        "//abi",
         "@conda//:absl",
     ],
 )

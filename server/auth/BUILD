@@ -15,10 +15,7 @@ cc_library(
         "//server/rpc:__pkg__",
     ],
     deps = [
-        "//base:file",
-        "//base:owned",
-        "//base:sha256",
-        "//base:status_macros",
+        "//base",
         "@conda//:absl",
         "@conda//:crypto",
         "@conda//:grpc",

@@ -19,10 +19,7 @@ cc_library(
     hdrs = [name + ".h" for name in SHARED],
     visibility = ["//server/worker:__pkg__"],
     deps = [
-        "//base:file",
-        "//base:owned",
-        "//base:status_macros",
-        "//base:system_roots",
+        "//base",
         "//proto:cluster",
         "//server/jobs",
         "@conda//:absl",
@@ -50,7 +47,7 @@ cc_library(
     ],
     deps = [
         ":queue",
-        "//base:periodic",
+        "//base",
         "//server/jobs",
         "//server/pins",
         "//server/telemetry",

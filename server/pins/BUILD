@@ -16,8 +16,7 @@ cc_library(
         "//server/rpc:__pkg__",
     ],
     deps = [
-        "//base:periodic",
-        "//base:status_macros",
+        "//base",
         "//bundle",
         "//cache",
         "//proto:bundle",

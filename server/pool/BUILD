@@ -13,8 +13,7 @@ cc_library(
     srcs = ["channel.cc"],
     hdrs = ["channel.h"],
     deps = [
-        "//base:file_descriptor",
-        "//base:status_macros",
+        "//base",
         "@conda//:absl",
     ],
 )
@@ -34,11 +33,7 @@ cc_library(
     ),
     deps = [
         ":channel",
-        "//base:arithmetic",
-        "//base:file",
-        "//base:file_descriptor",
-        "//base:process",
-        "//base:status_macros",
+        "//base",
         "//proto:worker",
         "//server/jobs",
         "//server/telemetry",

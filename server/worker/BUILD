@@ -19,11 +19,8 @@ cc_binary(
     deps = [
         ":assembler",
         ":fingerprint",
-        "//abi:artifact_codec",
-        "//abi:store_words",
-        "//base:periodic",
-        "//base:sha256",
-        "//base:status_macros",
+        "//abi",
+        "//base",
         "//compiler:compile",
         "//compiler/graph:text",
         "//compiler/target",
@@ -43,9 +40,7 @@ cc_library(
     hdrs = ["assembler.h"],
     visibility = ["//server:__pkg__"],
     deps = [
-        "//base:file",
-        "//base:process",
-        "//base:status_macros",
+        "//base",
         "@conda//:absl",
     ],
 )
@@ -60,10 +55,8 @@ fingerprint(
     out = "fingerprint.inc",
     deps = [
         ":assembler",
-        "//abi:artifact_codec",
-        "//abi:store_words",
+        "//abi",
         "//compiler:compile",
-        "//compiler/graph:canonical",
         "//compiler/graph:text",
         "//compiler/import",
     ],

@@ -3,7 +3,7 @@ cc_test(
     size = "small",
     srcs = ["artifact_codec_test.cc"],
     deps = [
-        "//abi:artifact_codec",
+        "//abi",
         "@conda//:gtest_main",
     ],
 )

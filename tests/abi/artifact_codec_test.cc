@@ -42,7 +42,7 @@ std::string Section(const std::string& tag, const std::string& payload) {
   return tag + Little(payload.size(), 8) + payload;
 }
 
-std::string Sealed(const std::string& body, uint32_t version = 1) {
+std::string WithHeader(const std::string& body, uint32_t version = 1) {
   uint64_t hash = 14695981039346656037U;
   for (const unsigned char byte : body) hash = (hash ^ byte) * 1099511628211U;
   return "\x89OPKILN\n" + Little(version, 4) + Little(body.size(), 8) + Little(hash, 8) + body;
@@ -60,7 +60,7 @@ TEST(ArtifactCodecTest, ACubinIsASectionThatReadersMaySkip) {
   Artifact artifact = Sample();
   artifact.cubin = "elf";
   const std::string bytes = EncodeArtifact(artifact);
-  EXPECT_EQ(bytes, Sealed(SampleBody() + Section("cubn", Little(3, 4) + "elf")));
+  EXPECT_EQ(bytes, WithHeader(SampleBody() + Section("cubn", Little(3, 4) + "elf")));
   EXPECT_EQ(std::get<Artifact>(DecodeArtifact(bytes)), artifact);
 }
 
@@ -86,14 +86,14 @@ TEST(ArtifactCodecTest, WritesTheDocumentedLayout) {
                              .code = "c"};
   const std::string one = Little(1, 4);
   EXPECT_EQ(EncodeArtifact(artifact),
-            Sealed(Section("NEED", one + one + "t" + one + one + "f") +
-                   Section("SIZE", one + Little(4, 1) + Little(2, 8) + Little(3, 8)) +
-                   Section("ARGS", one + Little(11, 1) + Little(1, 1) + one + Little(5, 8) + one +
-                                       Little(-1, 8)) +
-                   Section("PLAN", Little(128, 8) + Little(256, 8) + one + one + "s" +
-                                       Little(8, 4) + Little(6, 8) + Little(7, 8) + Little(9, 4) +
-                                       one + Little(1, 1) + Little(64, 8)) +
-                   Section("CODE", one + "c")));
+            WithHeader(Section("NEED", one + one + "t" + one + one + "f") +
+                       Section("SIZE", one + Little(4, 1) + Little(2, 8) + Little(3, 8)) +
+                       Section("ARGS", one + Little(11, 1) + Little(1, 1) + one + Little(5, 8) +
+                                           one + Little(-1, 8)) +
+                       Section("PLAN", Little(128, 8) + Little(256, 8) + one + one + "s" +
+                                           Little(8, 4) + Little(6, 8) + Little(7, 8) +
+                                           Little(9, 4) + one + Little(1, 1) + Little(64, 8)) +
+                       Section("CODE", one + "c")));
 }
 
 TEST(ArtifactCodecTest, RefusesEveryTruncation) {
@@ -104,7 +104,7 @@ TEST(ArtifactCodecTest, RefusesEveryTruncation) {
   }
   const std::string body = SampleBody();
   for (size_t size = 0; size < body.size(); ++size) {
-    EXPECT_NE(ErrorOf(Sealed(body.substr(0, size))), "no error") << size;
+    EXPECT_NE(ErrorOf(WithHeader(body.substr(0, size))), "no error") << size;
   }
 }
 
@@ -122,23 +122,23 @@ TEST(ArtifactCodecTest, AcceptsOnlyWhatItWouldWrite) {
   for (size_t i = 0; i < body.size(); ++i) {
     std::string changed = body;
     changed[i] = '\xff';
-    const auto decoded = DecodeArtifact(Sealed(changed));
+    const auto decoded = DecodeArtifact(WithHeader(changed));
     if (const auto* artifact = std::get_if<Artifact>(&decoded)) {
-      EXPECT_EQ(EncodeArtifact(*artifact), Sealed(changed)) << i;
+      EXPECT_EQ(EncodeArtifact(*artifact), WithHeader(changed)) << i;
     }
   }
 }
 
 TEST(ArtifactCodecTest, NamesAnotherFormatVersion) {
-  EXPECT_PRED_FORMAT2(IsSubstring, "format version 2", ErrorOf(Sealed(SampleBody(), 2)));
+  EXPECT_PRED_FORMAT2(IsSubstring, "format version 2", ErrorOf(WithHeader(SampleBody(), 2)));
 }
 
 TEST(ArtifactCodecTest, SkipsOnlyLowerCaseSections) {
-  EXPECT_EQ(std::get<Artifact>(DecodeArtifact(Sealed(Section("note", "hi") + SampleBody()))),
+  EXPECT_EQ(std::get<Artifact>(DecodeArtifact(WithHeader(Section("note", "hi") + SampleBody()))),
             Sample());
   EXPECT_PRED_FORMAT2(IsSubstring, "newer release",
-                      ErrorOf(Sealed(SampleBody() + Section("NOTE", "hi"))));
-  EXPECT_PRED_FORMAT2(IsSubstring, "repeated", ErrorOf(Sealed(SampleBody() + SampleBody())));
+                      ErrorOf(WithHeader(SampleBody() + Section("NOTE", "hi"))));
+  EXPECT_PRED_FORMAT2(IsSubstring, "repeated", ErrorOf(WithHeader(SampleBody() + SampleBody())));
 }
 
 TEST(ArtifactCodecTest, RefusesImpossibleContents) {

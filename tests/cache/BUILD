@@ -16,11 +16,9 @@ cc_test(
     srcs = ["disk_cache_test.cc"],
     deps = [
         ":raw_store",
-        "//base:sha256",
+        "//base",
         "//cache",
-        "//tests/support:eventually",
-        "//tests/support:fake_clock",
-        "//tests/support:scratch_directory",
+        "//tests/support",
         "@conda//:absl",
         "@conda//:gtest_main",
     ],

@@ -6,7 +6,6 @@ cc_library(
     hdrs = ["targets.h"],
     deps = [
         "//client/runtime",
-        "//compiler/graph:canonical",
         "//compiler/graph:text",
         "//compiler/import",
         "@conda//:absl",
@@ -33,10 +32,7 @@ cc_library(
 cc_binary(
     name = "to_message",
     srcs = ["to_message.cc"],
-    deps = [
-        "//compiler/import",
-        "//compiler/import:graph_proto",
-    ],
+    deps = ["//compiler/import"],
 )
 
 cc_test(
@@ -46,11 +42,11 @@ cc_test(
     data = ["//examples"],
     deps = [
         ":targets",
-        "//abi:artifact_codec",
-        "//base:file",
+        "//abi",
+        "//base",
         "//compiler:compile",
         "//compiler/graph:text",
-        "//compiler/import:graph_proto",
+        "//compiler/import",
         "@conda//:gtest_main",
     ],
 )

@@ -4,22 +4,13 @@ package(
 )
 
 cc_library(
-    name = "eventually",
-    hdrs = ["eventually.h"],
-    deps = ["@conda//:absl"],
-)
-
-cc_library(
-    name = "fake_clock",
-    hdrs = ["fake_clock.h"],
-    deps = ["//base:clock"],
-)
-
-cc_library(
-    name = "scratch_directory",
+    name = "support",
     srcs = ["scratch_directory.cc"],
-    hdrs = ["scratch_directory.h"],
-    deps = ["@conda//:absl"],
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//base",
+        "@conda//:absl",
+    ],
 )
 
 cc_library(
@@ -27,13 +18,7 @@ cc_library(
     srcs = ["test_server.cc"],
     hdrs = ["test_server.h"],
     data = ["//server:opkiln-server"],
-    deps = [
-        ":eventually",
-        ":scratch_directory",
-        "//base:file_descriptor",
-        "//base:process",
-        "@conda//:absl",
-    ],
+    deps = [":support"],
 )
 
 cc_library(

@@ -16,9 +16,8 @@ cc_library(
     ],
     visibility = ["//visibility:public"],
     deps = [
-        "//abi:artifact",
-        "//abi:device",
-        "//base:arithmetic",
+        "//abi",
+        "//base:inline",
         "//client/runtime",
     ],
 )

@@ -12,10 +12,8 @@ cc_library(
     linkopts = ["-ldl"],
     visibility = ["//visibility:public"],
     deps = [
-        "//abi:artifact",
-        "//abi:device",
-        "//abi:gpu_features",
-        "//base:owned",
+        "//abi",
+        "//base:inline",
         "//client/runtime",
     ],
 )

@@ -12,9 +12,8 @@ cc_library(
         "//compiler/backends:__pkg__",
     ],
     deps = [
-        "//abi:artifact",
-        "//base:arithmetic",
-        "//base:status_macros",
+        "//abi",
+        "//base:inline",
         "//compiler/backends:backend",
         "//compiler/graph",
         "//compiler/kernel",

@@ -1,7 +1,7 @@
 // Which memory a kernel asks for ahead of its use.
 //
 // A core's own prefetcher follows only long runs, and only while the program reads them. It rests
-// during the later sweeps of a row, and starts afresh at each new row of a tile.
+// during the later passes over a row, and starts afresh at each new row of a tile.
 
 #ifndef OPKILN_COMPILER_BACKENDS_CPU_PREFETCH_H_
 #define OPKILN_COMPILER_BACKENDS_CPU_PREFETCH_H_

@@ -12,10 +12,8 @@ cc_library(
         "//compiler/backends:__pkg__",
     ],
     deps = [
-        "//abi:artifact",
-        "//abi:gpu_features",
-        "//base:arithmetic",
-        "//base:status_macros",
+        "//abi",
+        "//base:inline",
         "//compiler/backends:backend",
         "//compiler/fusion",
         "//compiler/graph",

@@ -11,8 +11,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     visibility = ["//compiler/import:__pkg__"],
     deps = [
-        "//base:arithmetic",
-        "//base:status_macros",
+        "//base:inline",
         "//compiler/graph",
         "//compiler/ops",
         "@conda//:absl",

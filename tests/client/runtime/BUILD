@@ -10,7 +10,7 @@ load("//bazel:unity.bzl", "unity")
         linkopts = ["-nostdlib"],
         linkshared = True,
         local_defines = defines,
-        deps = ["//abi:artifact"],
+        deps = ["//abi"],
     )
     for name, defines in [
         ("steps", []),
@@ -41,7 +41,7 @@ cc_test(
         ":steps_with_relocation.so",
     ],
     deps = [
-        "//abi:artifact_codec",
+        "//abi",
         "//client/runtime",
         "//compiler/target",
         "@conda//:gtest_main",

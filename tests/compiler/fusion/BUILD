@@ -5,13 +5,10 @@ cc_test(
     size = "small",
     srcs = unity(
         "fusion_test",
-        [
-            "fuse_test.cc",
-            "index_map_test.cc",
-        ],
+        glob(["**/*.cc"]),
     ),
     deps = [
-        "//abi:device",
+        "//abi",
         "//compiler/backends:registry",
         "//compiler/backends/cpu",
         "//compiler/fusion",

@@ -221,7 +221,7 @@ TEST(ScheduleTest, EachKindServesItsShapes) {
                       cpu::ChooseSchedule(program, program.kernels[0], target).value().kind);
   };
   EXPECT_EQ(kind_of("input x: f32[64, 64]; output y = -x"), "contiguous");
-  EXPECT_EQ(kind_of("input x: f32[64, 64]; output y = concat([x, -x], axis=1)"), "segmented");
+  EXPECT_EQ(kind_of("input x: f32[64, 64]; output y = concat(x, -x, axis=1)"), "segmented");
   EXPECT_EQ(kind_of("input x: f32[64, 2]; input b: f32[2]; output y = x + b"), "packed");
   EXPECT_EQ(kind_of("input x: f32[64, 64]; output y = transpose(x)"), "transposed");
   EXPECT_EQ(kind_of("input x: f32[64, 10]; output y = softmax(x)"), "short rows");

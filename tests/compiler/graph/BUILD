@@ -8,10 +8,8 @@ cc_library(
     visibility = ["//tests/compiler:__subpackages__"],
     deps = [
         "//compiler/graph",
-        "//compiler/graph:canonical",
         "//compiler/graph:text",
         "//compiler/interpreter",
-        "//compiler/interpreter:element",
         "@conda//:absl",
         "@conda//:gtest",
     ],
@@ -32,7 +30,6 @@ cc_test(
     deps = [
         ":samples",
         "//compiler/graph",
-        "//compiler/graph:canonical",
         "//compiler/graph:text",
         "@conda//:absl",
         "@conda//:gtest_main",

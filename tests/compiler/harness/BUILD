@@ -1,10 +1,13 @@
 # What the tests of generated code share.
 
+load("//bazel:unity.bzl", "unity")
+
 package(
     default_testonly = True,
     default_visibility = ["//:testing"],
 )
 
+# Apart, since it is cross-built too.
 cc_library(
     name = "guarded_buffer",
     srcs = ["guarded_buffer.cc"],
@@ -12,40 +15,21 @@ cc_library(
 )
 
 cc_library(
-    name = "machine",
-    srcs = ["machine.cc"],
-    hdrs = ["machine.h"],
+    name = "harness",
+    srcs = unity(
+        "harness",
+        glob(
+            ["**/*.cc"],
+            exclude = ["guarded_buffer.cc"],
+        ),
+    ),
+    hdrs = glob(["*.h"]),
     deps = [
         ":guarded_buffer",
-        "//abi:artifact_codec",
-        "//base:status_macros",
         "//client/runtime",
         "//compiler:compile",
-        "//compiler/graph",
-        "//compiler/interpreter",
-        "//compiler/target",
-        "@conda//:absl",
-    ],
-)
-
-cc_library(
-    name = "random_graph",
-    srcs = ["random_graph.cc"],
-    hdrs = ["random_graph.h"],
-    deps = [
-        "//compiler/graph",
-        "//compiler/ops",
-        "@conda//:absl",
-    ],
-)
-
-cc_library(
-    name = "ulp",
-    srcs = ["ulp.cc"],
-    hdrs = ["ulp.h"],
-    deps = [
-        ":machine",
         "//compiler/graph:text",
+        "//compiler/interpreter",
         "@conda//:absl",
     ],
 )

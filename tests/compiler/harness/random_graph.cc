@@ -118,7 +118,7 @@ class Generator {
       const Extent x = back <= a.size() ? a[a.size() - back] : 1;
       const Extent y = back <= b.size() ? b[b.size() - back] : 1;
       if (x != y && x != 1 && y != 1) return false;
-      joint.push_back(std::max(x, y));
+      joint.push_back(LikelyMax(x, y));
     }
     return !IsTooLarge(joint);
   }

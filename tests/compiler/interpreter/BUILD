@@ -5,10 +5,7 @@ cc_test(
     size = "small",
     srcs = unity(
         "interpreter_test",
-        [
-            "check_test.cc",
-            "interpreter_test.cc",
-        ],
+        glob(["**/*.cc"]),
     ),
     deps = [
         "//compiler/graph:text",

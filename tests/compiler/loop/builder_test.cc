@@ -24,8 +24,8 @@ TEST_F(LoopBuilderTest, MakesAPureInstructionOnceButEachOrderedLoadAnew) {
   EXPECT_NE(b_.Load(buffer_, 1, {}), b_.Load(buffer_, 1, {}));
 }
 
-TEST_F(LoopBuilderTest, FoldsIndexArithmetic) {
-  EXPECT_EQ(b_.ConstantIndex(b_.WithNumber(ScalarOp::kMul, b_.Index(6), 7)), 42);
+TEST_F(LoopBuilderTest, FoldsIndexArithmeticWithZeroAndOne) {
+  EXPECT_EQ(b_.ConstantIndex(b_.WithNumber(ScalarOp::kRem, size_, 1)), 0);
   EXPECT_EQ(b_.WithNumber(ScalarOp::kAdd, size_, 0), size_);
   EXPECT_EQ(b_.WithNumber(ScalarOp::kMul, size_, 1), size_);
   EXPECT_EQ(b_.ConstantIndex(b_.WithNumber(ScalarOp::kAdd, size_, 1)), std::nullopt);

@@ -12,7 +12,6 @@ cc_test(
         "//compiler/graph",
         "//compiler/graph:text",
         "//compiler/ops",
-        "//compiler/ops:reference",
         "//tests/compiler/graph:samples",
         "@conda//:absl",
         "@conda//:gtest_main",

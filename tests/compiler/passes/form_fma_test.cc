@@ -15,14 +15,20 @@ Graph WithResults(std::string_view results) {
 int64_t FmasIn(const Graph& graph) { return std::ranges::count(graph.nodes, Op::kFma, &Node::op); }
 
 TEST(FormFma, JoinsAProductWithItsSumOrDifference) {
-  for (const auto& [sum, value] : {std::pair{"a * b + c", "11 -7"},
-                                   {"c + a * b", "11 -7"},
-                                   {"a * b - c", "1 -9"},
-                                   {"c - a * b", "-1 9"}}) {
+  for (const auto& [sum, expected] : {std::pair{"a * b + c", "abc"},
+                                      {"c + a * b", "abc"},
+                                      {"a * b - c", "ab-c"},
+                                      {"c - a * b", "-abc"}}) {
     const Graph graph = FormFma(WithResults(absl::StrCat("output y = ", sum)));
-    EXPECT_EQ(FmasIn(graph), 1) << sum;
-    EXPECT_EQ(std::ranges::count(graph.nodes, Op::kMul, &Node::op), 0) << sum;
-    EXPECT_EQ(Evaluated(graph, {{2, -2}, {3, 4}, {5, 1}, {0}, {0, 0}}), value) << sum;
+    const Node& result = graph.nodes[graph.outputs[0].value];
+    ASSERT_EQ(result.op, Op::kFma) << sum;
+    std::string operands;
+    for (const NodeId id : result.operands) {
+      const Node& operand = graph.nodes[id];
+      operands +=
+          operand.op == Op::kNeg ? "-" + graph.nodes[operand.operands[0]].name : operand.name;
+    }
+    EXPECT_EQ(operands, expected);
   }
 }
 

@@ -13,11 +13,10 @@ cc_binary(
     testonly = True,
     srcs = ["emulate.cc"],
     deps = [
-        "//abi:artifact",
-        "//base:status_macros",
+        "//abi",
+        "//base:inline",
         "//client/runtime",
         "//compiler:compile",
-        "//compiler/graph:canonical",
         "//compiler/graph:text",
         "//compiler/import",
         "//compiler/target",

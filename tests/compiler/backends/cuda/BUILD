@@ -14,10 +14,10 @@ cc_library(
     hdrs = ["emulator.h"],
     visibility = ["//tests/support/gpu:__pkg__"],
     deps = [
-        "//abi:artifact",
+        "//abi",
         "//client/runtime",
         "//compiler/loop",
-        "//compiler/scalar:expr",
+        "//compiler/scalar",
         "@conda//:absl",
     ],
 )
@@ -40,11 +40,11 @@ cc_library(
     hdrs = ["emulated_gpu.h"],
     deps = [
         ":emulator",
-        "//base:status_macros",
+        "//base:inline",
         "//client/runtime",
         "//compiler:compile",
         "//compiler/loop",
-        "//tests/compiler/harness:machine",
+        "//tests/compiler/harness",
     ],
 )
 
@@ -54,7 +54,7 @@ cc_binary(
     srcs = ["emulate_files.cc"],
     deps = [
         ":emulated_gpu",
-        "//base:file",
+        "//base",
         "//compiler/graph",
         "//compiler/import",
         "@conda//:cli11",
@@ -68,7 +68,7 @@ cc_test(
     deps = [
         ":emulated_gpu",
         ":schedules_tests",
-        "//abi:gpu_features",
+        "//abi",
         "//compiler:compile",
         "//tests/compiler/kernels:machine_tests",
         "@conda//:absl",
@@ -86,8 +86,8 @@ cc_test(
     ],
     deps = [
         ":schedules_tests",
-        "//abi:artifact_codec",
-        "//base:status_macros",
+        "//abi",
+        "//base:inline",
         "//client/runtime/cuda",
         "//compiler:compile",
         "//tests/compiler/kernels:machine_tests",
