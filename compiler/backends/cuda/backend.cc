@@ -65,7 +65,6 @@ class CudaBackend : public SchedulingBackend<Schedule> {
     std::vector<Schedule> schedules =
         std::visit([&](const auto& kind) { return SchedulesFor(kind, builder); }, kernel.kind);
     split_into(PartCount(kernel, schedules.front()));
-    std::ranges::rotate(schedules, schedules.begin() + 1);
     return schedules;
   }
 
