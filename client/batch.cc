@@ -1,6 +1,5 @@
 #include "client/batch.h"
 
-#include <optional>
 #include <utility>
 #include <vector>
 

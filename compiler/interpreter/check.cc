@@ -1,5 +1,4 @@
 #include <string>
-#include <vector>
 
 #include "base/status_macros.h"
 #include "compiler/graph/number.h"

@@ -4,7 +4,6 @@
 
 #include <cstddef>
 #include <cstdlib>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>

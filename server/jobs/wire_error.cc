@@ -3,7 +3,6 @@
 #include <utf8_validity.h>
 
 #include <string>
-#include <string_view>
 
 #include "absl/strings/escaping.h"
 

@@ -3,14 +3,12 @@
 #include <gtest/gtest.h>
 
 #include <csignal>
-#include <fstream>
 #include <future>
 #include <string>
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
 #include "server/settings.h"
 #include "server/worker/fingerprint.h"
 #include "tests/cache/raw_store.h"

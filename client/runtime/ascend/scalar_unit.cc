@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cstring>
 
 #include "client/runtime/ascend/units.h"

@@ -1,7 +1,6 @@
 #include "compiler/backends/ascend/accumulator.h"
 
 #include <limits>
-#include <utility>
 
 namespace opkiln::ascend {
 namespace {

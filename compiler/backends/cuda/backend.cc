@@ -1,7 +1,6 @@
 #include "compiler/backends/cuda/backend.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "base/status_macros.h"
 #include "compiler/backends/cuda/emitter.h"

@@ -1,6 +1,5 @@
 // Gradients.
 
-#include <algorithm>
 #include <array>
 #include <limits>
 

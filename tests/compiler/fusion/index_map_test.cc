@@ -1,7 +1,5 @@
 #include "compiler/fusion/index_map.h"
 
-#include <vector>
-
 #include "gtest/gtest.h"
 
 namespace opkiln {

@@ -6,7 +6,6 @@
 
 #include <array>
 #include <cmath>
-#include <string>
 
 #include "absl/strings/str_cat.h"
 #include "base/file_descriptor.h"

@@ -2,7 +2,6 @@
 // axis, its loop can be cut at those bounds. Each segment then knows every such condition, and
 // reads only its own operand, without masks.
 
-#include <algorithm>
 #include <optional>
 #include <set>
 #include <utility>
