@@ -20,7 +20,7 @@ struct Lifetime {
 
 std::vector<BufferId> BuffersOf(const Step& step) {
   std::vector<BufferId> buffers;
-  for (const Parameter& parameter : step.parameters) {
+  for (const StepParameter& parameter : step.parameters) {
     if (const BufferId* id = std::get_if<BufferId>(&parameter)) buffers.push_back(*id);
   }
   return buffers;
@@ -86,7 +86,7 @@ Shape PlaceScratch(Program& program, std::span<const Lifetime> lifetimes, Extent
   return offsets;
 }
 
-abi::Binding BindingOf(const Parameter& parameter, Program& program, const Shape& offsets) {
+abi::Binding BindingOf(const StepParameter& parameter, Program& program, const Shape& offsets) {
   using Kind = abi::Binding::Kind;
   if (const Extent* size = std::get_if<Extent>(&parameter))
     return {Kind::kNumber, program.formulas.Encode(*size)};
@@ -141,7 +141,7 @@ std::vector<NamedFunction> PlanLaunch(Program& program, std::vector<Step> steps,
                          .task_cost = formulas.Encode(step.task_cost),
                          .wave = static_cast<uint32_t>(waves[i]),
                          .block_threads = step.block_threads};
-    for (const Parameter& parameter : step.parameters)
+    for (const StepParameter& parameter : step.parameters)
       planned.bindings.push_back(BindingOf(parameter, program, offsets));
     artifact.steps.push_back(std::move(planned));
     if (step.thread_scratch_bytes != 0)

@@ -15,7 +15,7 @@
 namespace opkiln {
 
 // A buffer's address, or a size that only the launch knows.
-using Parameter = std::variant<BufferId, Extent>;
+using StepParameter = std::variant<BufferId, Extent>;
 
 // A back end uses one of these for all its steps.
 using StepFunction = std::variant<loop::Function, abi::tile::Function>;
@@ -23,7 +23,7 @@ using StepFunction = std::variant<loop::Function, abi::tile::Function>;
 struct Step {
   StepFunction function;
   // The function numbers these by first use, so equal kernels over other buffers share code.
-  std::vector<Parameter> parameters;
+  std::vector<StepParameter> parameters;
   std::vector<BufferId> written;
   Extent task_count = 1;
   Extent task_cost = 1;

@@ -20,14 +20,14 @@ Value StepBuilder::PointerTo(BufferId id) {
         {.opcode = Opcode::kTable, .type = {buffer.dtype}, .number = FindOrAdd(tables_, id)});
   return Pure({.opcode = Opcode::kBuffer,
                .type = {buffer.dtype},
-               .number = FindOrAdd(parameters_, Parameter(id))});
+               .number = FindOrAdd(parameters_, StepParameter(id))});
 }
 
 Value StepBuilder::Size(const Extent& size) {
   if (size.is_static()) return Index(size.value());
   return Pure({.opcode = Opcode::kNumber,
                .type = TypeOf(Index(0)),
-               .number = FindOrAdd(parameters_, Parameter(size))});
+               .number = FindOrAdd(parameters_, StepParameter(size))});
 }
 
 Value StepBuilder::Moved(Value pointer, Value index, const Extent& stride) {
@@ -161,7 +161,7 @@ void StepBuilder::ScatterInto(const ScatterKernel& scatter, const opkiln::Store&
 }
 
 Step StepBuilder::FinishStep() && {
-  std::vector<Parameter> parameters = std::move(parameters_);
+  std::vector<StepParameter> parameters = std::move(parameters_);
   std::vector<std::string> tables;
   for (const BufferId id : tables_) tables.push_back(program_.buffers[id].table.value());
   loop::Function function = std::move(*this).Finish();

@@ -74,7 +74,7 @@ class StepBuilder : public loop::Builder {
                      std::optional<loop::Value> is_valid, std::optional<loop::Value> shift);
 
   const Program& program_;
-  std::vector<Parameter> parameters_;
+  std::vector<StepParameter> parameters_;
   std::vector<BufferId> tables_;
 };
 

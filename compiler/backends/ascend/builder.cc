@@ -51,7 +51,7 @@ Number Builder::Size(const Extent& size) {
   const auto [entry, is_new] = sizes_.try_emplace(size);
   if (!is_new) return entry->second;
   entry->second = NewRegister({});
-  const Number position = {FindOrAdd(draft_.parameters, Parameter(size))};
+  const Number position = {FindOrAdd(draft_.parameters, StepParameter(size))};
   scopes_[0].setup.push_back({Opcode::kParameter, {}, {entry->second, position}});
   return entry->second;
 }
@@ -144,7 +144,7 @@ TileId Builder::View(TileId id, DType dtype, const Form& form, int least_depth) 
 
 Number Builder::BufferNumber(BufferId id) {
   return {program_.buffers[id].table ? ~FindOrAdd(tables_, id)
-                                     : FindOrAdd(draft_.parameters, Parameter(id))};
+                                     : FindOrAdd(draft_.parameters, StepParameter(id))};
 }
 
 Instruction Builder::Transfer(Opcode opcode, TileId id, const Window& window) {

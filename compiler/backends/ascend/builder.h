@@ -68,7 +68,7 @@ enum class Storage : uint8_t { kTemporary, kStreamedIn, kStreamedOut };
 struct Draft {
   abi::tile::Function function;
   std::vector<Storage> storage;  // By tile.
-  std::vector<Parameter> parameters;
+  std::vector<StepParameter> parameters;
 };
 
 // Each computation goes into the outermost loop that has its operands. A loop's body runs its loads

@@ -33,13 +33,13 @@ std::string_view TypeName(DType dtype) {
   return kNames[static_cast<size_t>(dtype)];
 }
 
-std::string Print(const Number& number) {
+std::string PrintNumber(const Number& number) {
   if (number.is_register) return StrCat("r", number.value);
   return number.value == std::numeric_limits<int64_t>::min() ? "INT64_MIN" : StrCat(number.value);
 }
 
 std::string PrintScalar(DType dtype, const Number& bits) {
-  if (dtype != DType::kF32) return StrCat("(", TypeName(dtype), ")", Print(bits));
+  if (dtype != DType::kF32) return StrCat("(", TypeName(dtype), ")", PrintNumber(bits));
   const auto value = std::bit_cast<float>(static_cast<uint32_t>(bits.value));
   if (std::isfinite(value)) return std::format("{:#}f", value);
   return StrCat(std::signbit(value) ? "-" : "",
@@ -86,7 +86,7 @@ class StatementPrinter {
     return function_.tiles[instruction_.tiles[position]];
   }
   std::string T(size_t position) const { return StrCat("t", instruction_.tiles[position]); }
-  std::string N(size_t position) const { return ascend::Print(instruction_.numbers[position]); }
+  std::string N(size_t position) const { return PrintNumber(instruction_.numbers[position]); }
   size_t Mode(size_t position) const { return instruction_.Mode<size_t>(position); }
 
   std::string Buffer() const {
@@ -103,15 +103,14 @@ class StatementPrinter {
   std::string Address() const {
     const Tile& tile = TileAt(0);
     if (!tile.slot.is_register) return std::format("{:#x}", tile.address);
-    return std::format("{:#x} + {} * {:#x}", tile.address, ascend::Print(tile.slot),
-                       tile.slot_bytes);
+    return std::format("{:#x} + {} * {:#x}", tile.address, PrintNumber(tile.slot), tile.slot_bytes);
   }
 
   std::string Assign() const {
     const Tile& tile = TileAt(0);
     return Substitute("Vec<$0, $1, $2> $3($4, $5); TASSIGN($3, $6);", TypeName(tile.dtype),
-                      tile.rows, tile.columns, T(0), ascend::Print(tile.valid_rows),
-                      ascend::Print(tile.valid_columns), Address());
+                      tile.rows, tile.columns, T(0), PrintNumber(tile.valid_rows),
+                      PrintNumber(tile.valid_columns), Address());
   }
 
   std::string Control() const {
