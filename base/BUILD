@@ -7,8 +7,8 @@ package(default_visibility = ["//visibility:public"])
 cc_library(
     name = "base",
     srcs = unity(
-        "base",
-        glob(["**/*.cc"]),
+        name = "base",
+        srcs = glob(["**/*.cc"]),
     ),
     hdrs = glob(["*.h"]),
     deps = [

@@ -22,8 +22,8 @@ cc_library(
 cc_library(
     name = "cache",
     srcs = unity(
-        "cache",
-        glob(["*.cc"]),
+        name = "cache",
+        srcs = glob(["*.cc"]),
     ),
     hdrs = glob(
         ["*.h"],

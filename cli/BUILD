@@ -17,8 +17,8 @@ cc_binary(
 cc_library(
     name = "cli",
     srcs = unity(
-        "cli",
-        glob(
+        name = "cli",
+        srcs = glob(
             ["*.cc"],
             exclude = ["main.cc"],
         ),

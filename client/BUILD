@@ -5,8 +5,8 @@ load("//bazel:unity.bzl", "unity")
 cc_library(
     name = "client",
     srcs = unity(
-        "client",
-        glob(["*.cc"]),
+        name = "client",
+        srcs = glob(["*.cc"]),
     ),
     hdrs = glob(["*.h"]),
     visibility = ["//visibility:public"],

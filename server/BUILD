@@ -18,8 +18,8 @@ cc_binary(
 cc_library(
     name = "server",
     srcs = unity(
-        "server",
-        [
+        name = "server",
+        srcs = [
             "server.cc",
             "settings.cc",
         ],

@@ -107,7 +107,11 @@ def pass_together(sources: list[Path]) -> bool:
     with tempfile.NamedTemporaryFile("w", suffix=".cc") as file:
         file.write(joined(sources))
         file.flush()
-        return run_tidy(Path(file.name)).returncode == 0
+        result = run_tidy(Path(file.name))
+    if result.returncode:
+        cause = re.search("error: .*|$", result.stdout)
+        print(f"{sources[0].parent}: checking one by one, after {cause and cause[0]}", flush=True)
+    return result.returncode == 0
 
 
 def passes_alone(source: Path) -> bool:

@@ -15,7 +15,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 TAG = "cp310-abi3-manylinux_2_28_x86_64"
 NOTICE = (
     "opkiln: building from source. The first build installs a toolchain with micromamba, mamba or "
-    "conda, and takes about fifteen minutes on two cores.\n"
+    "conda, and takes about ten minutes on two cores.\n"
 )
 
 

@@ -6,8 +6,8 @@ load("//bazel:unity.bzl", "unity")
 cc_library(
     name = "runtime",
     srcs = unity(
-        "runtime",
-        glob(["*.cc"]),
+        name = "runtime",
+        srcs = glob(["*.cc"]),
     ),
     hdrs = glob(["*.h"]),
     linkopts = ["-pthread"],

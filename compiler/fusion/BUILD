@@ -5,8 +5,8 @@ load("//bazel:unity.bzl", "unity")
 cc_library(
     name = "fusion",
     srcs = unity(
-        "fusion",
-        glob(["*.cc"]),
+        name = "fusion",
+        srcs = glob(["*.cc"]),
     ),
     hdrs = glob(["*.h"]),
     visibility = [

@@ -20,8 +20,8 @@ TEXT = [
 cc_library(
     name = "graph",
     srcs = unity(
-        "graph",
-        glob(
+        name = "graph",
+        srcs = glob(
             ["*.cc"],
             exclude = TEXT,
         ),
@@ -41,8 +41,8 @@ cc_library(
 cc_library(
     name = "text",
     srcs = unity(
-        "text",
-        glob(
+        name = "text",
+        srcs = glob(
             TEXT,
             exclude = ["*.h"],
         ),

@@ -3,8 +3,8 @@ load("//bazel:unity.bzl", "unity")
 cc_library(
     name = "import",
     srcs = unity(
-        "import",
-        glob(["**/*.cc"]),
+        name = "import",
+        srcs = glob(["**/*.cc"]),
     ),
     hdrs = glob(["*.h"]),
     visibility = [

@@ -3,8 +3,8 @@ load("//bazel:unity.bzl", "unity")
 cc_library(
     name = "interpreter",
     srcs = unity(
-        "interpreter",
-        glob(["**/*.cc"]),
+        name = "interpreter",
+        srcs = glob(["**/*.cc"]),
     ),
     hdrs = glob(["*.h"]),
     visibility = [

@@ -5,8 +5,8 @@ load("//bazel:unity.bzl", "unity")
 cc_library(
     name = "kernel",
     srcs = unity(
-        "kernel",
-        glob(["*.cc"]),
+        name = "kernel",
+        srcs = glob(["*.cc"]),
     ),
     hdrs = glob(["**/*.h"]),
     visibility = [

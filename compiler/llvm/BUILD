@@ -5,8 +5,8 @@ load("//bazel:unity.bzl", "unity")
 cc_library(
     name = "llvm",
     srcs = unity(
-        "llvm",
-        glob(["*.cc"]),
+        name = "llvm",
+        srcs = glob(["*.cc"]),
     ),
     hdrs = glob(["*.h"]),
     visibility = ["//compiler/backends:__subpackages__"],

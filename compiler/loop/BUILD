@@ -5,8 +5,8 @@ load("//bazel:unity.bzl", "unity")
 cc_library(
     name = "loop",
     srcs = unity(
-        "loop",
-        glob(["**/*.cc"]),
+        name = "loop",
+        srcs = glob(["**/*.cc"]),
     ),
     hdrs = [
         "builder.h",

@@ -3,8 +3,8 @@ load("//bazel:unity.bzl", "unity")
 cc_library(
     name = "ops",
     srcs = unity(
-        "ops",
-        glob(
+        name = "ops",
+        srcs = glob(
             ["**/*.cc"],
             exclude = ["print_reference.cc"],
         ),

@@ -10,8 +10,8 @@ package(default_visibility = [
 cc_library(
     name = "passes",
     srcs = unity(
-        "passes",
-        glob(
+        name = "passes",
+        srcs = glob(
             ["*.cc"],
             exclude = [
                 "decompose.cc",
@@ -32,8 +32,8 @@ cc_library(
 cc_library(
     name = "decompose",
     srcs = unity(
-        "decompose",
-        [
+        name = "decompose",
+        srcs = [
             "decompose.cc",
             "rewrite.cc",
             "rewrite.h",

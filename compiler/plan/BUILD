@@ -5,8 +5,8 @@ load("//bazel:unity.bzl", "unity")
 cc_library(
     name = "plan",
     srcs = unity(
-        "plan",
-        glob(["*.cc"]),
+        name = "plan",
+        srcs = glob(["*.cc"]),
     ),
     hdrs = glob(["*.h"]),
     visibility = [

@@ -5,8 +5,8 @@ load("//bazel:unity.bzl", "unity")
 cc_library(
     name = "scalar",
     srcs = unity(
-        "scalar",
-        glob(["**/*.cc"]),
+        name = "scalar",
+        srcs = glob(["**/*.cc"]),
     ),
     hdrs = glob(["*.h"]),
     visibility = [

@@ -2,8 +2,8 @@ load("//bazel:python_module.bzl", "python_module")
 load("//bazel:unity.bzl", "unity")
 
 SOURCES = unity(
-    "native",
-    glob([
+    name = "native",
+    srcs = glob([
         "*.cc",
         "*.h",
     ]),

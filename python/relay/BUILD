@@ -3,8 +3,8 @@ load("//bazel:unity.bzl", "unity")
 cc_library(
     name = "relay",
     srcs = unity(
-        "relay",
-        glob(["*.cc"]),
+        name = "relay",
+        srcs = glob(["*.cc"]),
     ),
     hdrs = glob(["*.h"]),
     visibility = ["//cli:__pkg__"],

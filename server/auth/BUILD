@@ -5,8 +5,8 @@ load("//bazel:unity.bzl", "unity")
 cc_library(
     name = "auth",
     srcs = unity(
-        "auth",
-        glob(["*.cc"]),
+        name = "auth",
+        srcs = glob(["*.cc"]),
     ),
     hdrs = glob(["*.h"]),
     visibility = [

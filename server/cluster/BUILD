@@ -13,8 +13,8 @@ SHARED = [
 cc_library(
     name = "queue",
     srcs = unity(
-        "queue",
-        [name + ".cc" for name in SHARED],
+        name = "queue",
+        srcs = [name + ".cc" for name in SHARED],
     ),
     hdrs = [name + ".h" for name in SHARED],
     visibility = ["//server/worker:__pkg__"],
@@ -31,8 +31,8 @@ cc_library(
 cc_library(
     name = "cluster",
     srcs = unity(
-        "cluster",
-        glob(
+        name = "cluster",
+        srcs = glob(
             ["*.cc"],
             exclude = [name + ".cc" for name in SHARED],
         ),

@@ -5,8 +5,8 @@ load("//bazel:unity.bzl", "unity")
 cc_library(
     name = "jobs",
     srcs = unity(
-        "jobs",
-        glob(["*.cc"]),
+        name = "jobs",
+        srcs = glob(["*.cc"]),
     ),
     hdrs = glob(["*.h"]),
     visibility = [

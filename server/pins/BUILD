@@ -5,8 +5,8 @@ load("//bazel:unity.bzl", "unity")
 cc_library(
     name = "pins",
     srcs = unity(
-        "pins",
-        glob(["*.cc"]),
+        name = "pins",
+        srcs = glob(["*.cc"]),
     ),
     hdrs = glob(["*.h"]),
     visibility = [

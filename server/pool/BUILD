@@ -21,8 +21,8 @@ cc_library(
 cc_library(
     name = "pool",
     srcs = unity(
-        "pool",
-        glob(
+        name = "pool",
+        srcs = glob(
             ["*.cc"],
             exclude = ["channel.cc"],
         ),

@@ -5,8 +5,8 @@ load("//bazel:unity.bzl", "unity")
 cc_library(
     name = "rpc",
     srcs = unity(
-        "rpc",
-        glob(["*.cc"]),
+        name = "rpc",
+        srcs = glob(["*.cc"]),
     ),
     hdrs = glob(["*.h"]),
     visibility = [

@@ -5,8 +5,8 @@ load("//bazel:unity.bzl", "unity")
 cc_library(
     name = "telemetry",
     srcs = unity(
-        "telemetry",
-        glob(["*.cc"]),
+        name = "telemetry",
+        srcs = glob(["*.cc"]),
     ),
     hdrs = glob(["*.h"]),
     visibility = [

@@ -6,8 +6,8 @@ load("//bazel:unity.bzl", "unity")
 cc_binary(
     name = "opkiln-worker",
     srcs = unity(
-        "opkiln-worker",
-        [
+        name = "opkiln-worker",
+        srcs = [
             "main.cc",
             "queue_worker.cc",
             "queue_worker.h",

@@ -19,8 +19,8 @@ cc_test(
     name = "cli_test",
     size = "medium",
     srcs = unity(
-        "cli_test",
-        glob(["*_test.cc"]),
+        name = "cli_test",
+        srcs = glob(["*_test.cc"]),
     ),
     data = [
         "//examples",

@@ -4,8 +4,8 @@ cc_test(
     name = "client_test",
     size = "medium",
     srcs = unity(
-        "client_test",
-        glob(["*_test.cc"]),
+        name = "client_test",
+        srcs = glob(["*_test.cc"]),
     ),
     data = ["//:programs"],
     deps = [

@@ -26,7 +26,7 @@ def test_a_later_client_needs_no_server(server):
     server.kill()
     assert opkiln.Client().compile(graph(1))(2) == 3
     with pytest.raises(opkiln.ServerError, match=server.address):
-        opkiln.Client().compile(graph(2))
+        opkiln.Client(timeout=1).compile(graph(2))
 
 
 def test_it_keeps_the_most_recently_used_within_its_bound(tmp_path):
@@ -119,7 +119,7 @@ def test_an_old_entry_is_renewed_if_a_server_answers_and_used_if_not(server, tmp
     old = time.time() - 48 * 3600
     os.utime(file, (old, old))
     server.kill()
-    assert opkiln.Client().compile(graph(1))(2) == 3
+    assert opkiln.Client(timeout=1).compile(graph(1))(2) == 3
     assert file.stat().st_mtime == pytest.approx(old, abs=1)
     server.start()
     opkiln.Client().compile(graph(1))

@@ -69,12 +69,16 @@ def test_auditwheel_agrees_with_its_tag():
 def new_venv(version, folder):
     """It sees NumPy, and for 3.12 PyTorch too, but nothing else that it could lack."""
     python = DEV_HOME / f"python{version}/bin/python"
-    subprocess.run([python, "-m", "venv", "--system-site-packages", folder], env={}, check=True)
+    subprocess.run(
+        [python, "-m", "venv", "--without-pip", "--system-site-packages", folder],
+        env={},
+        check=True,
+    )
     if version == "3.12":
         (folder / "lib/python3.12/site-packages/torch.pth").write_text(
             sysconfig.get_path("purelib")
         )
-    install = [folder / "bin/pip", "install", "--quiet", "--no-index", WHEEL]
+    install = [folder / "bin/python", "-m", "pip", "install", "--quiet", "--no-index", WHEEL]
     subprocess.run(install, env={}, check=True)
     return folder / "bin/python"
 

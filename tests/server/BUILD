@@ -12,8 +12,8 @@ cc_test(
     name = "layers_test",
     size = "small",
     srcs = unity(
-        "layers",
-        glob(
+        name = "layers",
+        srcs = glob(
             ["**/*_test.cc"],
             exclude = WHOLE_SERVER,
         ),
@@ -31,8 +31,8 @@ cc_test(
     name = "server_test",
     size = "medium",
     srcs = unity(
-        "server",
-        WHOLE_SERVER + [
+        name = "server",
+        srcs = WHOLE_SERVER + [
             "calls.cc",
             "calls.h",
             "workers.cc",

@@ -5,8 +5,8 @@ load("//bazel:unity.bzl", "unity")
 cc_library(
     name = "ascend",
     srcs = unity(
-        "ascend",
-        glob(["*.cc"]),
+        name = "ascend",
+        srcs = glob(["*.cc"]),
     ),
     hdrs = glob(["*.h"]),
     # A tile's bytes are read as several types, and its loops are worth vectorising.

@@ -5,8 +5,8 @@ load("//bazel:unity.bzl", "unity")
 cc_library(
     name = "cuda",
     srcs = unity(
-        "cuda",
-        glob(["*.cc"]),
+        name = "cuda",
+        srcs = glob(["*.cc"]),
     ),
     hdrs = glob(["*.h"]),
     linkopts = ["-ldl"],

@@ -3,8 +3,8 @@ load("//bazel:unity.bzl", "unity")
 cc_library(
     name = "ascend",
     srcs = unity(
-        "ascend",
-        glob(["**/*.cc"]),
+        name = "ascend",
+        srcs = glob(["**/*.cc"]),
     ),
     hdrs = glob(["**/*.h"]),
     visibility = [

@@ -3,8 +3,8 @@ load("//bazel:unity.bzl", "unity")
 cc_library(
     name = "cpu",
     srcs = unity(
-        "cpu",
-        glob(["**/*.cc"]),
+        name = "cpu",
+        srcs = glob(["**/*.cc"]),
     ),
     hdrs = glob(["**/*.h"]),
     visibility = [

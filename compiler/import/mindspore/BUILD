@@ -5,8 +5,8 @@ load("//bazel:unity.bzl", "unity")
 cc_library(
     name = "mindspore",
     srcs = unity(
-        "mindspore",
-        glob(["*.cc"]),
+        name = "mindspore",
+        srcs = glob(["*.cc"]),
     ),
     hdrs = glob(["*.h"]),
     visibility = ["//compiler/import:__pkg__"],

@@ -29,8 +29,8 @@ cc_test(
     name = "runtime_test",
     size = "small",
     srcs = unity(
-        "runtime_test",
-        [
+        name = "runtime_test",
+        srcs = [
             "kernel_test.cc",
             "thread_pool_test.cc",
         ],

@@ -4,8 +4,8 @@ cc_test(
     name = "fusion_test",
     size = "small",
     srcs = unity(
-        "fusion_test",
-        glob(["**/*.cc"]),
+        name = "fusion_test",
+        srcs = glob(["**/*.cc"]),
     ),
     deps = [
         "//abi",

@@ -19,8 +19,8 @@ cc_test(
     name = "graph_test",
     size = "small",
     srcs = unity(
-        "graph_test",
-        [
+        name = "graph_test",
+        srcs = [
             "canonical_test.cc",
             "number_test.cc",
             "text_test.cc",

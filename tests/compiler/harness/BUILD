@@ -17,8 +17,8 @@ cc_library(
 cc_library(
     name = "harness",
     srcs = unity(
-        "harness",
-        glob(
+        name = "harness",
+        srcs = glob(
             ["**/*.cc"],
             exclude = ["guarded_buffer.cc"],
         ),

@@ -4,8 +4,8 @@ cc_test(
     name = "import_test",
     size = "small",
     srcs = unity(
-        "import_test",
-        glob(["**/*.cc"]),
+        name = "import_test",
+        srcs = glob(["**/*.cc"]),
     ),
     data = ["//examples"],
     deps = [

@@ -4,8 +4,8 @@ cc_test(
     name = "interpreter_test",
     size = "small",
     srcs = unity(
-        "interpreter_test",
-        glob(["**/*.cc"]),
+        name = "interpreter_test",
+        srcs = glob(["**/*.cc"]),
     ),
     deps = [
         "//compiler/graph:text",

@@ -6,8 +6,8 @@ cc_library(
     name = "machine_tests",
     testonly = True,
     srcs = unity(
-        "machine_tests",
-        [
+        name = "machine_tests",
+        srcs = [
             "dynamic_test.cc",
             "elementary_test.cc",
             "indexing_test.cc",
@@ -35,8 +35,8 @@ cc_test(
     name = "cpu_test",
     size = "large",
     srcs = unity(
-        "cpu_test",
-        [
+        name = "cpu_test",
+        srcs = [
             "code_size_test.cc",
             "cpu_machines.cc",
             "shared_object_test.cc",

@@ -4,8 +4,8 @@ cc_test(
     name = "ops_test",
     size = "small",
     srcs = unity(
-        "ops_test",
-        glob(["*_test.cc"]),
+        name = "ops_test",
+        srcs = glob(["*_test.cc"]),
     ),
     data = ["//docs:operators.md"],
     deps = [

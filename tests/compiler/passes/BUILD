@@ -4,8 +4,8 @@ cc_test(
     name = "passes_test",
     size = "small",
     srcs = unity(
-        "passes_test",
-        glob(["*.cc"]),
+        name = "passes_test",
+        srcs = glob(["*.cc"]),
     ),
     deps = [
         "//compiler/graph",

@@ -4,8 +4,8 @@ cc_test(
     name = "ascend_test",
     size = "large",
     srcs = unity(
-        "ascend_test",
-        glob([
+        name = "ascend_test",
+        srcs = glob([
             "**/*.cc",
             "**/*.h",
         ]),

@@ -4,8 +4,8 @@ cc_library(
     name = "emulator",
     testonly = True,
     srcs = unity(
-        "emulator",
-        [
+        name = "emulator",
+        srcs = [
             "emulator.cc",
             "scalar_ops.cc",
             "scalar_ops.h",
