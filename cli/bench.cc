@@ -2,6 +2,7 @@
 #include <cstring>
 #include <utility>
 
+#include "abi/device.h"
 #include "absl/functional/function_ref.h"
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
@@ -127,6 +128,10 @@ double BytesMoved(std::span<const HostTensor> tensors) {
 }
 
 absl::Status Bench(const client::Client& client, const BenchArguments& options) {
+  if (abi::DeviceOf(options.target) == abi::Device::kAscend) {
+    return absl::InvalidArgumentError(
+        options.target + " is only simulated, so it has no times; `opkiln run` counts its bytes");
+  }
   OPKILN_ASSIGN_OR_RETURN(const auto source, client::GraphSource::FromFile(options.file));
   client::CompiledKernel kernel;
   const auto compile = [&]() -> absl::StatusOr<absl::Duration> {
@@ -143,10 +148,6 @@ absl::Status Bench(const client::Client& client, const BenchArguments& options) 
   OPKILN_ASSIGN_OR_RETURN(const auto parameters, BindParameters(kernel, bound));
   OPKILN_ASSIGN_OR_RETURN(const std::vector<HostTensor> tensors, AllocateTensors(parameters));
   OPKILN_ASSIGN_OR_RETURN(const auto execution, PrepareExecution(kernel, tensors, options.threads));
-  if (execution->is_simulated()) {
-    return absl::InvalidArgumentError(
-        options.target + " is only simulated, so it has no times; `opkiln run` counts its bytes");
-  }
   Reference(std::move(bound), tensors).Randomize(options.seed);
   OPKILN_ASSIGN_OR_RETURN(const absl::Duration run_time,
                           TimeLaunches(*execution, AssignedInputs(tensors)));

@@ -57,8 +57,6 @@ class SimulatedExecution final : public Execution {
   SimulatedExecution(abi::Artifact artifact, std::vector<runtime::TensorRef> tensors)
       : artifact_(std::move(artifact)), tensors_(std::move(tensors)) {}
 
-  bool is_simulated() const override { return true; }
-
   absl::StatusOr<absl::Duration> Launch() override {
     OPKILN_ASSIGN_OR_RETURN(usage_, ToStatusOr(runtime::ascend::Simulate(artifact_, tensors_)));
     return absl::ZeroDuration();

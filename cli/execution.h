@@ -27,8 +27,6 @@ class Execution {
   virtual absl::StatusOr<absl::Duration> Launch() = 0;
   // Copies outputs and assigned inputs back.
   virtual absl::Status Download() { return absl::OkStatus(); }
-  // Then a launch reports no time.
-  virtual bool is_simulated() const { return false; }
   // Statistics of the last launch, in whole lines.
   virtual std::string Report() const { return ""; }
 };

@@ -22,7 +22,7 @@ using Lines = std::vector<std::string_view>;
 absl::StatusOr<client::Explanation> KeyOf(const client::Client& client, const std::string& file,
                                           const ExplainArguments& options) {
   OPKILN_ASSIGN_OR_RETURN(const auto source, client::GraphSource::FromFile(file));
-  auto explanation = client.Explain(source, options.target, options.tile, /*key_only=*/true);
+  auto explanation = client.ExplainKey(source, options.target, options.tile);
   if (!absl::IsInvalidArgument(explanation.status())) return explanation;
   return absl::UnknownError(absl::StrFormat("%s: %s", file, explanation.status().message()));
 }

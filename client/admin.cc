@@ -51,7 +51,7 @@ absl::StatusOr<v1::VerifyResponse> Admin::Verify() const {
 absl::StatusOr<v1::PurgeResponse> Admin::Purge() const {
   OPKILN_ASSIGN_OR_RETURN(auto response,
                           connection_.CallOnce(&AdminStub::Purge, v1::PurgeRequest()));
-  if (LocalCache* cache = client_.local().cache()) cache->Clear();
+  if (const auto cache = LocalCache::Open(connection_.options()); cache.ok()) (*cache)->Clear();
   return response;
 }
 

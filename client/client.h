@@ -114,10 +114,16 @@ class Client {
   // A stored artifact, or NOT_FOUND.
   absl::StatusOr<std::string> Fetch(std::string_view digest) const;
 
-  // With `key_only` it leaves out the stages, so that nothing is compiled.
   absl::StatusOr<Explanation> Explain(const GraphSource& source, std::string_view target = "host",
-                                      absl::Span<const int64_t> tile = {},
-                                      bool key_only = false) const;
+                                      absl::Span<const int64_t> tile = {}) const {
+    return Explain(source, target, tile, /*key_only=*/false);
+  }
+  // The same without the stages, so that nothing is compiled.
+  absl::StatusOr<Explanation> ExplainKey(const GraphSource& source,
+                                         std::string_view target = "host",
+                                         absl::Span<const int64_t> tile = {}) const {
+    return Explain(source, target, tile, /*key_only=*/true);
+  }
 
   absl::StatusOr<v1::ListOpsResponse> ListOps() const;
   absl::StatusOr<v1::GetStatusResponse> GetStatus() const;
@@ -136,6 +142,8 @@ class Client {
  private:
   friend class Admin;
 
+  absl::StatusOr<Explanation> Explain(const GraphSource& source, std::string_view target,
+                                      absl::Span<const int64_t> tile, bool key_only) const;
   LocalKernels& local() const;  // Opened on first use.
 
   std::unique_ptr<RetryingConnection> connection_;

@@ -45,8 +45,8 @@ class FairQueue {
   }
 
   // Makes room by removing the newest item of the client that holds the most, at the lowest
-  // priority
-  // in use. At the newcomer's own priority, that client must keep at least as many as the newcomer.
+  // priority in use. At the newcomer's own priority, that client must keep at least as many as the
+  // newcomer.
   std::optional<Item> DisplaceFor(const Origin& newcomer) {
     Level& own = LevelOf(newcomer.priority);
     Level& level = LevelOf(Priority::kWarmUp).size > 0 ? LevelOf(Priority::kWarmUp) : own;

@@ -18,8 +18,7 @@ void KernelProvider::Get(const std::string& key, const v1::Job& job, Waiter wait
   const std::shared_ptr<SharedJob> shared = Join(key, std::move(waiter));
   if (shared == nullptr) return;
   // Another job for this key may have finished between the miss and the join. Each stores its
-  // kernel
-  // before it closes, so this second look-up prevents a second compile.
+  // kernel before it closes, so this second look-up prevents a second compile.
   if (absl::StatusOr<Blob> stored = store_.Get(key); stored.ok()) {
     Finish(*shared, Kernel{.artifact = *std::move(stored), .cache_hit = true});
     return;

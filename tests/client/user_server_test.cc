@@ -70,11 +70,15 @@ TEST_F(UserServerTest, StartsForACallerWithoutStandardInput) {
   Succeeds("opkiln run g.okg --check <&-");
 }
 
-TEST_F(UserServerTest, StartsAnotherAfterAStopOrAKill) {
-  Succeeds("opkiln start && opkiln stop && opkiln stop");
+TEST_F(UserServerTest, TheCacheOutlivesAStopAndAKill) {
+  Succeeds("opkiln start && opkiln compile g.okg");
+  Succeeds("opkiln stop && opkiln stop");
   EXPECT_FALSE(exists(PathOf("home/server.sock")));
+  EXPECT_EQ(JsonField(Succeeds("opkiln compile g.okg --json"), "cache_hit"), "true");
+
   const std::string pid = Status("pid");
   Succeeds("kill -9 " + pid + " && test -S home/server.sock");
+  EXPECT_EQ(JsonField(Succeeds("opkiln compile g.okg --json"), "cache_hit"), "true");
   EXPECT_NE(Status("pid"), pid);
 }
 

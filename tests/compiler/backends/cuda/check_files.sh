@@ -3,7 +3,7 @@
 #   check_files.sh assemble FILE...   each must assemble for both GPUs, with no spill
 #   check_files.sh emulate FILE...    the small ones must agree with the interpreter
 set -euo pipefail
-dev=$(dirname "$(realpath "${BASH_SOURCE[0]}")")/../../../dev
+dev=$(dirname "$(realpath "${BASH_SOURCE[0]}")")/../../../../dev
 mapfile -d '' files < <(realpath -z -- "${@:2}")
 
 if [[ $1 == emulate ]]; then
