@@ -13,10 +13,18 @@ from servers import eventually, graph
 import opkiln
 
 
+def read_proc(path):
+    """Empty if the process or thread has gone since it was listed."""
+    try:
+        return path.read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
 def relays():
-    children = (file.read_text().split() for file in Path("/proc/self/task").glob("*/children"))
+    children = (read_proc(task / "children").split() for task in Path("/proc/self/task").iterdir())
     pids = [int(pid) for some in children for pid in some]
-    return [pid for pid in pids if Path(f"/proc/{pid}/cmdline").read_bytes() == b"opkiln\0relay\0"]
+    return [pid for pid in pids if read_proc(Path(f"/proc/{pid}/cmdline")) == "opkiln\0relay\0"]
 
 
 def test_one_serves_all_threads_and_a_call_that_hangs_holds_up_no_other(server, shared_server):
