@@ -104,29 +104,17 @@ struct ByFunction {
   bool operator()(const StepFunction* a, const StepFunction* b) const { return *a == *b; }
 };
 
-// Moves the distinct functions out of the steps, and gives each step's symbol.
-std::vector<NamedFunction> NameFunctions(std::span<Step> steps, std::vector<std::string>& symbols) {
-  absl::flat_hash_map<StepFunction*, std::string, ByFunction, ByFunction> known;
-  std::vector<std::pair<std::string, StepFunction*>> distinct;
-  for (Step& step : steps) {
-    const auto [entry, is_new] =
-        known.try_emplace(&step.function, absl::StrCat("step", distinct.size()));
-    if (is_new) distinct.emplace_back(entry->second, &step.function);
-    symbols.push_back(entry->second);
-  }
-  std::vector<NamedFunction> functions;
-  functions.reserve(distinct.size());
-  for (const auto& [symbol, function] : distinct)
-    functions.push_back({symbol, std::move(*function)});
-  return functions;
+std::string Symbol(size_t function) { return absl::StrCat("step", function); }
+
+uint32_t BlockThreads(const StepFunction& function) {
+  const auto* const loops = std::get_if<loop::Function>(&function);
+  return loops != nullptr ? loops->block_threads : 0;
 }
 
 }  // namespace
 
 std::vector<NamedFunction> PlanLaunch(Program& program, std::vector<Step> steps,
                                       abi::Artifact& artifact) {
-  std::vector<std::string> symbols;
-  std::vector<NamedFunction> functions = NameFunctions(steps, symbols);
   std::vector<Lifetime> lifetimes(program.buffers.size());
   const std::vector<int> waves = AssignWaves(program, steps, lifetimes);
   Formulas& formulas = program.formulas;
@@ -134,13 +122,17 @@ std::vector<NamedFunction> PlanLaunch(Program& program, std::vector<Step> steps,
   Extent thread_scratch_bytes;
   const Shape offsets = PlaceScratch(program, lifetimes, scratch_bytes);
 
+  std::vector<StepFunction*> distinct;
+  absl::flat_hash_map<StepFunction*, size_t, ByFunction, ByFunction> numbers;
   for (size_t i = 0; i < steps.size(); ++i) {
-    const Step& step = steps[i];
-    abi::Step planned = {.symbol = symbols[i],
+    Step& step = steps[i];
+    const auto [entry, is_new] = numbers.try_emplace(&step.function, distinct.size());
+    if (is_new) distinct.push_back(&step.function);
+    abi::Step planned = {.symbol = Symbol(entry->second),
                          .task_count = formulas.Encode(step.task_count),
                          .task_cost = formulas.Encode(step.task_cost),
                          .wave = static_cast<uint32_t>(waves[i]),
-                         .block_threads = step.block_threads};
+                         .block_threads = BlockThreads(step.function)};
     for (const StepParameter& parameter : step.parameters)
       planned.bindings.push_back(BindingOf(parameter, program, offsets));
     artifact.steps.push_back(std::move(planned));
@@ -151,6 +143,10 @@ std::vector<NamedFunction> PlanLaunch(Program& program, std::vector<Step> steps,
   artifact.scratch_bytes = formulas.Encode(scratch_bytes);
   artifact.thread_scratch_bytes = formulas.Encode(thread_scratch_bytes);
   artifact.formulas = formulas.list();
+
+  std::vector<NamedFunction> functions;
+  for (StepFunction* function : distinct)
+    functions.push_back({Symbol(functions.size()), std::move(*function)});
   return functions;
 }
 

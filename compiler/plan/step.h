@@ -3,7 +3,6 @@
 #ifndef OPKILN_COMPILER_PLAN_STEP_H_
 #define OPKILN_COMPILER_PLAN_STEP_H_
 
-#include <cstdint>
 #include <string>
 #include <variant>
 #include <vector>
@@ -28,7 +27,6 @@ struct Step {
   Extent task_count = 1;
   Extent task_cost = 1;
   Extent thread_scratch_bytes;
-  uint32_t block_threads = 0;
   std::string schedule;  // For people.
 };
 

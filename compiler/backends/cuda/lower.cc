@@ -58,7 +58,6 @@ class Lowering {
     auto& function = std::get<loop::Function>(step.function);
     function.block_threads = schedule_.threads();
     function.shared_bytes = block_.shared_bytes();
-    step.block_threads = schedule_.threads();
     step.task_count = schedule_.blocks();
     step.schedule = Print(schedule_);
     return step;
