@@ -40,6 +40,7 @@ struct Formula {
     kDivideUp = 6,
     kMin = 7,
     kMax = 8,
+    kThreads = 9,  // How many the launch has. It may decide how work is shared, but no result.
   };
 
   Op op = Op::kExtent;
@@ -66,7 +67,7 @@ inline int64_t ValueOf(Size size, std::span<const int64_t> formula_values) {
   return size >= 0 ? size : formula_values[~size];
 }
 
-// Of a formula that reads no tensor. Saturates just above kMaxFormulaValue.
+// Of a formula that reads only its operands. Saturates just above kMaxFormulaValue.
 constexpr int64_t Compute(Formula::Op op, int64_t a, int64_t b) {
   switch (op) {
     case Formula::Op::kAdd:
@@ -85,6 +86,7 @@ constexpr int64_t Compute(Formula::Op op, int64_t a, int64_t b) {
       return std::max(a, b);
     case Formula::Op::kExtent:
     case Formula::Op::kStride:
+    case Formula::Op::kThreads:
       break;
   }
   return 0;

@@ -201,7 +201,7 @@ bool IsSize(Size size, size_t formulas) {
 
 Problem CheckFormula(size_t position, const Artifact& artifact) {
   const auto [op, a, b] = artifact.formulas[position];
-  if (op > Formula::Op::kMax) return "an unknown operator";
+  if (op > Formula::Op::kThreads) return "an unknown operator";
   if (op != Formula::Op::kExtent && op != Formula::Op::kStride) {
     return IsSize(a, position) && IsSize(b, position)
                ? Problem()

@@ -1,10 +1,22 @@
 #include "client/local_kernels.h"
 
+#include "abi/device.h"
 #include "base/sha256.h"
 #include "bundle/bundle_file.h"
 #include "client/messages.h"
 
 namespace opkiln::client {
+namespace {
+
+std::optional<v1::CompileRequest> ForBaseTarget(const v1::CompileRequest& request) {
+  const std::optional<std::string_view> base = abi::BaseTargetOf(request.target().name());
+  if (!base) return std::nullopt;
+  v1::CompileRequest other = request;
+  other.mutable_target()->set_name(std::string(*base));
+  return other;
+}
+
+}  // namespace
 namespace {
 
 std::string BundleKeyOf(const v1::CompileRequest& request) {
@@ -29,6 +41,11 @@ LocalKernels::Lookup LocalKernels::Find(const v1::CompileRequest& request, bool 
   if (std::optional<v1::CompileResponse> response = FindInBundle(request))
     return {.answer = ToCompiledKernel(request, *std::move(response))};
   std::optional<LocalCache::Entry> entry = cache()->Find(request);
+  if (const auto base = entry ? std::nullopt : ForBaseTarget(request)) {
+    entry = cache()->Find(*base);
+    // A server may have a better kernel.
+    if (entry) entry->is_fresh = false;
+  }
   if (entry && (entry->is_fresh || offline)) return {.answer = std::move(entry->kernel)};
   if (entry) return {.stale = std::move(entry->kernel)};
   if (offline)
@@ -55,7 +72,9 @@ std::optional<v1::CompileResponse> LocalKernels::FindInBundle(
   if (positions_.empty() || request.bypass_cache() || request.cache_only() ||
       request.priority() == v1::PRIORITY_WARM_UP)
     return std::nullopt;
-  const auto found = positions_.find(BundleKeyOf(request));
+  auto found = positions_.find(BundleKeyOf(request));
+  if (const auto base = ForBaseTarget(request); base && found == positions_.end())
+    found = positions_.find(BundleKeyOf(*base));
   if (found == positions_.end()) return std::nullopt;
   v1::CompileResponse response = ResponseWithArtifact(*bundle_, bundle_->entries(found->second));
   response.set_cache_hit(true);

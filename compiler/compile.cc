@@ -97,6 +97,7 @@ absl::StatusOr<Compilation> Compile(const Graph& graph, const Target& target,
   StageReporter reporter(options.explains);
 
   const PassOptions pass_options = {.has_f64 = backend->features().has_f64,
+                                    .has_contraction = backend->features().has_contraction,
                                     .has_tile = !target.tile.empty(),
                                     .verifies = options.verifies};
   const auto report_pass = [&](std::string_view pass, const Graph& result) {

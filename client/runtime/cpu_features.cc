@@ -14,6 +14,7 @@ bool CpuSupports(std::string_view feature) {
   if (feature == (name)) return __builtin_cpu_supports(name) != 0
   OPKILN_FEATURE("avx");
   OPKILN_FEATURE("avx2");
+  OPKILN_FEATURE("avx512bf16");
   OPKILN_FEATURE("avx512bw");
   OPKILN_FEATURE("avx512cd");
   OPKILN_FEATURE("avx512dq");
@@ -41,8 +42,9 @@ Result<std::string> HostTarget() {
     return Status(StatusCode::kUnsupported,
                   "no target runs on this CPU: x86-64-v3 needs AVX2 and FMA, and aarch64 NEON");
   }
-  const bool avx512 = supports_all({"avx512bw", "avx512cd", "avx512dq", "avx512f", "avx512vl"});
-  return std::string(avx512 ? "x86-64-v4" : "x86-64-v3");
+  if (!supports_all({"avx512bw", "avx512cd", "avx512dq", "avx512f", "avx512vl"}))
+    return std::string("x86-64-v3");
+  return std::string(CpuSupports("avx512bf16") ? "x86-64-v4-bf16" : "x86-64-v4");
 }
 
 }  // namespace opkiln::runtime

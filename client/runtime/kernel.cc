@@ -44,7 +44,8 @@ Result<Kernel> Kernel::Load(std::string_view artifact, std::vector<std::string> 
 
 Status Kernel::Launch(std::span<const TensorRef> tensors, TaskRunner* runner) const {
   const ThreadLocalLease<FormulaValues> values;
-  if (Status status = signature_.Check(tensors, *values); !status.ok()) return status;
+  const int threads = runner != nullptr ? runner->threads() : 1;
+  if (Status status = signature_.Check(tensors, *values, threads); !status.ok()) return status;
   return plan_.Run(tensors, *values, runner);
 }
 

@@ -145,7 +145,8 @@ Signature::Signature(const abi::Artifact& artifact, std::vector<std::string> nam
       arguments_(artifact.arguments),
       names_(std::move(names)) {}
 
-Status Signature::Evaluate(std::span<const TensorRef> inputs, FormulaValues& values) const {
+Status Signature::Evaluate(std::span<const TensorRef> inputs, FormulaValues& values,
+                           int threads) const {
   values.resize(formulas_.size());
   const std::span<int64_t> known = values;
   auto next = known.begin();
@@ -153,6 +154,8 @@ Status Signature::Evaluate(std::span<const TensorRef> inputs, FormulaValues& val
     int64_t value = 0;
     if (op == Op::kMultiply) {
       value = Product(abi::ValueOf(a, known), abi::ValueOf(b, known));
+    } else if (op == Op::kThreads) {
+      value = std::max(threads, 1);
     } else if (op != Op::kExtent && op != Op::kStride) {
       value = abi::Compute(op, abi::ValueOf(a, known), abi::ValueOf(b, known));
     } else if (a >= std::ssize(inputs)) {
@@ -203,12 +206,13 @@ std::vector<int64_t> Signature::ShapeOf(size_t slot, const FormulaValues& values
   return shape;
 }
 
-Status Signature::Check(std::span<const TensorRef> tensors, FormulaValues& values) const {
+Status Signature::Check(std::span<const TensorRef> tensors, FormulaValues& values,
+                        int threads) const {
   if (tensors.size() != arguments_.size()) {
     return BadArgument("the kernel takes " + std::to_string(arguments_.size()) +
                        " tensors, but got " + std::to_string(tensors.size()));
   }
-  if (Status status = Evaluate(tensors, values); !status.ok()) return status;
+  if (Status status = Evaluate(tensors, values, threads); !status.ok()) return status;
   for (size_t slot = 0; slot < tensors.size(); ++slot) {
     if (IsDenseMatch(tensors[slot], arguments_[slot], values)) continue;
     if (Status status = CheckTensor(slot, tensors[slot], values); !status.ok()) return status;

@@ -42,11 +42,11 @@ class Signature {
 
   // kBadArgument unless count, dtypes, shapes and strides match, each pointer is aligned to its
   // element, and no written tensor overlaps another. Never reads the data.
-  Status Check(std::span<const TensorRef> tensors, FormulaValues& values) const;
+  Status Check(std::span<const TensorRef> tensors, FormulaValues& values, int threads = 1) const;
 
   // The formulas' values for these inputs, which are the first slots. Reads only shapes and
   // strides. kBadArgument if they break a precondition.
-  Status Evaluate(std::span<const TensorRef> inputs, FormulaValues& values) const;
+  Status Evaluate(std::span<const TensorRef> inputs, FormulaValues& values, int threads = 1) const;
   // The shape that an argument must then have.
   std::vector<int64_t> ShapeOf(size_t slot, const FormulaValues& values) const;
 

@@ -4,6 +4,7 @@
 #define OPKILN_CLIENT_RUNTIME_TASK_RUNNER_H_
 
 #include <cstdint>
+#include <thread>
 
 namespace opkiln::runtime {
 
@@ -24,6 +25,13 @@ class TaskRunner {
   // Calls `work.Run` on ranges that cover [0, count) exactly once, on any threads and in any order.
   // Returns when all have ended and their writes are visible to the caller.
   virtual void ParallelFor(int64_t count, Work& work) = 0;
+
+  // How many threads that uses. A matrix product is cut into as many pieces. No result depends on
+  // it.
+  virtual int threads() const {
+    static const auto kCores = static_cast<int>(std::thread::hardware_concurrency());
+    return kCores;
+  }
 };
 
 }  // namespace opkiln::runtime

@@ -29,7 +29,7 @@ class ThreadPool final : public TaskRunner {
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
 
-  int threads() const { return static_cast<int>(shares_.size()); }
+  int threads() const override { return static_cast<int>(shares_.size()); }
 
   void ParallelFor(int64_t count, Work& work) override;
 

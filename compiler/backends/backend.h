@@ -19,6 +19,7 @@ namespace opkiln {
 
 struct BackendFeatures {
   bool has_f64 = true;
+  bool has_contraction = false;  // Without it, a matrix product is lowered as a reduction.
   SplitPolicy split;
 };
 

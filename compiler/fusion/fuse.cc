@@ -123,6 +123,7 @@ Program Fuse(const Graph& graph, const FusionPolicy& policy) {
   ShareDestinationsWithBases(graph, node_buffers);
   for (const Group& group : groups) {
     program.kernels.push_back(BuildKernel(inlining, group, node_buffers, policy));
+    if (program.kernels.back().Is<ContractionKernel>()) continue;
     program.largest_domain =
         std::max(program.largest_domain, program.formulas.Estimate(group.elements));
   }

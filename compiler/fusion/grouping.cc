@@ -10,6 +10,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "compiler/fusion/contraction.h"
 #include "compiler/graph/op_table.h"
 #include "compiler/scalar/lower_op.h"
 
@@ -87,6 +88,7 @@ class Grouper {
     AxisBoundaries boundaries;
     std::optional<IndexMap> row_map;
     std::optional<IndexMap> split_map;
+    std::optional<ContractionDomain> contraction;
     absl::flat_hash_set<NodeUse> contents;
     absl::flat_hash_set<NodeId> row_reductions;
     absl::flat_hash_set<NodeId> scans;
@@ -106,10 +108,21 @@ class Grouper {
     return has_whole_tensor;
   }
 
+  bool ReadsTransposed(NodeId id) const {
+    const auto is_transposed = [&](const NodeUse& use) {
+      return inlining_.IsLeaf(use.first) && use.second.digits().size() > 1 &&
+             use.second.digits().front().stride.MayExceed(1);
+    };
+    return std::ranges::any_of(inlining_.FusedProducers({id, IndexMap::Identity(Size(id))}),
+                               is_transposed);
+  }
+
   // The better way first.
   std::vector<Member> WaysToCompute(NodeId id, std::span<const NodeUse> producers) const {
     const Node& node = graph_.nodes[id];
     if (IsScatter(node.op)) return {{id, Role::kScatter, IndexMap::Identity(DomainSize(id))}};
+    if (node.op == Op::kContract)
+      return {{id, Role::kContraction, ContractionDomain(graph_, node).ResultMap()}};
     if (!CombinerIn(node.op)) return {{id, Role::kValue, IndexMap::Identity(Size(id))}};
 
     const IndexMap map = ReductionMap(graph_, node);
@@ -181,6 +194,10 @@ class Grouper {
     const OpenGroup& open = groups_[index];
     if (!open.why_closed.empty()) return open.why_closed;
     if (member.role == Role::kScatter) return "it scatters";
+    if (member.role == Role::kContraction) return "it is a matrix product";
+    if (open.contraction &&
+        (member.role != Role::kValue || DomainSize(member.node) == open.group.elements))
+      return "only elementwise work follows a matrix product";
     const Extent& elements = open.group.elements;
     IndexMap domain = IndexMap::Identity(elements);
     if (DomainSize(member.node) != elements) {
@@ -195,7 +212,8 @@ class Grouper {
     std::optional<AxisBoundaries> boundaries =
         domain.BoundariesFor(inlining_.BoundariesToCompute(member.node));
     if (boundaries) boundaries = MergeBoundaries(open.boundaries, *boundaries);
-    if (!boundaries) return "they divide their elements into different axes";
+    if (!boundaries || (open.contraction && !open.contraction->KeepsMatricesWhole(*boundaries)))
+      return "they divide their elements into different axes";
 
     const std::vector<NodeUse> producers = inlining_.FusedProducers({member.node, domain});
     size_t size = open.contents.size();
@@ -216,6 +234,9 @@ class Grouper {
     }
     if (graph_.nodes[member.node].op == Op::kBarrier && !uses_group)
       return inlining_.WhyStored(member.node);
+    if (open.contraction && !uses_group) return "it does not use the matrix product";
+    if (open.contraction && ReadsTransposed(member.node))
+      return "they read their data in different orders";
     if (!uses_group && OnlySharesReordered(index, producers))
       return "they read their data in different orders";
     if (size > kMaxGroupSize || open.group.members.size() == kMaxMembers) return "that one is full";
@@ -230,7 +251,10 @@ class Grouper {
     open.boundaries = std::move(boundaries);
     open.contents.insert(producers.begin(), producers.end());
     if (member.role == Role::kSplitReduction) open.split_map = member.map;
-    if (member.role == Role::kRowReduction || member.role == Role::kScan) {
+    if (member.role == Role::kContraction)
+      open.contraction.emplace(graph_, graph_.nodes[member.node]);
+    if (member.role == Role::kRowReduction || member.role == Role::kScan ||
+        member.role == Role::kContraction) {
       open.row_map = member.map;
       (member.role == Role::kScan ? open.scans : open.row_reductions).insert(member.node);
     }

@@ -20,6 +20,7 @@ struct Member {
     kRowReduction,    // Finished within a task, for later members to use.
     kSplitReduction,  // A reduction that is finished only when the kernel is.
     kScan,            // Along the row.
+    kContraction,     // First in its group. The others compute values from its result.
     kScatter,         // Alone in its group, which follows the one that computes its base.
   };
 

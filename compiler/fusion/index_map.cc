@@ -100,7 +100,8 @@ Shape IndexMap::StridesAlong(const Shape& extents) const {
   size_t axis = extents.size();
   for (const Digit& digit : digits_) {
     for (Extent covered = 1; IsLikelyLess(covered, digit.extent); covered *= extents[axis]) {
-      strides[--axis] = digit.stride * covered;
+      --axis;
+      if (extents[axis] != 1) strides[axis] = digit.stride * covered;
     }
   }
   return strides;

@@ -3,7 +3,10 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
+#include "compiler/fusion/contraction.h"
 #include "compiler/graph/op_table.h"
+#include "compiler/graph/prune.h"
+#include "compiler/interpreter/element.h"
 #include "compiler/scalar/lower_op.h"
 
 namespace opkiln {
@@ -19,6 +22,8 @@ constexpr int64_t kMaxSizeOfCopies = 4 * kMaxProducers;
 // Precomputing per-column values pays from about here.
 constexpr int64_t kMinRepeats = 16;
 constexpr int64_t kMinRepeatedOps = 4;
+// A product packs each operand several times, so only this much arithmetic goes with it.
+constexpr int64_t kMaxPrologueOps = 8;
 
 bool IsView(Op op) { return op == Op::kBroadcast || op == Op::kReshape || op == Op::kTranspose; }
 
@@ -39,7 +44,8 @@ Shape ScatterStrides(const Graph& graph, const Node& node, size_t position) {
 // From the positions of the domain in which a node is computed to those of an operand.
 IndexMap OperandMap(const Graph& graph, NodeId id, size_t position) {
   const Node& node = graph.nodes[id];
-  const Shape& shape = DomainOf(graph, id);
+  if (node.op == Op::kContract) return ContractionDomain(graph, node).OperandMap(position);
+  const Shape shape = DomainOf(graph, id);
   const Shape& operand = graph.nodes[node.operands[position]].type.shape;
   if (node.op == Op::kReshape) return IndexMap::Identity(ElementCount(operand));
   if (node.op == Op::kFetch && position == 0)
@@ -70,8 +76,9 @@ std::optional<Combiner> CombinerIn(Op op) {
   return combiner == Op::kMaximum ? Combiner::kMax : Combiner::kMin;
 }
 
-const Shape& DomainOf(const Graph& graph, NodeId id) {
+Shape DomainOf(const Graph& graph, NodeId id) {
   const Node& node = graph.nodes[id];
+  if (node.op == Op::kContract) return ContractionDomain(graph, node).shape();
   return graph.nodes[CombinerIn(node.op) ? node.operands.back() : id].type.shape;
 }
 
@@ -96,8 +103,11 @@ Inlining::Inlining(const Graph& graph, const FusionPolicy& policy)
     if (node.op == Op::kFetch && !IsGiven(graph.nodes[node.operands[0]].op)) {
       nodes_[node.operands[0]].why_stored = "it reads a value at other positions";
     }
-    if (!IsLikelyLess(ElementCount(node.type.shape), policy.min_domain_to_precompute))
+    if (node.op == Op::kContract) {
+      for (const NodeId operand : node.operands) StoreCostlyPrologue(operand);
+    } else if (!IsLikelyLess(ElementCount(node.type.shape), policy.min_domain_to_precompute)) {
       StoreRepeatedOperands(id, policy);
+    }
     FindBoundaries(id);
     BoundProducers(id);
     if (const int64_t users = nodes_[id].users; users > kMaxSizeOfCopies / kMaxProducers)
@@ -106,6 +116,10 @@ Inlining::Inlining(const Graph& graph, const FusionPolicy& policy)
 }
 
 void Inlining::FindUsers() {
+  for (NodeId id : ResultsOf(graph_)) {
+    while (graph_.nodes[id].op == Op::kReshape) id = graph_.nodes[id].operands[0];
+    nodes_[id].is_result = true;
+  }
   for (auto id = static_cast<NodeId>(graph_.nodes.size()); id-- > 0;) {
     const Node& node = graph_.nodes[id];
     for (const NodeId operand : node.operands) {
@@ -118,7 +132,7 @@ void Inlining::FindUsers() {
 
 bool Inlining::IsLeaf(NodeId id) const {
   const Op op = graph_.nodes[id].op;
-  return IsGiven(op) || CombinerIn(op) || !WhyStored(id).empty();
+  return IsGiven(op) || CombinerIn(op) || op == Op::kContract || !WhyStored(id).empty();
 }
 
 NodeUse Inlining::OperandOf(const NodeUse& use, size_t position) const {
@@ -175,6 +189,27 @@ void Inlining::StoreRepeatedOperands(NodeId id, const FusionPolicy& policy) {
   }
 }
 
+// A prologue stays only if it is cheap and reads just the graph's inputs. Where it follows another
+// kernel, that one can store it at no cost.
+void Inlining::StoreCostlyPrologue(NodeId operand) {
+  while (!IsLeaf(operand) && IsView(graph_.nodes[operand].op))
+    operand = graph_.nodes[operand].operands[0];
+  if (IsLeaf(operand)) return;
+  const IndexMap whole = IndexMap::Identity(ElementCount(graph_.nodes[operand].type.shape));
+  int64_t ops = 0;
+  bool follows_kernel = false;
+  for (const auto& [id, map] : FusedProducers({operand, whole})) {
+    const Op op = graph_.nodes[id].op;
+    follows_kernel |= IsLeaf(id) && !IsGiven(op);
+    if (IsLeaf(id) || IsView(op) || op == Op::kConstant || op == Op::kFetch) continue;
+    const bool is_costly = IsElementary(op) || op == Op::kPhilox || op == Op::kCheckIndex ||
+                           DividesIntegers(op, graph_.nodes[id].type.dtype);
+    ops += is_costly ? kMaxPrologueOps + 1 : 1;
+  }
+  if (ops > kMaxPrologueOps || (ops > 0 && (follows_kernel || nodes_[operand].is_result)))
+    nodes_[operand].why_stored = "a matrix product would compute its operand several times";
+}
+
 void Inlining::FindBoundaries(NodeId id) {
   const Node& node = graph_.nodes[id];
   NodeFacts& facts = nodes_[id];
@@ -191,10 +226,13 @@ void Inlining::FindBoundaries(NodeId id) {
     std::optional<AxisBoundaries> boundaries =
         facts.operand_maps[position].BoundariesFor(nodes_[operand].boundaries);
     if (boundaries) boundaries = MergeBoundaries(facts.boundaries, *boundaries);
-    if (boundaries) {
-      facts.boundaries = *std::move(boundaries);
-    } else {
+    if (!boundaries) {
       nodes_[operand].why_stored = "an operand is reshaped across its axes";
+    } else if (node.op == Op::kContract &&
+               !ContractionDomain(graph_, node).KeepsMatricesWhole(*boundaries)) {
+      nodes_[operand].why_stored = "a matrix product needs one stride for each axis";
+    } else {
+      facts.boundaries = *std::move(boundaries);
     }
   }
 }

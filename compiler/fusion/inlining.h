@@ -25,9 +25,9 @@ constexpr bool IsGiven(Op op) { return op == Op::kInput || op == Op::kTable; }
 // How a reduction, a scan or a scatter joins its elements. Nothing for any other operator.
 std::optional<Combiner> CombinerIn(Op op);
 
-// The elements that computing a node visits: a reduction's operand, a scatter's updates, or else
-// the node's own.
-const Shape& DomainOf(const Graph& graph, NodeId id);
+// The elements that computing a node visits: a reduction's operand, a scatter's updates, a
+// contraction's terms, or else the node's own.
+Shape DomainOf(const Graph& graph, NodeId id);
 
 // Where each element of a reduction's operand goes in the result. For a scan, the row that it is
 // in.
@@ -41,7 +41,7 @@ class Inlining {
   const Graph& graph() const { return graph_; }
 
   // Users read a leaf's result and do not look inside: a given value, a reduction, a scan, a
-  // scatter, or a value that is stored for the reason that WhyStored gives.
+  // scatter, a contraction, or a value that is stored for the reason that WhyStored gives.
   bool IsLeaf(NodeId id) const;
   std::string_view WhyStored(NodeId id) const { return nodes_[id].why_stored; }
 
@@ -64,6 +64,7 @@ class Inlining {
     int64_t producers_bound = 1;
     NodeId last_user = 0;
     int64_t users = 0;  // With those of its views.
+    bool is_result = false;
     std::string_view why_stored;
   };
 
@@ -73,6 +74,7 @@ class Inlining {
   void StoreSharedParts(NodeId id, std::vector<NodeUse> producers);
   void StoreIfCopiesAreLarge(NodeId id, int64_t max_size);
   void StoreRepeatedOperands(NodeId id, const FusionPolicy& policy);
+  void StoreCostlyPrologue(NodeId operand);
 
   const Graph& graph_;
   std::vector<NodeFacts> nodes_;

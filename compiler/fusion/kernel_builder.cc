@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "compiler/fusion/contraction.h"
 #include "compiler/graph/op_table.h"
 #include "compiler/scalar/lower_op.h"
 
@@ -31,9 +32,7 @@ class KernelBuilder {
       for (const IndexMap& map : *maps)
         boundaries = MergeBoundaries(boundaries, map.boundaries()).value();
     }
-    const Shape& shape = DomainOf(graph_, group_.members.front().node);
-    if (shape.size() == policy_.tiled_rank) KeepAxesApart(shape, boundaries);
-    const Shape& extents = kernel_.extents = ExtentsOf(boundaries, group_.elements);
+    const Shape& extents = kernel_.extents = Extents(std::move(boundaries));
 
     for (size_t i = 0; i < load_maps_.size(); ++i)
       kernel_.loads[i].strides = load_maps_[i].StridesAlong(extents);
@@ -47,8 +46,18 @@ class KernelBuilder {
   }
 
  private:
+  Shape Extents(AxisBoundaries boundaries) {
+    const NodeId first = group_.members.front().node;
+    if (contraction_)
+      return ContractionDomain(graph_, graph_.nodes[first]).KernelExtents(std::move(boundaries));
+    const Shape shape = DomainOf(graph_, first);
+    if (shape.size() == policy_.tiled_rank) KeepAxesApart(shape, boundaries);
+    return ExtentsOf(boundaries, group_.elements);
+  }
+
   // Requires the stores' strides.
   KernelKind Kind() const {
+    if (contraction_) return ContractionKernel{*contraction_, kernel_.rank() - 3};
     const auto axes_without = [&](const Shape& strides) {
       return kernel_.all_axes() & ~VaryingAxes(strides);
     };
@@ -84,6 +93,10 @@ class KernelBuilder {
       AddStores(use, IsGiven(node.op) ? Read(use) : Compute(use));
       return;
     }
+    if (member.role == Member::Role::kContraction) {
+      AddContraction(use);
+      return;
+    }
     const Term operand = Read({node.operands.back(), whole_});
     const Combiner combiner = CombinerIn(node.op).value();
     if (member.role == Member::Role::kScatter) {
@@ -111,6 +124,17 @@ class KernelBuilder {
     const NodeUse use = {member.node, scans ? whole_ : member.map};
     values_.emplace(use, result);
     AddStores(use, result);
+  }
+
+  void AddContraction(const NodeUse& use) {
+    const Term left = Read(inlining_.OperandOf({use.first, whole_}, 0));
+    const Term right = Read(inlining_.OperandOf({use.first, whole_}, 1));
+    const Term sum = Make({.kind = Expr::Kind::kContract,
+                           .dtype = graph_.nodes[use.first].type.dtype,
+                           .operands = {left.id(), right.id()}});
+    contraction_ = sum.id();
+    values_.emplace(use, sum);
+    AddStores(use, sum);
   }
 
   void AddScatter(const NodeUse& use, Term update, Combiner combiner) {
@@ -246,6 +270,7 @@ class KernelBuilder {
   std::vector<IndexMap> store_maps_;
   std::optional<IndexMap> row_map_;
   std::optional<ScatterKernel> scatter_;
+  std::optional<ExprId> contraction_;
 };
 
 }  // namespace

@@ -159,6 +159,10 @@ NodeId GraphBuilder::Window(NodeId x, int axis, int64_t start, Extent length, in
                {.axis = axis, .start = start, .step = step, .length = std::move(length)});
 }
 
+NodeId GraphBuilder::Contract(NodeId a, NodeId b, DType accumulator) {
+  return Apply(Op::kContract, {a, b}, {.dtype = accumulator});
+}
+
 NodeId GraphBuilder::Constant(TensorType type, Scalar value) {
   return Add({.op = Op::kConstant, .type = std::move(type), .attributes = {.value = value}});
 }

@@ -59,6 +59,7 @@ class GraphBuilder {
   NodeId Reduce(Op op, NodeId x, const std::vector<int>& axes, bool keep_dims = false);
 
   NodeId Window(NodeId x, int axis, int64_t start, Extent length, int64_t step = 1);
+  NodeId Contract(NodeId a, NodeId b, DType accumulator);
 
   // Adds `node` with the type that `InferType` gives it. An input joins the graph's inputs.
   NodeId Add(Node node);

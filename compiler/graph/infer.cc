@@ -14,17 +14,6 @@
 namespace opkiln {
 namespace {
 
-std::optional<Shape> BroadcastShapes(Shape a, Shape b) {
-  if (a.size() < b.size()) a.swap(b);
-  const size_t offset = a.size() - b.size();
-  for (size_t i = 0; i < b.size(); ++i) {
-    Extent& extent = a[offset + i];
-    if (extent == 1) extent = b[i];
-    if (b[i] != 1 && b[i] != extent) return std::nullopt;
-  }
-  return a;
-}
-
 absl::Status CheckBroadcastsTo(const Shape& from, const Shape& to) {
   if (BroadcastShapes(from, to) == to) return absl::OkStatus();
   return Invalid("shape ", FormatShape(from), " does not broadcast to ", FormatShape(to));
@@ -57,7 +46,8 @@ absl::Status CheckOperands(const Node& node, std::span<const Node> earlier) {
       }
       continue;
     }
-    if (dtype != first) {
+    const bool may_differ = node.op == Op::kContract && IsInteger(dtype) && IsInteger(first);
+    if (dtype != first && !may_differ) {
       return Invalid("operands must share one dtype, but are ", DTypeName(first), " and ",
                      DTypeName(dtype), "; cast one of them");
     }
@@ -174,6 +164,32 @@ absl::StatusOr<Shape> IndexedShape(const Node& node, std::span<const Node> earli
   return base;
 }
 
+absl::Status CheckAccumulator(DType accumulator, DType operand) {
+  if (IsFloat(accumulator) == IsFloat(operand) &&
+      ByteWidth(accumulator) >= std::max(4, ByteWidth(operand))) {
+    return absl::OkStatus();
+  }
+  return Invalid("products of ", DTypeName(operand), " cannot accumulate in ",
+                 DTypeName(accumulator), "; that takes ",
+                 IsFloat(operand) ? "a float" : "an integer", " of at least ",
+                 8 * std::max(4, ByteWidth(operand)), " bits");
+}
+
+absl::StatusOr<Shape> ContractedShape(const Node& node, std::span<const Node> earlier) {
+  for (const NodeId operand : node.operands)
+    OPKILN_RETURN_IF_ERROR(CheckAccumulator(node.type.dtype, earlier[operand].type.dtype));
+  const Shape& a = earlier[node.operands[0]].type.shape;
+  const Shape& b = earlier[node.operands[1]].type.shape;
+  if (a.size() < 2 || a.size() != b.size() || !std::equal(a.begin(), a.end() - 2, b.begin()) ||
+      a.back() != b[b.size() - 2]) {
+    return Invalid("needs the shapes [batch..., M, K] and [batch..., K, N], not ", FormatShape(a),
+                   " and ", FormatShape(b));
+  }
+  Shape shape = a;
+  shape.back() = b.back();
+  return shape;
+}
+
 absl::Status CheckStrides(const Shape& shape, const Shape& strides) {
   if (strides.empty()) return absl::OkStatus();
   if (strides.size() != shape.size()) {
@@ -220,6 +236,8 @@ absl::StatusOr<Shape> InferShape(const Node& node, std::span<const Node> earlier
       return earlier[node.operands[0]].type.shape;
     case OpKind::kIndexing:
       return IndexedShape(node, earlier);
+    case OpKind::kContraction:
+      return ContractedShape(node, earlier);
     case OpKind::kElementwise:
       return ElementwiseShape(node, earlier);
     case OpKind::kView:
@@ -238,6 +256,17 @@ DType InferDType(const Node& node, std::span<const Node> earlier) {
 }
 
 }  // namespace
+
+std::optional<Shape> BroadcastShapes(Shape a, Shape b) {
+  if (a.size() < b.size()) a.swap(b);
+  const size_t offset = a.size() - b.size();
+  for (size_t i = 0; i < b.size(); ++i) {
+    Extent& extent = a[offset + i];
+    if (extent == 1) extent = b[i];
+    if (b[i] != 1 && b[i] != extent) return std::nullopt;
+  }
+  return a;
+}
 
 absl::Status CheckShape(const Shape& shape) {
   if (shape.size() > kMaxRank) {

@@ -3,6 +3,7 @@
 #ifndef OPKILN_COMPILER_GRAPH_INFER_H_
 #define OPKILN_COMPILER_GRAPH_INFER_H_
 
+#include <optional>
 #include <span>
 #include <string>
 
@@ -11,6 +12,9 @@
 #include "compiler/graph/graph.h"
 
 namespace opkiln {
+
+// By NumPy's rules. Nothing if the shapes do not broadcast.
+std::optional<Shape> BroadcastShapes(Shape a, Shape b);
 
 // Rank and size are within the limits. Zeros and dimensions count as 1, so that no product of some
 // of an accepted shape's extents overflows.

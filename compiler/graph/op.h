@@ -99,6 +99,11 @@ enum class Op : uint8_t {
   kScatterMax,
   kScatterMin,
 
+  // ([batch..., M, K], [batch..., K, N]) to [batch..., M, N]: the sums of products over K. Operands
+  // are converted to the node's dtype, the accumulator's, and products need not be rounded. With
+  // bf16 operands, a subnormal operand or partial sum may count as zero.
+  kContract,
+
   kBarrier,  // Its operand, which is not fused with its users.
 
   // Only passes make these three, and a request cannot name them.

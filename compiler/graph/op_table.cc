@@ -118,6 +118,7 @@ constexpr std::array kOps = {
     Scatter(Op::kScatterProd, "scatter_prod", Op::kMul),
     Scatter(Op::kScatterMax, "scatter_max", Op::kMaximum),
     Scatter(Op::kScatterMin, "scatter_min", Op::kMinimum),
+    OpInfo{Op::kContract, "contract", 2, OpKind::kContraction, kNumber, kDTypeOnly},
     OpInfo{Op::kBarrier, "barrier", 1, OpKind::kBarrier, kAny},
     Internal(Elementwise(Op::kFma, "fma", 3, kFloat)),
     Internal({Op::kFetch, "fetch", 3, OpKind::kIndexing, kAny, kShapeOnly}),

@@ -20,6 +20,7 @@ enum class OpKind : uint8_t {
   kReduction,
   kScan,
   kIndexing,
+  kContraction,
   kBarrier
 };
 

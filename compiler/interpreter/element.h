@@ -42,6 +42,15 @@ struct ElementOp {
   DType result;
 };
 
+// The product of one pair of row-major matrices.
+struct MatrixProduct {
+  DType operand;
+  DType accumulator;
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+};
+
 constexpr bool DividesIntegers(Op op, DType dtype) {
   return (op == Op::kDiv || op == Op::kRem) && IsInteger(dtype);
 }

@@ -40,6 +40,7 @@ absl::Status CheckTensors(std::string_view what, const Graph& graph, std::span<c
 //   void ApplyToAll(const ElementOp&, const std::array<const Value*, kMaxArity>&, std::span<Value>)
 //   const; Value Reduce(Op, DType, std::span<Value> scratch) const;  // Over at least one element.
 //   void Scan(Op, DType, std::span<Value> row) const;  // In place.
+//   void Contract(const MatrixProduct&, const Value* a, const Value* b, Value* result) const;
 template <typename Domain>
 class Evaluator {
  public:
@@ -165,6 +166,8 @@ class Evaluator {
         return Reduce(node);
       case OpKind::kScan:
         return Scan(node);
+      case OpKind::kContraction:
+        return Contract(node);
       case OpKind::kBarrier:
         return Get(node.operands[0]);
       case OpKind::kIndexing:
@@ -241,6 +244,23 @@ class Evaluator {
       for (int64_t k = 0; k < slab.length; ++k) slab.at(o, k, i) = row[k];
     });
     return Dense(node.type.shape, std::move(slab.elements));
+  }
+
+  Array Contract(const Node& node) {
+    const Shape& shape = node.type.shape;
+    const TensorType& left = TypeOf(node.operands[0]);
+    if (ElementCount(shape) == 0 || left.shape.back() == 0) return Splat(shape, {});
+    const MatrixProduct product = {left.dtype, node.type.dtype, shape[shape.size() - 2].value(),
+                                   shape.back().value(), left.shape.back().value()};
+    const std::vector<Value> a = Flat(node.operands[0]);
+    const std::vector<Value> b = Flat(node.operands[1]);
+    std::vector<Value> result(ElementCount(shape).value());
+    for (int64_t i = 0; i * product.rows * product.columns < std::ssize(result); ++i) {
+      domain_.Contract(product, &a[i * product.rows * product.depth],
+                       &b[i * product.depth * product.columns],
+                       &result[i * product.rows * product.columns]);
+    }
+    return Dense(shape, std::move(result));
   }
 
   Array Window(const Node& node) {

@@ -36,6 +36,19 @@ struct PointDomain {
     return FoldPairwise(*this, op, dtype, row);
   }
 
+  void Contract(const MatrixProduct& product, const Value* a, const Value* b, Value* result) const {
+    std::vector<Value> terms(product.depth);
+    for (int64_t row = 0; row < product.rows; ++row) {
+      for (int64_t column = 0; column < product.columns; ++column) {
+        for (int64_t k = 0; k < product.depth; ++k) {
+          terms[k] = Apply({Op::kMul, product.accumulator, product.accumulator},
+                           {a[row * product.depth + k], b[k * product.columns + column]});
+        }
+        *result++ = Reduce(Op::kReduceSum, product.accumulator, terms);
+      }
+    }
+  }
+
   void Scan(Op op, DType dtype, std::span<Value> row) const {
     Element running = row[0];
     for (Value& element : row.subspan(1)) {

@@ -37,6 +37,8 @@ struct IntervalDomain {
                          std::span<Interval> results);
   static Interval Reduce(Op op, DType dtype, std::span<Interval> row);
   static void Scan(Op op, DType dtype, std::span<Interval> row);
+  static void Contract(const MatrixProduct& product, const Interval* a, const Interval* b,
+                       Interval* result);
 };
 
 }  // namespace opkiln

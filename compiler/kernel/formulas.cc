@@ -29,10 +29,14 @@ abi::Size Formulas::Intern(const abi::Formula& formula) {
   if (is_new) {
     const auto [op, a, b] = formula;
     list_.push_back(formula);
-    estimates_.push_back(
-        op == Op::kExtent || op == Op::kStride
-            ? kUsualDimension
-            : abi::Compute(op, abi::ValueOf(a, estimates_), abi::ValueOf(b, estimates_)));
+    if (op == Op::kExtent || op == Op::kStride) {
+      estimates_.push_back(kUsualDimension);
+    } else if (op == Op::kThreads) {
+      estimates_.push_back(1);
+    } else {
+      estimates_.push_back(
+          abi::Compute(op, abi::ValueOf(a, estimates_), abi::ValueOf(b, estimates_)));
+    }
   }
   return entry->second;
 }
@@ -50,9 +54,12 @@ abi::Size Formulas::Encode(const Extent& extent) {
 Extent Formulas::Apply(Op op, const Extent& a, const Extent& b) {
   if (a.is_static() && b.is_static()) return abi::Compute(op, a.value(), b.value());
   const abi::Size left = Encode(a);
-  const abi::Size size = Intern({op, left, Encode(b)});
-  const std::string name = absl::StrCat("#", ~size);
-  dimensions_[name] = size;
+  return Named(Intern({op, left, Encode(b)}));
+}
+
+Extent Formulas::Named(abi::Size formula) {
+  const std::string name = absl::StrCat("#", ~formula);
+  dimensions_[name] = formula;
   return Extent::Dimension(name);
 }
 

@@ -27,6 +27,9 @@ class Formulas {
   Extent Min(const Extent& a, const Extent& b) { return Apply(Op::kMin, a, b); }
   Extent Max(const Extent& a, const Extent& b) { return Apply(Op::kMax, a, b); }
 
+  // The threads of a launch on a CPU.
+  Extent Threads() { return Named(Intern({Op::kThreads})); }
+
   // Conditions are 1 where they hold, and 0 elsewhere.
   Extent IsZero(const Extent& a) { return Subtract(1, a); }
   Extent IsAtMost(const Extent& a, int64_t limit) { return Min(Subtract(limit + 1, a), 1); }
@@ -43,6 +46,7 @@ class Formulas {
   using Op = abi::Formula::Op;
 
   Extent Apply(Op op, const Extent& a, const Extent& b);
+  Extent Named(abi::Size formula);
   abi::Size Intern(const abi::Formula& formula);
 
   std::vector<abi::Formula> list_;

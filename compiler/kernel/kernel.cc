@@ -52,6 +52,7 @@ std::string PrintDefinition(const Program& program, const Kernel& kernel, const 
   if (expr.kind == Expr::Kind::kCheckDivisor) name = "check_divisor";
   if (expr.kind == Expr::Kind::kCheckIndex) name = "check_index";
   if (expr.kind == Expr::Kind::kReduce) name = absl::StrCat("row_", combining);
+  if (expr.kind == Expr::Kind::kContract) name = "contract";
   if (expr.kind == Expr::Kind::kScan) name = absl::StrCat("running_", combining);
   const auto use = [&](std::string* out, ExprId id) { *out += PrintUse(kernel, id); };
   return absl::StrCat(name, "(", absl::StrJoin(expr.operands, ", ", use), ")");

@@ -12,6 +12,7 @@
 
 #include "abi/dtype.h"
 #include "compiler/kernel/formulas.h"
+#include "compiler/kernel/kinds/contraction.h"
 #include "compiler/kernel/kinds/map.h"
 #include "compiler/kernel/kinds/reduction.h"
 #include "compiler/kernel/kinds/row.h"
@@ -64,7 +65,8 @@ struct Store {
   std::optional<Combiner> combiner;
 };
 
-using KernelKind = std::variant<MapKernel, RowKernel, ReductionKernel, ScatterKernel>;
+using KernelKind =
+    std::variant<MapKernel, RowKernel, ReductionKernel, ScatterKernel, ContractionKernel>;
 
 // One pass over a domain.
 struct Kernel {
@@ -101,7 +103,8 @@ struct Kernel {
 struct Program {
   std::vector<Buffer> buffers;
   std::vector<Kernel> kernels;  // In an order in which they can run.
-  int64_t largest_domain = 0;   // An estimate of the most elements that a kernel covers.
+  // An estimate of the most elements that a kernel other than a contraction covers.
+  int64_t largest_domain = 0;
   // They become part of the artifact, so what may add one takes the program as non-const.
   Formulas formulas;
 

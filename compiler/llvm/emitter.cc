@@ -79,6 +79,8 @@ llvm::Value* Emitter::EmitInstruction(const Instruction& instruction) {
     case Opcode::kAdvance:
       return builder_.CreateGEP(llvm::ArrayType::get(type, instruction.number),
                                 Operand(instruction, 0), Operand(instruction, 1));
+    case Opcode::kPointerCast:
+      return Operand(instruction, 0);
     case Opcode::kIsAligned: {
       llvm::Value* address =
           builder_.CreatePtrToInt(Operand(instruction, 0), builder_.getInt64Ty());
@@ -103,7 +105,7 @@ llvm::Value* Emitter::EmitInstruction(const Instruction& instruction) {
     case Opcode::kLoop: case Opcode::kThreadScratch: case Opcode::kPrefetch: case Opcode::kReport:
     case Opcode::kStreamFence: case Opcode::kTaskBegin: case Opcode::kTaskEnd: case Opcode::kShared:
     case Opcode::kThreadIndex: case Opcode::kBlockIndex: case Opcode::kBarrier:
-    case Opcode::kWarpExchange: break;
+    case Opcode::kWarpExchange: case Opcode::kAddPairProducts: break;
       // clang-format on
   }
   LOG(FATAL) << "this target has no opcode " << static_cast<int>(instruction.opcode);

@@ -61,6 +61,8 @@ class Builder {
   Value Variable(Value initial);
   Value Get(Value variable);
   void Set(Value variable, Value value);
+  // The same value, but nothing that is computed from it moves out of the open loop or branch.
+  Value Pinned(Value value) { return Get(Variable(value)); }
 
   // With constant bounds that give at most one trip, makes no loop.
   void Loop(Value begin, Value end, int64_t step, absl::FunctionRef<void(Value index)> body);

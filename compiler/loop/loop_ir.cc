@@ -11,12 +11,37 @@ namespace opkiln::loop {
 namespace {
 
 std::string_view NameOf(const Instruction& instruction) {
-  static constexpr auto kNames = std::to_array<std::string_view>(
-      {"constant",     "scalar",      "lane_index",     "splat",        "shuffle",      "buffer",
-       "number",       "table",       "thread_scratch", "advance",      "is_aligned",   "load",
-       "gather",       "store",       "prefetch",       "stream_fence", "variable",     "get",
-       "set",          "task_begin",  "task_end",       "loop",         "if",           "report",
-       "thread_index", "block_index", "shared",         "barrier",      "warp_exchange"});
+  static constexpr auto kNames = std::to_array<std::string_view>({"constant",
+                                                                  "scalar",
+                                                                  "add_pair_products",
+                                                                  "lane_index",
+                                                                  "splat",
+                                                                  "shuffle",
+                                                                  "buffer",
+                                                                  "number",
+                                                                  "table",
+                                                                  "thread_scratch",
+                                                                  "advance",
+                                                                  "pointer_cast",
+                                                                  "is_aligned",
+                                                                  "load",
+                                                                  "gather",
+                                                                  "store",
+                                                                  "prefetch",
+                                                                  "stream_fence",
+                                                                  "variable",
+                                                                  "get",
+                                                                  "set",
+                                                                  "task_begin",
+                                                                  "task_end",
+                                                                  "loop",
+                                                                  "if",
+                                                                  "report",
+                                                                  "thread_index",
+                                                                  "block_index",
+                                                                  "shared",
+                                                                  "barrier",
+                                                                  "warp_exchange"});
   static_assert(kNames.size() == static_cast<size_t>(Opcode::kWarpExchange) + 1);
   return instruction.opcode == Opcode::kScalar ? ScalarOpName(instruction.op)
                                                : kNames[static_cast<size_t>(instruction.opcode)];

@@ -27,8 +27,11 @@ struct Type {
 
 // Operands are in brackets; `number` is the instruction's own.
 enum class Opcode : uint8_t {
-  kConstant,   // The bits `number` in every lane.
-  kScalar,     // `op`, lane by lane.
+  kConstant,  // The bits `number` in every lane.
+  kScalar,    // `op`, lane by lane.
+  // (sums, a, b): to each 32-bit lane, adds the products of the two halves of that lane in a and b.
+  // Those are bf16 for float sums, else i16. Only where the target has such pairs.
+  kAddPairProducts,
   kLaneIndex,  // 0, 1, 2 and so on.
   kSplat,      // (scalar)
   kShuffle,    // (a, b): lane i is lane `picks[i]` of a followed by b. One pick gives a scalar.
@@ -38,6 +41,7 @@ enum class Opcode : uint8_t {
   kTable,          // A pointer to the function's table `number`.
   kThreadScratch,  // A pointer `number` bytes into the thread's scratch.
   kAdvance,        // (pointer, index): index times `number` elements further.
+  kPointerCast,    // (pointer): the same address, for elements of another dtype.
   kIsAligned,      // (pointer): whether it is a multiple of `number` bytes.
   kLoad,           // (pointer, and perhaps a mask), by `memory`. Idle lanes are zero.
   kGather,         // (pointer, offsets): each lane from that many elements further.

@@ -38,6 +38,7 @@ struct Row {
 
 std::span<const Row> ElementwiseRows();
 std::span<const Row> ReductionRows();
+std::span<const Row> ProductRows();
 std::span<const Row> NetworkRows();
 std::span<const Row> ShapeRows();
 std::span<const Row> IndexingRows();
@@ -59,6 +60,7 @@ Value ExpandPrimitive(const OpInfo& info, const Call& call);
 
 inline constexpr std::string_view kElementwiseFamily = "Elementwise";
 inline constexpr std::string_view kReductionFamily = "Reductions and scans";
+inline constexpr std::string_view kProductFamily = "Matrix products";
 inline constexpr std::string_view kShapeFamily = "Shapes";
 inline constexpr std::string_view kIndexingFamily = "Gathers and scatters";
 inline constexpr std::string_view kRandomFamily = "Random numbers";

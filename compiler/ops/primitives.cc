@@ -79,6 +79,10 @@ constexpr auto kDescriptions = std::to_array<Description>({
      "input x: f32[5]; input u: f32[2]; output y = scatter_max(x, [3, 3], u)"},
     {Op::kScatterMin, "The same with minima.",
      "input x: f32[5]; input u: f32[2]; output y = scatter_min(x, [3, 3], u)"},
+    {Op::kContract,
+     "`[batch..., M, K]` times `[batch..., K, N]`, accumulated in `dtype`, which the result has "
+     "too.",
+     "input a: f32[2, 3]; input b: f32[3, 4]; output y = contract(a, b, dtype=f32)"},
     {Op::kBarrier, "x, which is stored and not fused with its users."},
 });
 
@@ -86,6 +90,7 @@ std::string_view OperandsOf(const OpInfo& info) {
   if (info.op == Op::kSelect) return "condition: condition, a, b";
   if (info.op == Op::kGather) return "x, indices: index";
   if (IsScatter(info.op)) return "x, indices: index, updates";
+  if (info.op == Op::kContract) return "a: tensor, b: tensor";
   return info.arity == 1 ? "x" : "a, b";
 }
 
@@ -101,6 +106,7 @@ std::string_view FamilyOf(const OpInfo& info) {
   if (info.op == Op::kGather || IsScatter(info.op)) return kIndexingFamily;
   if (info.kind == OpKind::kElementwise) return kElementwiseFamily;
   if (info.kind == OpKind::kReduction || info.kind == OpKind::kScan) return kReductionFamily;
+  if (info.kind == OpKind::kContraction) return kProductFamily;
   return kShapeFamily;
 }
 

@@ -25,6 +25,7 @@ struct Family {
 constexpr auto kFamilies = std::to_array<Family>({
     {ops::kElementwiseFamily, ops::ElementwiseRows},
     {ops::kReductionFamily, ops::ReductionRows},
+    {ops::kProductFamily, ops::ProductRows},
     {"Activations and normalisations", ops::NetworkRows},
     {ops::kShapeFamily, ops::ShapeRows},
     {ops::kIndexingFamily, ops::IndexingRows},

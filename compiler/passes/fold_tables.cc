@@ -22,7 +22,8 @@ bool IsKnown(const Node& node) { return node.op == Op::kConstant || node.op == O
 // The elements that computing the node touches, if it may be folded.
 std::optional<int64_t> WorkToFold(const Graph& graph, const Node& node) {
   // The last bit of an f64 would depend on the worker's C library.
-  if (node.op == Op::kBarrier || (node.type.dtype == DType::kF64 && IsElementary(node.op)))
+  if (node.op == Op::kBarrier || node.op == Op::kContract ||
+      (node.type.dtype == DType::kF64 && IsElementary(node.op)))
     return std::nullopt;
   Extent largest = ElementCount(node.type.shape);
   bool reads_table = false;

@@ -17,7 +17,8 @@ std::vector<bool> FindDivisorInputs(const Graph& graph) {
   for (size_t id = graph.nodes.size(); id-- > 0;) {
     const Node& node = graph.nodes[id];
     if (node.op == Op::kDiv) feeds[node.operands[1]] = true;
-    if (!feeds[id] || InfoOf(node.op).kind == OpKind::kReduction) continue;
+    const OpKind kind = InfoOf(node.op).kind;
+    if (!feeds[id] || kind == OpKind::kReduction || kind == OpKind::kContraction) continue;
     for (const NodeId operand : node.operands) feeds[operand] = true;
   }
   return feeds;

@@ -56,7 +56,7 @@ std::vector<size_t> CopySizes(const Graph& graph) {
 bool IsInMemory(Op op) {
   const OpKind kind = InfoOf(op).kind;
   return op == Op::kInput || op == Op::kTable || IsScatter(op) || kind == OpKind::kReduction ||
-         kind == OpKind::kScan || kind == OpKind::kBarrier;
+         kind == OpKind::kScan || kind == OpKind::kContraction || kind == OpKind::kBarrier;
 }
 
 std::vector<bool> OverreadValues(const Graph& graph) {

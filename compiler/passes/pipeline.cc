@@ -6,9 +6,11 @@
 #include "compiler/graph/verify.h"
 #include "compiler/passes/decompose.h"
 #include "compiler/passes/defer_crops.h"
+#include "compiler/passes/expand_contractions.h"
 #include "compiler/passes/fold_tables.h"
 #include "compiler/passes/form_fma.h"
 #include "compiler/passes/lower_indexing.h"
+#include "compiler/passes/shape_contractions.h"
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/split_scans.h"
 #include "compiler/passes/widen.h"
@@ -27,6 +29,7 @@ std::vector<GraphPass> GraphPasses(const PassOptions& options) {
       // Before folding, which must see every rounding to a half type as a cast that it may not
       // drop.
       {"widen", Widen},
+      {"contract", options.has_contraction ? ShapeContractions : ExpandContractions},
       // It does a part of the tiler's work, and sums its blocks in f64.
       {"split", options.has_f64 && !options.has_tile ? SplitScans : nullptr},
       {"fold", FoldTables},
@@ -45,6 +48,9 @@ std::vector<GraphPass> GraphPasses(const PassOptions& options) {
 absl::StatusOr<Graph> RunGraphPasses(
     Graph graph, const PassOptions& options,
     absl::FunctionRef<void(std::string_view pass, const Graph& result)> after_each) {
+  if (!options.has_contraction) {
+    if (absl::Status status = CheckExpandable(graph); !status.ok()) return status;
+  }
   for (const auto& [name, run] : GraphPasses(options)) {
     graph = run(graph);
     const absl::Status verified = options.verifies ? VerifyAnySize(graph) : absl::OkStatus();

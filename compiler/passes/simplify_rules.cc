@@ -75,6 +75,12 @@ Match ReduceOneElement(RuleContext& c, const Node& node) {
   return c.Emit({.op = Op::kReshape, .type = node.type, .operands = node.operands});
 }
 
+Match ContractNothing(RuleContext& c, const Node& node) {
+  if (node.op != Op::kContract || c.node(node.operands[0]).type.shape.back() != 0)
+    return std::nullopt;
+  return Splat(c, node.type, ScalarOf(node.type.dtype, 0));
+}
+
 Match ScanOneElement(RuleContext& /*c*/, const Node& node) {
   if (InfoOf(node.op).kind != OpKind::kScan || node.type.shape[node.attributes.axes[0]] != 1)
     return std::nullopt;
@@ -252,6 +258,7 @@ constexpr auto kRules = std::to_array<SimplifyRule>({
     {"empty_result", EmptyResult},
     {"reduce_nothing", ReduceNothing},
     {"reduce_one_element", ReduceOneElement},
+    {"contract_nothing", ContractNothing},
     {"scan_one_element", ScanOneElement},
     {"scatter_nothing", ScatterNothing},
     {"fold_size", FoldSize},

@@ -23,6 +23,12 @@ NodeId WidenNode(GraphBuilder& builder, Node node) {
   const bool only_moves = kind == OpKind::kView || kind == OpKind::kBarrier ||
                           node.op == Op::kWindow || node.op == Op::kGather;
   if (only_moves) return builder.Add(std::move(node));
+  const auto dtype_of = [&](NodeId id) { return builder.type(id).dtype; };
+  // A back end widens these as it reads them, or has instructions for them.
+  if (node.op == Op::kContract && dtype_of(node.operands[0]) == dtype_of(node.operands[1]))
+    return builder.Add(std::move(node));
+  if (node.op == Op::kCast && dtype_of(node.operands[0]) == node.type.dtype)
+    return node.operands[0];
   for (NodeId& operand : node.operands) operand = Widened(builder, operand);
   if (node.op == Op::kCast && builder.type(node.operands[0]).dtype == node.type.dtype) {
     return node.operands[0];

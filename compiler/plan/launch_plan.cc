@@ -32,6 +32,7 @@ std::vector<int> AssignWaves(const Program& program, std::span<const Step> steps
   std::vector<int> written_in(program.buffers.size(), -1);
   absl::flat_hash_map<int, int> slot_free_from;
   std::vector<int> waves;
+  std::map<int, bool> is_exclusive;  // By wave in use.
   for (const Step& step : steps) {
     int wave = 0;
     for (const BufferId id : BuffersOf(step)) wave = std::max(wave, written_in[id] + 1);
@@ -41,6 +42,8 @@ std::vector<int> AssignWaves(const Program& program, std::span<const Step> steps
         wave = std::max(wave, slot_free_from[*slot]);
       }
     }
+    while (is_exclusive.contains(wave) && (step.runs_alone || is_exclusive[wave])) ++wave;
+    is_exclusive[wave] = step.runs_alone;
     for (const BufferId id : step.written) {
       if (std::exchange(written_in[id], wave) < 0) lifetimes[id].first = wave;
     }
@@ -152,7 +155,7 @@ std::vector<NamedFunction> PlanLaunch(Program& program, std::vector<Step> steps,
 
 std::string PrintLaunchPlan(const abi::Artifact& artifact) {
   constexpr std::array kOpNames = {"extent",      "stride",    "add", "subtract", "multiply",
-                                   "divide_down", "divide_up", "min", "max"};
+                                   "divide_down", "divide_up", "min", "max",      "threads"};
   constexpr std::array kKindNames = {" argument", " scratch+", " "};
   std::string out;
   for (size_t i = 0; i < artifact.formulas.size(); ++i) {

@@ -11,8 +11,8 @@
 namespace opkiln {
 
 // Sets the artifact's steps, scratch sizes and formulas. Each step goes in the earliest wave that
-// its buffers allow, and scratch buffers that are never live together share memory. Returns the
-// steps' functions, of which equal ones appear once.
+// its buffers and `runs_alone` allow, and scratch buffers that are never live together share
+// memory. Returns the steps' functions, of which equal ones appear once.
 std::vector<NamedFunction> PlanLaunch(Program& program, std::vector<Step> steps,
                                       abi::Artifact& artifact);
 

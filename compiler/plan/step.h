@@ -27,6 +27,8 @@ struct Step {
   Extent task_count = 1;
   Extent task_cost = 1;
   Extent thread_scratch_bytes;
+  // It has a task for each thread, so other tasks in its wave would only upset the balance.
+  bool runs_alone = false;
   std::string schedule;  // For people.
 };
 

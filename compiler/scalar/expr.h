@@ -23,8 +23,9 @@ struct Expr {
     kLoad,
     kIota,
     kScalar,
-    kReduce,  // Of its operand, over the kernel's row.
-    kScan,    // Likewise, up to and including this element.
+    kReduce,    // Of its operand, over the kernel's row.
+    kScan,      // Likewise, up to and including this element.
+    kContract,  // The sum over the row of its operands' products, each converted to its own dtype.
     // Its first operand. The launch fails with a division by zero where the second is true.
     kCheckDivisor,
     kCheckIndex,  // Likewise, with an index out of range.

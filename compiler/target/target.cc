@@ -18,8 +18,10 @@ Target Avx2() {
           .processor = "x86-64-v3",
           .features = {"avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe"},
           .vector_bytes = 32,
+          .vector_registers = 16,
           .has_masked_loads = true,
           .has_streaming_stores = true,
+          .has_i16_pairs = true,
           .l1_bytes = 32 * kKiB,
           .l2_bytes = 256 * kKiB,
           .last_level_bytes = 24 * kKiB * kKiB};
@@ -31,9 +33,19 @@ Target Avx512() {
   target.features.insert(target.features.end(),
                          {"avx512bw", "avx512cd", "avx512dq", "avx512f", "avx512vl"});
   target.vector_bytes = 64;
+  target.vector_registers = 32;
   target.has_mask_registers = true;
   target.has_scale = true;
   target.l2_bytes = 1024 * kKiB;
+  return target;
+}
+
+Target Avx512Bf16() {
+  Target target = Avx512();
+  target.name = "x86-64-v4-bf16";
+  target.llvm_features = "+avx512bf16";
+  target.features.emplace_back("avx512bf16");
+  target.has_bf16_pairs = true;
   return target;
 }
 
@@ -44,6 +56,7 @@ Target Neon() {
           .processor = "generic",
           .features = {"neon"},
           .vector_bytes = 16,
+          .vector_registers = 32,
           .has_nan_extremes = true,
           .l1_bytes = 32 * kKiB,
           .l2_bytes = 256 * kKiB,
@@ -72,6 +85,7 @@ const std::vector<Target>& AllTargets() {
   static const auto* const targets =
       new std::vector<Target>{Avx2(),
                               Avx512(),
+                              Avx512Bf16(),
                               Neon(),
                               Gpu("sm_80", {"sm_80"}, 108),
                               Gpu("sm_90", {"sm_90", std::string(abi::kGpuEarlyStart)}, 132),

@@ -29,11 +29,15 @@ struct Target {
   std::vector<int64_t> tile;
 
   // CPUs only.
+  int vector_registers = 0;
   bool has_masked_loads = false;  // Of 32- and 64-bit lanes.
   bool has_mask_registers = false;
   bool has_scale = false;  // Multiplying by a power of two is one instruction.
   bool has_streaming_stores = false;
   bool has_nan_extremes = false;  // A float maximum that passes NaN on is one instruction.
+  // One instruction multiplies neighbouring pairs of this type, and sums each pair in 32 bits.
+  bool has_i16_pairs = false;
+  bool has_bf16_pairs = false;
   // The least that one core of this class has.
   int64_t l1_bytes = 0;
   int64_t l2_bytes = 0;

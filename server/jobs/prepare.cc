@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "abi/artifact.h"
+#include "abi/device.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/sha256.h"
@@ -95,6 +96,12 @@ void MapTensors(const Graph& graph, const CanonicalGraph& canonical, PreparedJob
   }
 }
 
+bool HasBf16Product(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [&](const Node& node) {
+    return node.op == Op::kContract && graph.nodes[node.operands[0]].type.dtype == DType::kBF16;
+  });
+}
+
 template <typename Request>
 absl::StatusOr<PreparedJob> PrepareJob(const Request& request, const Toolchain& toolchain) {
   OPKILN_RETURN_IF_ERROR(CheckSize(request));
@@ -112,6 +119,8 @@ absl::StatusOr<PreparedJob> PrepareJob(const Request& request, const Toolchain& 
   CanonicalGraph canonical = Canonicalize(graph);
   PreparedJob prepared;
   *prepared.job.mutable_target() = request.target();
+  if (const auto base = abi::BaseTargetOf(target.name); base && !HasBf16Product(canonical.graph))
+    prepared.job.mutable_target()->set_name(std::string(*base));
   if (target.has_assembler) prepared.job.mutable_target()->set_assembler(toolchain.assembler);
   MapTensors(graph, canonical, prepared);
   prepared.job.set_graph(std::move(canonical.bytes));

@@ -161,6 +161,7 @@ class Lowering {
       case Expr::Kind::kScalar:
         return math_.Apply(expr.op, expr.dtype, operands);
       case Expr::Kind::kReduce:
+      case Expr::Kind::kContract:  // The back end's features rule it out.
         break;
     }
     LOG(FATAL) << "a reduction is used before its pass has ended";

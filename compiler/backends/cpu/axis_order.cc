@@ -14,7 +14,7 @@ bool OnlyReduces(const Program& program, const Kernel& kernel) {
   const auto is_reduced = [&](const Store& store) {
     return (store.access.varying_axes() & reduced) == 0;
   };
-  return reduced != 0 && !kernel.shape && !kernel.scans() &&
+  return reduced != 0 && !kernel.shape && !kernel.Is<ContractionKernel>() && !kernel.scans() &&
          std::ranges::all_of(kernel.stores, is_reduced) &&
          PlanStages(program, kernel).stages.size() == 1;
 }

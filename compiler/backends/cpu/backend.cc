@@ -6,6 +6,7 @@
 #include "base/status_macros.h"
 #include "compiler/backends/cpu/axis_order.h"
 #include "compiler/backends/cpu/choose_schedule.h"
+#include "compiler/backends/cpu/contraction/lower.h"
 #include "compiler/backends/cpu/emitter.h"
 #include "compiler/backends/cpu/lower.h"
 #include "compiler/kernel/stages.h"
@@ -25,9 +26,13 @@ Extent Nanoseconds(Program& program, const Kernel& kernel, const Schedule& sched
                f.FloorDiv(program.BytesMoved(kernel), kCachedBytesPerNanosecond));
 }
 
-class CpuBackend : public SchedulingBackend<Schedule> {
+using AnySchedule = std::variant<Schedule, ContractionSchedule>;
+
+class CpuBackend : public SchedulingBackend<AnySchedule> {
  public:
   using SchedulingBackend::SchedulingBackend;
+
+  BackendFeatures features() const override { return {.has_contraction = true}; }
 
   std::vector<FusionPolicy> FusionPolicies() const override {
     // A row of f32 may spill from L2 into the last level, which still beats a second pass over
@@ -61,15 +66,27 @@ class CpuBackend : public SchedulingBackend<Schedule> {
   }
 
  private:
-  absl::StatusOr<std::vector<Schedule>> Candidates(Program& program, const Kernel& kernel,
-                                                   SplitInto split_into) const override {
+  absl::StatusOr<std::vector<AnySchedule>> Candidates(Program& program, const Kernel& kernel,
+                                                      SplitInto split_into) const override {
+    if (kernel.Is<ContractionKernel>()) {
+      split_into(1);
+      const std::vector<ContractionSchedule> schedules =
+          ContractionSchedules(program, kernel, target());
+      return std::vector<AnySchedule>(schedules.begin(), schedules.end());
+    }
     OPKILN_ASSIGN_OR_RETURN(Schedule schedule, ChooseSchedule(program, kernel, target()));
     split_into(TileCount(program.formulas, kernel, schedule, kernel.split_axes()));
-    return std::vector{std::move(schedule)};
+    return std::vector<AnySchedule>{std::move(schedule)};
   }
 
   absl::StatusOr<Step> LowerSchedule(Program& program, const Kernel& kernel,
-                                     const Schedule& schedule) const override {
+                                     const AnySchedule& any) const override {
+    if (const auto* contraction = std::get_if<ContractionSchedule>(&any)) {
+      return contraction->form == ContractionSchedule::Form::kOuterProducts
+                 ? LowerOuterProducts(program, kernel, *contraction)
+                 : LowerDotProducts(program, kernel, *contraction);
+    }
+    const auto& schedule = std::get<Schedule>(any);
     Step step = Lower(program, kernel, schedule);
     step.task_count = TileCount(program.formulas, kernel, schedule, kernel.all_axes());
     step.task_cost =

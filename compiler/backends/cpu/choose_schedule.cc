@@ -22,6 +22,8 @@ Rules RulesFor(const MapKernel& /*kind*/) {
 }
 Rules RulesFor(const RowKernel& /*kind*/) { return {PackedSchedule, ShortRowsSchedule}; }
 Rules RulesFor(const ReductionKernel& /*kind*/) { return {PackedSchedule}; }
+// It has schedules of another type, and never comes here.
+Rules RulesFor(const ContractionKernel& /*kind*/) { return {}; }
 Rules RulesFor(const ScatterKernel& /*kind*/) { return {}; }
 
 Schedule ApplyRules(const KernelFacts& facts) {

@@ -56,6 +56,7 @@ class CpuEmitter final : public Emitter {
       return b.CreatePtrAdd(function().getArg(kThreadScratch), b.getInt64(instruction.number));
     if (opcode == Opcode::kTaskBegin) return function().getArg(kTaskBegin);
     if (opcode == Opcode::kTaskEnd) return function().getArg(kTaskEnd);
+    if (opcode == Opcode::kAddPairProducts) return AddPairProducts(instruction);
     if (opcode == Opcode::kScalar && instruction.op == ScalarOp::kScale) return Scale(instruction);
     if (opcode == Opcode::kScalar && IsNativeExtreme(instruction)) {
       return b.CreateBinaryIntrinsic(instruction.op == ScalarOp::kGreatest
@@ -131,6 +132,22 @@ class CpuEmitter final : public Emitter {
     llvm::Value* const all = parts.size() == 1 ? parts[0] : llvm::concatenateVectors(b, parts);
     if (lanes == 1) return b.CreateExtractElement(all, uint64_t{0});
     return b.CreateShuffleVector(all, llvm::createSequentialMask(0, lanes, 0));
+  }
+
+  llvm::Value* AddPairProducts(const Instruction& instruction) {
+    llvm::IRBuilder<>& b = builder();
+    const auto [dtype, lanes] = instruction.type;
+    llvm::Type* const halves =
+        llvm::FixedVectorType::get(IsFloat(dtype) ? b.getBFloatTy() : b.getInt16Ty(), 2 * lanes);
+    llvm::Value* const sums = Operand(instruction, 0);
+    llvm::Value* const x = b.CreateBitCast(Operand(instruction, 1), halves);
+    llvm::Value* const y = b.CreateBitCast(Operand(instruction, 2), halves);
+    if (IsFloat(dtype))
+      return b.CreateIntrinsic(llvm::Intrinsic::x86_avx512bf16_dpbf16ps_512, {sums, x, y});
+    const llvm::Intrinsic::ID id = target_.vector_bytes == 64
+                                       ? llvm::Intrinsic::x86_avx512_pmaddw_d_512
+                                       : llvm::Intrinsic::x86_avx2_pmadd_wd;
+    return b.CreateAdd(sums, b.CreateIntrinsic(id, {x, y}));
   }
 
   static bool HasMask(const Instruction& access) {

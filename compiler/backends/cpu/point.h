@@ -24,6 +24,7 @@ class Point {
   Point InsideUpTo(loop::Value index, loop::Value end) const;
 
   loop::Value index(int axis) const { return indices_[axis]; }
+  int64_t count(int axis) const { return counts_[axis]; }
   size_t copies() const;
   // Which lanes hold elements, unless all do.
   std::optional<loop::Value> MaskOf(size_t copy) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/log/log.h"
 #include "base/status_macros.h"
 #include "compiler/backends/cuda/emitter.h"
 #include "compiler/backends/cuda/lower.h"
@@ -26,6 +27,10 @@ std::vector<Schedule> SchedulesFor(const ReductionKernel& kind, ScheduleBuilder&
 
 std::vector<Schedule> SchedulesFor(const ScatterKernel& /*kind*/, ScheduleBuilder& b) {
   return {ScatterSchedule(b)};
+}
+
+std::vector<Schedule> SchedulesFor(const ContractionKernel& /*kind*/, ScheduleBuilder& /*b*/) {
+  LOG(FATAL) << "this back end's features rule contractions out";
 }
 
 class CudaBackend : public SchedulingBackend<Schedule> {

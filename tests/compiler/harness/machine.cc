@@ -143,12 +143,16 @@ Machine CpuMachine(std::string name, const Target& target) {
 std::vector<Machine> CpuMachines() {
   const Target avx2 = FindTarget("x86-64-v3").value();
   Target wide = FindTarget("x86-64-v4").value();
+  // The two differ only in bf16 products, and AVX2 covers those that widen.
+  if (__builtin_cpu_supports("x86-64-v4") && __builtin_cpu_supports("avx512bf16"))
+    wide = FindTarget("x86-64-v4-bf16").value();
   if (__builtin_cpu_supports("x86-64-v4"))
     return {CpuMachine("Avx2", avx2), CpuMachine("Avx512", wide)};
   wide.name = avx2.name;
   wide.processor = avx2.processor;
   wide.features = avx2.features;
   wide.has_scale = avx2.has_scale;
+  wide.has_i16_pairs = false;  // That instruction takes one register.
   return {CpuMachine("Avx2", avx2), CpuMachine("Avx512Schedules", wide)};
 }
 

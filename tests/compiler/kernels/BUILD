@@ -14,6 +14,7 @@ cc_library(
             "integer_test.cc",
             "numerics_test.cc",
             "precondition_test.cc",
+            "product_test.cc",
             "random_graph_test.cc",
             "shapes_test.cc",
             "sweep_test.cc",
@@ -39,6 +40,7 @@ cc_test(
         srcs = [
             "code_size_test.cc",
             "cpu_machines.cc",
+            "product_schedules_test.cc",
             "shared_object_test.cc",
             "tile_test.cc",
         ],

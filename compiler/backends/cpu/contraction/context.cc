@@ -1,0 +1,187 @@
+#include "compiler/backends/cpu/contraction/context.h"
+
+#include <array>
+#include <numeric>
+
+#include "abi/artifact.h"
+
+namespace opkiln::cpu {
+
+using loop::Copies;
+using loop::Opcode;
+using loop::Value;
+
+ContractionContext::ContractionContext(Program& program, const Kernel& kernel,
+                                       const ContractionSchedule& schedule)
+    : program(program),
+      kernel(kernel),
+      schedule(schedule),
+      m(std::get<ContractionKernel>(kernel.kind).m()),
+      n(std::get<ContractionKernel>(kernel.kind).n()),
+      k(std::get<ContractionKernel>(kernel.kind).k()),
+      sum(std::get<ContractionKernel>(kernel.kind).sum),
+      left(kernel.exprs[sum].operands[0]),
+      right(kernel.exprs[sum].operands[1]),
+      accumulator(kernel.exprs[sum].dtype),
+      builder(program) {}
+
+Value ContractionContext::DivideUp(Value a, Value b) {
+  if (builder.ConstantIndex(b) == 1) return a;
+  return builder.Binary(ScalarOp::kDiv, Add(a, builder.WithNumber(ScalarOp::kSub, b, 1)), b);
+}
+
+void ContractionContext::ForEachPiece(IndexRange range, int64_t size,
+                                      absl::FunctionRef<void(IndexRange)> body) {
+  builder.Loop(range.begin, range.end, size, [&](Value first) {
+    body({first, builder.Binary(ScalarOp::kMin, Add(first, builder.Index(size)), range.end)});
+  });
+}
+
+void ContractionContext::ForEachDepthBlock(absl::FunctionRef<void(IndexRange)> body) {
+  const IndexRange whole = Whole(k);
+  if (!has_depth_blocks()) {
+    body(whole);
+    return;
+  }
+  const Value end = builder.Size(program.formulas.Max(kernel.extents[k], 1));
+  ForEachPiece({whole.begin, end}, schedule.block_depth, [&](IndexRange block) {
+    body({block.begin, builder.Binary(ScalarOp::kMin, block.end, whole.end)});
+  });
+}
+
+Value ContractionContext::Allocate(DType dtype, const Extent& elements) {
+  constexpr int64_t kLine = abi::kScratchAlignment;
+  const Value scratch = builder.Pure({.opcode = Opcode::kThreadScratch, .type = {dtype}});
+  const Value pointer = builder.Advance(
+      scratch,
+      builder.Size(
+          scratch_bytes_ == 0 ? 0 : program.formulas.FloorDiv(scratch_bytes_, ByteWidth(dtype))),
+      1);
+  scratch_bytes_ = program.formulas.Add(
+      scratch_bytes_, program.formulas.CeilDiv(elements * ByteWidth(dtype), kLine) * kLine);
+  return pointer;
+}
+
+Value ContractionContext::MultiplyAdd(Value sums, Value a, Value b) {
+  if (schedule.depth_step() == 2) {
+    return builder.Pure({.opcode = Opcode::kAddPairProducts,
+                         .type = builder.TypeOf(sums),
+                         .operands = {sums, a, b}});
+  }
+  if (IsFloat(accumulator))
+    return builder.Apply(ScalarOp::kFma, accumulator, std::array{a, b, sums});
+  return Add(sums, builder.Binary(ScalarOp::kMul, a, b));
+}
+
+loop::Evaluator ContractionContext::EvaluatorAt(const Point& point, const Copies& sums) {
+  const auto lookup = [this, sums](ExprId id) {
+    return id == sum ? std::optional(sums) : std::nullopt;
+  };
+  const auto emit = [this, &point](ExprId id, std::span<const Copies* const> operands) {
+    const Expr& expr = kernel.exprs[id];
+    return expr.kind == Expr::Kind::kIota ? point.MakeIota(expr.dtype, kernel.iotas[expr.position])
+                                          : point.Read(kernel.loads[expr.position], operands);
+  };
+  const auto active_mask = [this, &point](size_t copy) {
+    return point.MaskOf(copy).value_or(builder.Constant({DType::kBool}, 1));
+  };
+  return {builder, kernel.exprs, {lookup, emit, active_mask, point.copies()}};
+}
+
+Copies ContractionContext::Prologue(const Point& point, ExprId operand, int lanes) {
+  const Copies values = EvaluatorAt(point, {}).Evaluate(operand);
+  Copies factors;
+  for (size_t copy = 0; copy < point.copies(); ++copy) {
+    Value value = loop::CopyOf(values, copy);
+    if (IsHalf(builder.TypeOf(value).dtype) && !IsHalf(schedule.factor))
+      value = builder.Convert(value, DType::kF32);
+    factors.push_back(builder.Splat(builder.Convert(value, schedule.factor), lanes));
+  }
+  return factors;
+}
+
+Copies ContractionContext::PaddedPrologue(const Point& point, ExprId operand, int lanes) {
+  Copies factors = Prologue(point, operand, lanes);
+  for (size_t copy = 0; copy < factors.size(); ++copy) {
+    if (const std::optional<Value> mask = point.MaskOf(copy))
+      factors[copy] = builder.Select(*mask, factors[copy], builder.Constant({schedule.factor}, 0));
+  }
+  return factors;
+}
+
+// All values first: a store may overwrite an input that another value reads.
+void ContractionContext::Epilogue(const Point& point, Copies sums) {
+  if (kernel.extents[n] == 1) sums = {builder.Shuffle(sums[0], sums[0], {0})};
+  loop::Evaluator evaluator = EvaluatorAt(point, sums);
+  for (const Store& store : kernel.stores) evaluator.Evaluate(store.value);
+  for (const Store& store : kernel.stores) {
+    point.Store(builder.PointerTo(store.access.buffer), store.access.strides,
+                evaluator.Evaluate(store.value));
+  }
+}
+
+Value ContractionContext::ElementOf(const Access& access, int outer_axis, Value outer,
+                                    int inner_axis, Value inner) {
+  Value pointer =
+      builder.Advance(builder.PointerTo(access.buffer), builder.Index(access.offset), 1);
+  for (int axis = 0; axis < m; ++axis)
+    pointer = builder.Moved(pointer, batch[axis], access.strides[axis]);
+  pointer = builder.Moved(pointer, outer, access.strides[outer_axis]);
+  return builder.Moved(pointer, inner, access.strides[inner_axis]);
+}
+
+void ContractionContext::Prefetch(Value pointer, int64_t offset) {
+  builder.Ordered({.opcode = Opcode::kPrefetch,
+                   .type = builder.TypeOf(pointer),
+                   .operands = {pointer},
+                   .memory = {.offset = offset}});
+}
+
+Traversal::Traversal(ContractionContext& context, std::array<int, 3> axes, const Vectors& vectors)
+    : context_(context),
+      schedule_{.order = std::vector<int>(context.m),
+                .vector_axis = vectors.axis,
+                .lanes = vectors.lanes,
+                .unroll_axis = vectors.unroll_axis,
+                .unroll = vectors.unroll} {
+  std::iota(schedule_.order.begin(), schedule_.order.end(), 0);
+  schedule_.order.insert(schedule_.order.end(), axes.begin(), axes.end());
+}
+
+Point Traversal::Origin() const {
+  Point point(context_.builder, schedule_);
+  for (int axis = 0; axis < context_.m; ++axis) point = point.Inside(axis, context_.batch[axis], 1);
+  return point;
+}
+
+void Traversal::Cover(int axis, IndexRange range, const Point& outside, Body body, int step) const {
+  StepBuilder& builder = context_.builder;
+  const Extent& extent = context_.kernel.extents[axis];
+  if (step == 0) step = static_cast<int>(schedule_.StepOf(axis));
+  const auto visit = [&](Value index, int count) { body(outside.Inside(axis, index, count)); };
+  if (extent.IsAtMost(step)) {
+    visit(builder.Pinned(builder.Index(0)), static_cast<int>(extent.value()));
+    return;
+  }
+  const Extent whole = context_.program.formulas.FloorDiv(extent, step) * step;
+  const Value steps_end =
+      whole == extent ? range.end : builder.WithSize(ScalarOp::kMin, range.end, whole);
+  builder.Loop(range.begin, steps_end, step, [&](Value index) { visit(index, step); });
+  if (whole == extent) return;
+  if (extent.is_static()) {
+    builder.If(builder.Binary(ScalarOp::kLess, steps_end, range.end), [&] {
+      visit(builder.Pinned(steps_end), static_cast<int>(extent.value() - whole.value()));
+    });
+    return;
+  }
+  // A range may lie wholly within the tail.
+  const Value first = builder.Binary(ScalarOp::kMax, range.begin, steps_end);
+  if (axis == schedule_.vector_axis) {
+    builder.Loop(first, range.end, schedule_.lanes,
+                 [&](Value index) { body(outside.InsideUpTo(index, range.end)); });
+  } else {
+    builder.Loop(first, range.end, 1, [&](Value index) { visit(index, 1); });
+  }
+}
+
+}  // namespace opkiln::cpu

@@ -1,0 +1,109 @@
+// What the parts of a contraction's lowering share.
+
+#ifndef OPKILN_COMPILER_BACKENDS_CPU_CONTRACTION_CONTEXT_H_
+#define OPKILN_COMPILER_BACKENDS_CPU_CONTRACTION_CONTEXT_H_
+
+#include <span>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "compiler/backends/cpu/contraction/schedule.h"
+#include "compiler/backends/cpu/point.h"
+#include "compiler/loop/evaluator.h"
+#include "compiler/plan/step_builder.h"
+
+namespace opkiln::cpu {
+
+// The indices from `begin` up to `end`.
+struct IndexRange {
+  loop::Value begin = 0;
+  loop::Value end = 0;
+};
+
+// One step of a contraction, while it is being built.
+class ContractionContext {
+ public:
+  ContractionContext(Program& program, const Kernel& kernel, const ContractionSchedule& schedule);
+
+  Program& program;
+  const Kernel& kernel;
+  const ContractionSchedule& schedule;
+  const int m;  // The axes.
+  const int n;
+  const int k;
+  const ExprId sum;
+  const ExprId left;
+  const ExprId right;
+  const DType accumulator;
+  StepBuilder builder;
+  std::vector<loop::Value> batch;  // The current matrix's index on each batch axis.
+
+  loop::Value Add(loop::Value a, loop::Value b) { return builder.Binary(ScalarOp::kAdd, a, b); }
+  loop::Value Sub(loop::Value a, loop::Value b) { return builder.Binary(ScalarOp::kSub, a, b); }
+  loop::Value DivideUp(loop::Value a, loop::Value b);
+  loop::Value Length(IndexRange range) { return Sub(range.end, range.begin); }
+
+  IndexRange Whole(int axis) { return {builder.Index(0), builder.Size(kernel.extents[axis])}; }
+
+  // Cuts `range` into pieces of `size`, of which the last may be shorter.
+  void ForEachPiece(IndexRange range, int64_t size, absl::FunctionRef<void(IndexRange)> body);
+  // Runs once even if K is empty, since the result must still be written.
+  void ForEachDepthBlock(absl::FunctionRef<void(IndexRange)> body);
+  bool has_depth_blocks() const { return kernel.extents[k].MayExceed(schedule.block_depth); }
+
+  // A pointer to that many elements of the thread's scratch.
+  loop::Value Allocate(DType dtype, const Extent& elements);
+  const Extent& scratch_bytes() const { return scratch_bytes_; }
+
+  // `sums` plus the products of `a` and `b`, which hold the schedule's factors or pairs of them.
+  loop::Value MultiplyAdd(loop::Value sums, loop::Value a, loop::Value b);
+
+  // An operand at a point, as whole vectors of the schedule's factors, one for each copy.
+  loop::Copies Prologue(const Point& point, ExprId operand, int lanes);
+  // The same with zero in the idle lanes, as vectors along K need.
+  loop::Copies PaddedPrologue(const Point& point, ExprId operand, int lanes);
+  // Computes and stores the results at a point whose vectors lie along N.
+  void Epilogue(const Point& point, loop::Copies sums);
+
+  // A pointer to an access's element at the given indices of two axes, in the current matrix.
+  loop::Value ElementOf(const Access& access, int outer_axis, loop::Value outer, int inner_axis,
+                        loop::Value inner);
+  void Prefetch(loop::Value pointer, int64_t offset = 0);
+
+ private:
+  loop::Evaluator EvaluatorAt(const Point& point, const loop::Copies& sums);
+
+  Extent scratch_bytes_;
+};
+
+// Loops over the current matrix in vectors along one axis, with copies of the body along another.
+class Traversal {
+ public:
+  using Body = absl::FunctionRef<void(const Point& point)>;
+
+  struct Vectors {
+    int axis = 0;
+    int lanes = 1;
+    int unroll_axis = 0;
+    int unroll = 1;
+  };
+
+  // `axes` are M, N and K in the order of their loops.
+  Traversal(ContractionContext& context, std::array<int, 3> axes, const Vectors& vectors);
+  Traversal(const Traversal&) = delete;
+  Traversal& operator=(const Traversal&) = delete;
+
+  Point Origin() const;
+
+  // `range` begins at a multiple of the step, and ends at one or with the axis. The step is that of
+  // the vectors and their copies, unless one is given.
+  void Cover(int axis, IndexRange range, const Point& outside, Body body, int step = 0) const;
+
+ private:
+  ContractionContext& context_;
+  Schedule schedule_;
+};
+
+}  // namespace opkiln::cpu
+
+#endif  // OPKILN_COMPILER_BACKENDS_CPU_CONTRACTION_CONTEXT_H_

@@ -1,0 +1,55 @@
+#include "compiler/backends/cpu/contraction/sums.h"
+
+#include <numeric>
+
+#include "base/arithmetic.h"
+
+namespace opkiln::cpu {
+
+using loop::Value;
+
+SumBlock::SumBlock(ContractionContext& context, int64_t max_rows)
+    : c_(context),
+      // An odd number of vectors keeps the rows in different sets of L1.
+      pitch_((CeilDiv(context.schedule.block_columns, context.schedule.lanes) | 1) *
+             context.schedule.lanes),
+      memory_(context.Allocate(context.accumulator, pitch_ * max_rows)) {}
+
+void SumBlock::MoveTo(Value first_row, Value first_column) {
+  first_row_ = first_row;
+  first_column_ = first_column;
+}
+
+Value SumBlock::At(Value row, Value column) {
+  return c_.builder.Advance(c_.builder.Advance(memory_, c_.Sub(row, first_row_), pitch_),
+                            c_.Sub(column, first_column_), 1);
+}
+
+void SumBlock::Finish(IndexRange rows, IndexRange columns) {
+  StepBuilder& b = c_.builder;
+  const int lanes = c_.schedule.lanes;
+  const auto finish = [&](const Point& point) {
+    loop::Copies sums;
+    for (int64_t copy = 0; copy < static_cast<int64_t>(point.copies()); ++copy) {
+      sums.push_back(b.Load(At(point.index(c_.m), point.index(c_.n)), lanes,
+                            {.offset = copy * lanes, .active_lanes = lanes}));
+    }
+    c_.Epilogue(point, sums);
+  };
+  // Only outer products cut the columns at whole vectors. Their tile's copies hide latencies.
+  const bool is_aligned = c_.schedule.form == ContractionSchedule::Form::kOuterProducts;
+  const int vectors = c_.schedule.tile_columns / lanes;
+  const int unroll = !is_aligned ? 1 : vectors <= 4 ? vectors : std::gcd(vectors, 4);
+  const Traversal walk(c_, {c_.k, c_.m, c_.n}, {c_.n, lanes, c_.n, unroll});
+  b.Loop(rows.begin, rows.end, 1, [&](Value row) {
+    const Point point = walk.Origin().Inside(c_.m, row, 1);
+    if (is_aligned || c_.kernel.extents[c_.n] == 1) {
+      walk.Cover(c_.n, columns, point, finish);
+      return;
+    }
+    b.Loop(columns.begin, columns.end, lanes,
+           [&](Value column) { finish(point.InsideUpTo(column, columns.end)); });
+  });
+}
+
+}  // namespace opkiln::cpu

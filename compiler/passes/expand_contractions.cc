@@ -1,0 +1,51 @@
+#include "compiler/passes/expand_contractions.h"
+
+#include <algorithm>
+
+#include "compiler/graph/infer.h"
+#include "compiler/graph/spelling.h"
+#include "compiler/passes/rewrite.h"
+
+namespace opkiln {
+namespace {
+
+// [batch, M, K, N].
+Shape TermsOf(const Graph& graph, const Node& contraction) {
+  const Shape& shape = contraction.type.shape;
+  return {ElementCount({shape.begin(), shape.end() - 2}), shape[shape.size() - 2],
+          graph.nodes[contraction.operands[0]].type.shape.back(), shape.back()};
+}
+
+NodeId SumOfProducts(GraphBuilder& b, const Node& node) {
+  const Shape terms = TermsOf(b.graph(), node);
+  const auto factor = [&](size_t position, int missing_axis) {
+    Shape shape = terms;
+    shape[missing_axis] = 1;
+    NodeId x = node.operands[position];
+    if (IsHalf(b.type(x).dtype)) x = b.Cast(x, DType::kF32);
+    return b.Reshape(b.Cast(x, node.type.dtype), shape);
+  };
+  const NodeId products = b.Apply(Op::kMul, {factor(0, 3), factor(1, 1)});
+  return b.Reshape(b.Reduce(Op::kReduceSum, products, {2}), node.type.shape);
+}
+
+}  // namespace
+
+Graph ExpandContractions(const Graph& graph) {
+  if (std::ranges::count(graph.nodes, Op::kContract, &Node::op) == 0) return graph;
+  GraphBuilder builder;
+  return Rewrite(graph, builder, [&](Node node) {
+    return node.op == Op::kContract ? SumOfProducts(builder, node) : builder.Add(std::move(node));
+  });
+}
+
+absl::Status CheckExpandable(const Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    if (node.op != Op::kContract) continue;
+    if (const absl::Status fits = CheckShape(TermsOf(graph, node)); !fits.ok())
+      return Within("a matrix product has too many terms for this target", fits);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace opkiln

@@ -1,0 +1,123 @@
+#include "compiler/passes/shape_contractions.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "compiler/graph/limits.h"
+#include "compiler/graph/prune.h"
+#include "compiler/passes/rewrite.h"
+
+namespace opkiln {
+namespace {
+
+constexpr int64_t kFewColumns = 8;
+// Threads that share a result this small would all pack the same operands.
+constexpr int64_t kMaxSplitResult = 192 * 192;
+constexpr int64_t kMinPartDepth = 1024;
+constexpr int64_t kMaxDepthParts = 16;
+// Whole vectors of any dtype.
+constexpr int64_t kPartDepthUnit = 32;
+
+std::vector<int> LastTwoSwapped(size_t rank) {
+  std::vector<int> axes(rank);
+  std::iota(axes.begin(), axes.end(), 0);
+  std::swap(axes[rank - 2], axes[rank - 1]);
+  return axes;
+}
+
+NodeId TransposeMatrices(GraphBuilder& b, NodeId x) {
+  return b.Transpose(x, LastTwoSwapped(b.type(x).shape.size()));
+}
+
+// By node: whether every use transposes its matrices, perhaps after casts.
+std::vector<bool> FindUsedTransposed(const Graph& graph) {
+  std::vector<bool> is_transposed(graph.nodes.size(), true);
+  for (const NodeId id : ResultsOf(graph)) is_transposed[id] = false;
+  for (size_t id = graph.nodes.size(); id-- > 0;) {
+    const Node& node = graph.nodes[id];
+    const size_t rank = node.type.shape.size();
+    const bool transposes =
+        node.op == Op::kTranspose && rank >= 2 && node.attributes.axes == LastTwoSwapped(rank);
+    if (transposes || (node.op == Op::kCast && is_transposed[id])) continue;
+    for (const NodeId operand : node.operands) is_transposed[operand] = false;
+  }
+  return is_transposed;
+}
+
+bool IsThin(const Extent& length, const Extent& across) {
+  return length.IsAtMost(kFewColumns) && IsLikelyLess(length * 4, across);
+}
+
+int64_t DepthParts(const Shape& left, const Shape& right) {
+  if (!IsStatic(left) || !IsStatic(right) || left.size() == kMaxRank || ElementCount(left) == 0)
+    return 1;
+  const int64_t depth = left.back().value();
+  if (ElementCount(left).value() / depth >
+      kMaxSplitResult / std::max<int64_t>(right.back().value(), 1))
+    return 1;
+  const int64_t narrowest = std::min(left[left.size() - 2].value(), right.back().value());
+  // A single row reads each element of the other operand once, however threads share the columns.
+  if (narrowest <= 2 * kFewColumns && right.back().value() >= kMinPartDepth) return 1;
+  return static_cast<int64_t>(
+      std::bit_floor<uint64_t>(std::clamp<int64_t>(depth / kMinPartDepth, 1, kMaxDepthParts)));
+}
+
+NodeId ContractInParts(GraphBuilder& b, NodeId left, NodeId right, DType dtype) {
+  Shape left_shape = b.type(left).shape;
+  Shape right_shape = b.type(right).shape;
+  const int64_t parts = DepthParts(left_shape, right_shape);
+  if (parts == 1) return b.Contract(left, right, dtype);
+  const int row = static_cast<int>(left_shape.size()) - 2;
+  const int64_t depth = left_shape.back().value();
+  const int64_t part = depth / parts / kPartDepthUnit * kPartDepthUnit;
+  const int64_t whole = depth % parts == 0 ? depth : part * parts;
+  const auto slice = [&](NodeId x, int axis, int64_t start, int64_t length) {
+    return length == depth ? x : b.Window(x, axis, start, length);
+  };
+  left_shape.back() = right_shape[row] = whole / parts;
+  left_shape.insert(left_shape.end() - 1, parts);
+  right_shape.insert(right_shape.end() - 2, parts);
+  std::vector<int> parts_outside = LastTwoSwapped(left_shape.size() - 1);
+  parts_outside.push_back(row + 2);
+  const NodeId sums =
+      b.Contract(b.Transpose(b.Reshape(slice(left, row + 1, 0, whole), left_shape), parts_outside),
+                 b.Reshape(slice(right, row, 0, whole), right_shape), dtype);
+  const NodeId total = b.Reduce(Op::kReduceSum, sums, {row});
+  if (whole == depth) return total;
+  const NodeId rest = b.Contract(slice(left, row + 1, whole, depth - whole),
+                                 slice(right, row, whole, depth - whole), dtype);
+  return b.Apply(Op::kAdd, {total, rest});
+}
+
+NodeId Reshaped(GraphBuilder& b, const Node& node, bool is_used_transposed) {
+  const auto& [dtype, shape] = node.type;
+  const NodeId left = node.operands[0];
+  const NodeId right = node.operands[1];
+  if (b.type(left).shape.back() == 1) {
+    const auto converted = [&](NodeId x) {
+      return b.Cast(IsHalf(b.type(x).dtype) ? b.Cast(x, DType::kF32) : x, dtype);
+    };
+    return b.Apply(Op::kMul, {converted(left), converted(right)});
+  }
+  const Extent& rows = shape[shape.size() - 2];
+  if (IsThin(shape.back(), rows) || (is_used_transposed && !IsThin(rows, shape.back()))) {
+    const NodeId first = TransposeMatrices(b, right);
+    return TransposeMatrices(b, ContractInParts(b, first, TransposeMatrices(b, left), dtype));
+  }
+  return ContractInParts(b, left, right, dtype);
+}
+
+}  // namespace
+
+Graph ShapeContractions(const Graph& graph) {
+  if (std::ranges::count(graph.nodes, Op::kContract, &Node::op) == 0) return graph;
+  const std::vector<bool> is_used_transposed = FindUsedTransposed(graph);
+  GraphBuilder builder;
+  return RewriteById(graph, builder, [&](NodeId id, Node node) {
+    if (node.op != Op::kContract) return builder.Add(std::move(node));
+    return Reshaped(builder, node, is_used_transposed[id]);
+  });
+}
+
+}  // namespace opkiln
