@@ -90,6 +90,7 @@ class Grouper {
     std::optional<IndexMap> split_map;
     std::optional<ContractionDomain> contraction;
     absl::flat_hash_set<NodeUse> contents;
+    absl::flat_hash_set<NodeUse> values;  // The members of that role.
     absl::flat_hash_set<NodeId> row_reductions;
     absl::flat_hash_set<NodeId> scans;
     std::string_view why_closed;
@@ -223,6 +224,11 @@ class Grouper {
       const NodeId leaf = use.first;
       if (producer_[leaf] < index) continue;
       if (producer_[leaf] > index) return "it needs the result of a later kernel";
+      if (inlining_.IsStoredForLater(leaf)) {
+        if (!open.values.contains(use)) return "it needs other elements of a stored value";
+        uses_group = true;
+        continue;
+      }
       if (!inlining_.WhyStored(leaf).empty()) return inlining_.WhyStored(leaf);
       uses_group = true;
       if (open.scans.contains(leaf)) {
@@ -250,6 +256,7 @@ class Grouper {
     open.group.members.push_back(member);
     open.boundaries = std::move(boundaries);
     open.contents.insert(producers.begin(), producers.end());
+    if (member.role == Role::kValue) open.values.emplace(member.node, member.map);
     if (member.role == Role::kSplitReduction) open.split_map = member.map;
     if (member.role == Role::kContraction)
       open.contraction.emplace(graph_, graph_.nodes[member.node]);

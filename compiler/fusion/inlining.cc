@@ -25,6 +25,9 @@ constexpr int64_t kMinRepeatedOps = 4;
 // A product packs each operand several times, so only this much arithmetic goes with it.
 constexpr int64_t kMaxPrologueOps = 8;
 
+constexpr std::string_view kCostlyPrologue = "a matrix product would compute its operand several times";
+constexpr std::string_view kAcrossContraction = "a later kernel would read all of an operand's sources again";
+
 bool IsView(Op op) { return op == Op::kBroadcast || op == Op::kReshape || op == Op::kTranspose; }
 
 bool IsSlow(Op op) { return op == Op::kDiv || op == Op::kSqrt || IsElementary(op); }
@@ -110,6 +113,7 @@ Inlining::Inlining(const Graph& graph, const FusionPolicy& policy)
     }
     FindBoundaries(id);
     BoundProducers(id);
+    StoreAcrossContractions(id);
     if (const int64_t users = nodes_[id].users; users > kMaxSizeOfCopies / kMaxProducers)
       StoreIfCopiesAreLarge(id, std::max(kMaxSharedProducers, kMaxSizeOfCopies / users));
   }
@@ -120,12 +124,21 @@ void Inlining::FindUsers() {
     while (graph_.nodes[id].op == Op::kReshape) id = graph_.nodes[id].operands[0];
     nodes_[id].is_result = true;
   }
+  for (size_t id = 0; id < graph_.nodes.size(); ++id) {
+    int& count = nodes_[id].contractions;
+    for (const NodeId operand : graph_.nodes[id].operands)
+      count = std::max(count, nodes_[operand].contractions);
+    if (graph_.nodes[id].op == Op::kContract) ++count;
+  }
   for (auto id = static_cast<NodeId>(graph_.nodes.size()); id-- > 0;) {
     const Node& node = graph_.nodes[id];
     for (const NodeId operand : node.operands) {
       NodeFacts& facts = nodes_[operand];
       facts.last_user = std::max({facts.last_user, id, IsView(node.op) ? nodes_[id].last_user : 0});
       facts.users += IsView(node.op) ? nodes_[id].users : 1;
+      facts.contractions_of_users =
+          std::max(facts.contractions_of_users,
+                   IsView(node.op) ? nodes_[id].contractions_of_users : nodes_[id].contractions);
     }
   }
 }
@@ -133,6 +146,10 @@ void Inlining::FindUsers() {
 bool Inlining::IsLeaf(NodeId id) const {
   const Op op = graph_.nodes[id].op;
   return IsGiven(op) || CombinerIn(op) || op == Op::kContract || !WhyStored(id).empty();
+}
+
+bool Inlining::IsStoredForLater(NodeId id) const {
+  return WhyStored(id) == kCostlyPrologue || WhyStored(id) == kAcrossContraction;
 }
 
 NodeUse Inlining::OperandOf(const NodeUse& use, size_t position) const {
@@ -206,8 +223,28 @@ void Inlining::StoreCostlyPrologue(NodeId operand) {
                            DividesIntegers(op, graph_.nodes[id].type.dtype);
     ops += is_costly ? kMaxPrologueOps + 1 : 1;
   }
-  if (ops > kMaxPrologueOps || (ops > 0 && (follows_kernel || nodes_[operand].is_result)))
-    nodes_[operand].why_stored = "a matrix product would compute its operand several times";
+  if (ops > kMaxPrologueOps || (ops > 0 && follows_kernel))
+    nodes_[operand].why_stored = kCostlyPrologue;
+}
+
+// Between products, a residual stream would be summed again from all earlier layers, and a result
+// from the unrounded sums that it came from.
+void Inlining::StoreAcrossContractions(NodeId id) {
+  const Node& node = graph_.nodes[id];
+  NodeFacts& facts = nodes_[id];
+  if (IsLeaf(id) || InfoOf(node.op).kind != OpKind::kElementwise || facts.users == 0) return;
+  const bool is_used_later = facts.contractions_of_users > facts.contractions;
+  if (facts.is_result && (facts.contractions > 0 || is_used_later)) {
+    facts.why_stored = kAcrossContraction;
+    return;
+  }
+  if (!is_used_later || facts.users == 1) return;
+  const Extent count = ElementCount(node.type.shape);
+  const auto is_whole_tensor = [&](const NodeUse& use) {
+    return IsLeaf(use.first) && ElementCount(graph_.nodes[use.first].type.shape) == count;
+  };
+  if (std::ranges::count_if(FusedProducers({id, IndexMap::Identity(count)}), is_whole_tensor) > 1)
+    facts.why_stored = kAcrossContraction;
 }
 
 void Inlining::FindBoundaries(NodeId id) {

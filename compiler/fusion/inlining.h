@@ -44,6 +44,8 @@ class Inlining {
   // scatter, a contraction, or a value that is stored for the reason that WhyStored gives.
   bool IsLeaf(NodeId id) const;
   std::string_view WhyStored(NodeId id) const { return nodes_[id].why_stored; }
+  // Whether it is stored only for later kernels, so that its own kernel may still use it.
+  bool IsStoredForLater(NodeId id) const;
 
   // The boundaries that a domain needs for computing this node, leaf or not, from the leaves below
   // it.
@@ -65,6 +67,9 @@ class Inlining {
     NodeId last_user = 0;
     int64_t users = 0;  // With those of its views.
     bool is_result = false;
+    // The most contractions on a path from an input, to here and to the users.
+    int contractions = 0;
+    int contractions_of_users = 0;
     std::string_view why_stored;
   };
 
@@ -75,6 +80,7 @@ class Inlining {
   void StoreIfCopiesAreLarge(NodeId id, int64_t max_size);
   void StoreRepeatedOperands(NodeId id, const FusionPolicy& policy);
   void StoreCostlyPrologue(NodeId operand);
+  void StoreAcrossContractions(NodeId id);
 
   const Graph& graph_;
   std::vector<NodeFacts> nodes_;

@@ -90,7 +90,9 @@ class KernelBuilder {
     const Node& node = graph_.nodes[member.node];
     const NodeUse use = {member.node, member.map};
     if (member.role == Member::Role::kValue) {
-      AddStores(use, IsGiven(node.op) ? Read(use) : Compute(use));
+      const Term value = IsGiven(node.op) ? Read(use) : Compute(use);
+      if (inlining_.IsStoredForLater(member.node)) values_.emplace(use, value);
+      AddStores(use, value);
       return;
     }
     if (member.role == Member::Role::kContraction) {

@@ -634,6 +634,32 @@ def cumprod(x: Operand, axis: Int) -> Value:
     return apply("cumprod", x=x, axis=axis)
 
 
+def contract(a: Operand, b: Operand, dtype: Word) -> Value:
+    """`[batch..., M, K]` times `[batch..., K, N]`, accumulated in `dtype`, which the result has
+    too.
+
+    contract(a: tensor, b: tensor, dtype: dtype)
+    """
+    return apply("contract", a=a, b=b, dtype=dtype)
+
+
+def matmul(
+    a: Operand,
+    b: Operand,
+    transpose_a: Bool | None = None,
+    transpose_b: Bool | None = None,
+    dtype: Word | None = None,
+) -> Value:
+    """NumPy's product, after swapping the last two axes where asked. Half types accumulate in
+    f32, and narrow integers in i32. The result is by default the operands' float type, or
+    that integer.
+
+    matmul(a: tensor, b: tensor, transpose_a: bool = false, transpose_b: bool = false, dtype?:
+    dtype)
+    """
+    return apply("matmul", a=a, b=b, transpose_a=transpose_a, transpose_b=transpose_b, dtype=dtype)
+
+
 def relu(x: Operand) -> Value:
     """`maximum(x, 0)`.
 

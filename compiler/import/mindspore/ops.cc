@@ -48,7 +48,7 @@ absl::StatusOr<int> ResolveAxis(int64_t axis, int rank) {
 }
 
 absl::StatusOr<const OpRule*> FindOpRule(std::string_view name) {
-  const auto parts = {ArithmeticRules(), ShapeRules(), IndexingRules()};
+  const auto parts = {ArithmeticRules(), ShapeRules(), IndexingRules(), ProductRules()};
   for (const std::span<const OpRule> rules : parts) {
     for (const OpRule& rule : rules) {
       if (absl::EqualsIgnoreCase(rule.name, name)) return &rule;

@@ -58,10 +58,11 @@ struct OpRule {
 // Ignores case. The error lists the ops there are.
 absl::StatusOr<const OpRule*> FindOpRule(std::string_view name);
 
-// The table's three parts.
+// The table's parts.
 std::span<const OpRule> ArithmeticRules();
 std::span<const OpRule> ShapeRules();
 std::span<const OpRule> IndexingRules();
+std::span<const OpRule> ProductRules();
 
 }  // namespace opkiln::graph_kernel
 

@@ -34,6 +34,7 @@ struct OpDesc {
   std::map<std::string, std::vector<int64_t>, std::less<>> attributes;
   // Those that are one word or number, as they are spelt.
   std::map<std::string, std::string, std::less<>> texts;
+  std::string cpu_feature;  // Of the request's `target_info`, such as "avx512".
 
   int64_t IntegerOr(std::string_view attribute, int64_t fallback) const;
   bool Flag(std::string_view attribute) const { return IntegerOr(attribute, 0) == 1; }

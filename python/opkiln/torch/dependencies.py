@@ -7,7 +7,7 @@ import torch
 from torch.fx import Graph, Node
 
 from opkiln.torch.aliases import aliases_source, written_by
-from opkiln.torch.lowering.call import VIEWS, aten
+from opkiln.torch.lowering.call import LOWERINGS, VIEWS, aten
 from opkiln.torch.scalars import overflow_refusal
 from opkiln.torch.translate import is_item, is_tensor, refusal, source_of
 
@@ -99,7 +99,7 @@ class Dependencies:
 
 
 def is_library_call(node: Node) -> bool:
-    if not isinstance(node.target, torch._ops.OpOverload):
+    if not isinstance(node.target, torch._ops.OpOverload) or node.target in LOWERINGS:
         return False
     words = node.target.overloadpacket.__name__.split("_")
     return any(word.endswith(_LIBRARY_WORDS) for word in words)

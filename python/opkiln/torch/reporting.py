@@ -9,9 +9,11 @@ import torch
 from torch.fx import Graph, Node
 
 from opkiln.torch.dependencies import Dependencies, Role, is_library_call
+from opkiln.torch.lowering.products import LEFT_TO_ATEN
 from opkiln.torch.translate import is_item, results_of
 
-_BY_DESIGN = "matrix products, convolutions and attention are left to ATen"
+_LIBRARY_CALL = "this is left to ATen's own library"
+_BY_DESIGN = (_LIBRARY_CALL, *LEFT_TO_ATEN)
 
 
 class Row(NamedTuple):
@@ -38,15 +40,15 @@ class Report:
 
     @property
     def fused_share(self) -> float:
-        """Of all nodes but matrix products, convolutions and attention."""
-        total = sum(row.nodes for row in self.rows if row.reason != _BY_DESIGN)
+        """Of all nodes but those left to ATen by design, such as convolutions and attention."""
+        total = sum(row.nodes for row in self.rows if row.reason not in _BY_DESIGN)
         return sum(row.nodes for row in self.rows if row.is_fused) / total if total else 1
 
     def __str__(self) -> str:
         width = max((len(row.operator) for row in self.rows), default=0)
         head = (
             f"opkiln: {self.graphs} graphs, {self.regions} regions, "
-            f"{self.fused_share:.1%} of memory-bound nodes fused"
+            f"{self.fused_share:.1%} of fusible nodes fused"
         )
         lines = (
             f"{row.nodes:6} {row.operator:{width}}  {'fused' if row.is_fused else row.reason}"
@@ -104,7 +106,7 @@ def summarise(graphs: list[GraphRecord]) -> Report:
 
 def _count_unfused(reasons: Iterable[tuple[Node, str]]) -> Counter[tuple[str, str]]:
     return Counter(
-        (_name_of(node), _BY_DESIGN if is_library_call(node) else reason)
+        (_name_of(node), _LIBRARY_CALL if is_library_call(node) else reason)
         for node, reason in reasons
         if _computes_tensors(node)
     )

@@ -7,6 +7,7 @@ from opkiln.torch.lowering import (  # noqa: F401
     losses,
     norms,
     pointwise,
+    products,
     reductions,
     shapes,
     views,

@@ -316,7 +316,7 @@ TEST(GraphKernel, ErrorsNameTheOpAndTheRule) {
   const std::string x = X();
   const std::string y = Desc("y", "[2, 2]");
   const std::vector<OneOp> cases = {
-      {"MatMul", {x, x}, y, "node 'y' ('MatMul'): unsupported op; the ops are ACos,"},
+      {"Conv2D", {x, x}, y, "node 'y' ('Conv2D'): unsupported op; the ops are ACos,"},
       {"Exp", {x}, Desc("y", "[4]"), "node 'y' ('Exp'): declared as f32[4], but the result is"},
       {"Exp", {x}, Y("[-2]"), "tensor 'y': shape [-2], an unknown rank"},
       {"Exp", {x}, Desc("y", "[2, 2]", "complex64"), "unsupported dtype 'complex64'"},

@@ -1,0 +1,55 @@
+"""Matrix products. `linear`, `matmul` and `einsum` reach the back end as these."""
+
+import torch
+
+from opkiln import ops
+from opkiln.torch.layout import DTYPES
+from opkiln.torch.lowering.call import Call, Scalar, Tensor, UnsupportedError, aten, lowers
+from opkiln.value import Value
+
+ON_GPU = "cuBLAS is faster at matrix products"
+WITH_AMX = "ATen is faster at products of this dtype, with this CPU's AMX"
+IN_BF16 = "float32_matmul_precision lets ATen multiply in bf16"
+LEFT_TO_ATEN = (ON_GPU, WITH_AMX, IN_BF16)
+
+
+def _why_aten_is_faster(call: Call) -> str | None:
+    if call.device.type != "cpu":
+        return ON_GPU
+    if not torch.backends.mkldnn.enabled:
+        return None
+    cpu = torch.cpu
+    if call.dtype == torch.bfloat16 and cpu._is_amx_tile_supported():
+        return WITH_AMX
+    if call.dtype == torch.float16 and cpu._is_amx_fp16_supported():
+        return WITH_AMX
+    allows_bf16 = torch.backends.mkldnn.matmul.fp32_precision == "bf16"  # type: ignore[attr-defined]
+    if call.dtype == torch.float32 and allows_bf16 and cpu._is_amx_tile_supported():
+        return IN_BF16
+    return None
+
+
+@lowers(aten.mm.default, aten.bmm.default, aten.mv.default, aten.dot.default)
+def multiply(call: Call, a: Tensor, b: Tensor) -> Value:
+    if reason := _why_aten_is_faster(call):
+        raise UnsupportedError(reason)
+    if not a.dtype == b.dtype == call.dtype or call.dtype == torch.bool:
+        raise UnsupportedError("ATen refuses a product of these dtypes")
+    return ops.matmul(a, b, dtype=DTYPES[call.math_dtype])
+
+
+@lowers(aten.addmm.default, aten.baddbmm.default, aten.addmv.default)
+def multiply_and_add(
+    call: Call, addend: Tensor, a: Tensor, b: Tensor, beta: Scalar = 1, alpha: Scalar = 1
+) -> Value:
+    if not isinstance(beta, int | float) or not isinstance(alpha, int | float) or alpha == 0:
+        raise UnsupportedError("a factor of 0 would make ATen skip an operand")
+    if addend.dtype != call.dtype:
+        raise UnsupportedError("ATen refuses a product of these dtypes")
+    product = multiply(call, a, b)
+    if alpha != 1:
+        product = product * call.math(alpha)
+    # Then even a NaN in the addend is ignored.
+    if beta == 0:
+        return product
+    return product + (call.math(addend) if beta == 1 else call.math(addend) * call.math(beta))
