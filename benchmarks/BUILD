@@ -37,3 +37,10 @@ cc_binary(
         "@conda//:json",
     ],
 )
+
+cc_binary(
+    name = "fma_peak",
+    testonly = True,
+    srcs = ["fma_peak.cc"],
+    deps = ["//client/runtime"],
+)

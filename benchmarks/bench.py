@@ -12,6 +12,7 @@ from cluster import measure_cluster
 from peers.cases import CASES
 from peers.compare import ISAS, compare
 from private_server import PROGRAMS, private_server
+from products.compare import PEERS, compare_products
 from scaling import measure_scaling
 from scaling_graphs import FAMILIES
 from service import measure_service
@@ -30,6 +31,7 @@ def measure_launch(_args):
 
 PARTS = {
     "peers": measure_peers,
+    "products": lambda args: compare_products(args.target or ISAS, args.only, args.peer or PEERS),
     "launch": measure_launch,
     "scaling": lambda args: measure_scaling(args.family or FAMILIES),
     "cluster": lambda _args: measure_cluster(),
@@ -61,6 +63,11 @@ def parse_arguments():
     peers = commands.add_parser("peers", parents=[saving], help="the examples, beside the peers")
     peers.add_argument("--target", action="append", choices=ISAS)
     peers.add_argument("--case", action="append", choices=[case.name for case in CASES])
+
+    products = commands.add_parser("products", parents=[saving], help="beside the BLAS libraries")
+    products.add_argument("--target", action="append", choices=ISAS)
+    products.add_argument("--peer", action="append", choices=PEERS)
+    products.add_argument("--only", action="append", default=[], help="a group, or part of a name")
 
     commands.add_parser("launch", parents=[saving], help="the cost of launching a tiny kernel")
 

@@ -52,6 +52,41 @@ def print_comparison(target, comparison):
     print_table(f"Against Inductor and XLA on {target}", header, rows)
 
 
+PRODUCT_GROUPS = {
+    "f32": "f32, with both gradients",
+    "gelu": "Linear, bias and GELU",
+    "rows": "Few rows against 50 MB",
+    "half": "Half types, with both gradients",
+}
+
+
+def print_products(title, cases):
+    """Each peer's column has its time over opkiln's."""
+
+    def gain(case, peer, measure="run_ms"):
+        times = case["times"]
+        peers = [who for who in times if who != "opkiln"] if peer == "Best" else [peer]
+        theirs = [times[who][measure] for who in peers if who in times]
+        return min(theirs) / times["opkiln"][measure] if theirs else None
+
+    def share(case):
+        return case["peak_ms"] / case["times"]["opkiln"]["run_ms"]
+
+    peers = list(dict.fromkeys(who for case in cases for who in case["times"] if who != "opkiln"))
+    columns = {peer: [gain(case, peer) for case in cases] for peer in (*peers, "Best")}
+    if "XLA" in peers:
+        columns["XLA's compile"] = [gain(case, "XLA", "compile_ms") for case in cases]
+    rows = [
+        [case["name"], figure(case["times"]["opkiln"]["run_ms"]), f"{share(case):.0%}"]
+        + [f"{ratios[i]:.2f}x" if ratios[i] else "" for ratios in columns.values()]
+        for i, case in enumerate(cases)
+    ]
+    for name, join in (("Geometric mean", statistics.geometric_mean), ("Worst case", min)):
+        joined = [f"**{join(filter(None, ratios)):.2f}x**" for ratios in columns.values()]
+        rows.append([f"**{name}**", "", f"**{join(map(share, cases)):.0%}**", *joined])
+    print_table(title, ["Case", "ms", "Of the peak", *columns], rows)
+
+
 def print_launches(times):
     plain = times["function pointer"]
     rows = [[name, figure(time), f"{time / plain:.1f}x"] for name, time in times.items()]
@@ -127,6 +162,10 @@ def print_cluster(found):
 def print_results(results):
     for target, comparison in results.get("peers", {}).items():
         print_comparison(target, comparison)
+    for target, found in results.get("products", {}).items():
+        for group, title in PRODUCT_GROUPS.items():
+            if cases := [case for case in found if case["group"] == group]:
+                print_products(f"{title}, on {target}", cases)
     if "launch" in results:
         print_launches(results["launch"])
     for unit, families in results.get("scaling", {}).items():

@@ -92,13 +92,16 @@ def compare_on(target, cases):
     return table
 
 
-def compare(targets, cases):
-    """By target, the times of each compiler in the order of "files"."""
+def supported(targets):
+    """Those that this CPU runs."""
     flags = set(Path("/proc/cpuinfo").read_text().split())
-    tables = {}
     for target in targets:
         if missing := sorted(set(ISAS[target].cpu_flags) - flags):
             print(f"{target}: skipped, since this CPU lacks {', '.join(missing)}", file=sys.stderr)
         else:
-            tables[target] = compare_on(target, cases)
-    return tables
+            yield target
+
+
+def compare(targets, cases):
+    """By target, the times of each compiler in the order of "files"."""
+    return {target: compare_on(target, cases) for target in supported(targets)}

@@ -1,6 +1,7 @@
 #include "compiler/fusion/inlining.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "absl/container/flat_hash_set.h"
 #include "compiler/fusion/contraction.h"
@@ -25,8 +26,9 @@ constexpr int64_t kMinRepeatedOps = 4;
 // A product packs each operand several times, so only this much arithmetic goes with it.
 constexpr int64_t kMaxPrologueOps = 8;
 
-constexpr std::string_view kCostlyPrologue = "a matrix product would compute its operand several times";
-constexpr std::string_view kAcrossContraction = "a later kernel would read all of an operand's sources again";
+constexpr std::string_view kCostlyPrologue = "a matrix product needs its operand in memory";
+constexpr std::string_view kAcrossContraction =
+    "a later kernel would read all of an operand's sources again";
 
 bool IsView(Op op) { return op == Op::kBroadcast || op == Op::kReshape || op == Op::kTranspose; }
 
@@ -107,7 +109,7 @@ Inlining::Inlining(const Graph& graph, const FusionPolicy& policy)
       nodes_[node.operands[0]].why_stored = "it reads a value at other positions";
     }
     if (node.op == Op::kContract) {
-      for (const NodeId operand : node.operands) StoreCostlyPrologue(operand);
+      for (const size_t position : {0, 1}) ChoosePrologue(id, position);
     } else if (!IsLikelyLess(ElementCount(node.type.shape), policy.min_domain_to_precompute)) {
       StoreRepeatedOperands(id, policy);
     }
@@ -206,12 +208,32 @@ void Inlining::StoreRepeatedOperands(NodeId id, const FusionPolicy& policy) {
   }
 }
 
-// A prologue stays only if it is cheap and reads just the graph's inputs. Where it follows another
-// kernel, that one can store it at no cost.
-void Inlining::StoreCostlyPrologue(NodeId operand) {
-  while (!IsLeaf(operand) && IsView(graph_.nodes[operand].op))
-    operand = graph_.nodes[operand].operands[0];
-  if (IsLeaf(operand)) return;
+// Looks through the views that leave each matrix axis one stride, and may store what lies below
+// them. A product and its transposed twin in the backward pass then share that one copy.
+void Inlining::ChoosePrologue(NodeId contraction, size_t position) {
+  const ContractionDomain domain(graph_, graph_.nodes[contraction]);
+  NodeUse use = {graph_.nodes[contraction].operands[position], domain.OperandMap(position)};
+  const auto fits = [&](const AxisBoundaries& image) {
+    const std::optional<AxisBoundaries> boundaries = use.second.BoundariesFor(image);
+    return boundaries && domain.KeepsMatricesWhole(*boundaries);
+  };
+  std::vector<NodeId> views;
+  while (!IsLeaf(use.first) && IsView(graph_.nodes[use.first].op) &&
+         fits(nodes_[use.first].operand_maps[0].boundaries())) {
+    views.push_back(use.first);
+    use = OperandOf(use, 0);
+  }
+  NodeFacts& facts = nodes_[use.first];
+  if (!IsLeaf(use.first) && (!fits(facts.boundaries) || IsCostlyPrologue(use.first)))
+    facts.why_stored = kCostlyPrologue;
+  for (const NodeId view : std::views::reverse(views)) {
+    nodes_[view].boundaries.clear();
+    FindBoundaries(view);
+  }
+}
+
+// Where a prologue follows another kernel, that one can store it at no cost.
+bool Inlining::IsCostlyPrologue(NodeId operand) const {
   const IndexMap whole = IndexMap::Identity(ElementCount(graph_.nodes[operand].type.shape));
   int64_t ops = 0;
   bool follows_kernel = false;
@@ -223,8 +245,7 @@ void Inlining::StoreCostlyPrologue(NodeId operand) {
                            DividesIntegers(op, graph_.nodes[id].type.dtype);
     ops += is_costly ? kMaxPrologueOps + 1 : 1;
   }
-  if (ops > kMaxPrologueOps || (ops > 0 && follows_kernel))
-    nodes_[operand].why_stored = kCostlyPrologue;
+  return ops > kMaxPrologueOps || (ops > 0 && follows_kernel);
 }
 
 // Between products, a residual stream would be summed again from all earlier layers, and a result

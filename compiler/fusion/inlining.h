@@ -79,7 +79,8 @@ class Inlining {
   void StoreSharedParts(NodeId id, std::vector<NodeUse> producers);
   void StoreIfCopiesAreLarge(NodeId id, int64_t max_size);
   void StoreRepeatedOperands(NodeId id, const FusionPolicy& policy);
-  void StoreCostlyPrologue(NodeId operand);
+  void ChoosePrologue(NodeId contraction, size_t position);
+  bool IsCostlyPrologue(NodeId operand) const;
   void StoreAcrossContractions(NodeId id);
 
   const Graph& graph_;

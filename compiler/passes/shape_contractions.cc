@@ -30,19 +30,28 @@ NodeId TransposeMatrices(GraphBuilder& b, NodeId x) {
   return b.Transpose(x, LastTwoSwapped(b.type(x).shape.size()));
 }
 
-// By node: whether every use transposes its matrices, perhaps after casts.
-std::vector<bool> FindUsedTransposed(const Graph& graph) {
-  std::vector<bool> is_transposed(graph.nodes.size(), true);
-  for (const NodeId id : ResultsOf(graph)) is_transposed[id] = false;
+// How a value's matrices are wanted, after any casts and transpositions of them.
+struct Orientations {
+  bool plain = false;
+  bool transposed = false;
+};
+
+std::vector<Orientations> FindOrientations(const Graph& graph) {
+  std::vector<Orientations> wanted(graph.nodes.size());
+  for (const NodeId id : ResultsOf(graph)) wanted[id].plain = true;
   for (size_t id = graph.nodes.size(); id-- > 0;) {
     const Node& node = graph.nodes[id];
     const size_t rank = node.type.shape.size();
-    const bool transposes =
-        node.op == Op::kTranspose && rank >= 2 && node.attributes.axes == LastTwoSwapped(rank);
-    if (transposes || (node.op == Op::kCast && is_transposed[id])) continue;
-    for (const NodeId operand : node.operands) is_transposed[operand] = false;
+    Orientations of_operands = {.plain = true};
+    if (node.op == Op::kCast) of_operands = wanted[id];
+    if (node.op == Op::kTranspose && rank >= 2 && node.attributes.axes == LastTwoSwapped(rank))
+      of_operands = {.plain = wanted[id].transposed, .transposed = wanted[id].plain};
+    for (const NodeId operand : node.operands) {
+      wanted[operand].plain |= of_operands.plain;
+      wanted[operand].transposed |= of_operands.transposed;
+    }
   }
-  return is_transposed;
+  return wanted;
 }
 
 bool IsThin(const Extent& length, const Extent& across) {
@@ -112,11 +121,11 @@ NodeId Reshaped(GraphBuilder& b, const Node& node, bool is_used_transposed) {
 
 Graph ShapeContractions(const Graph& graph) {
   if (std::ranges::count(graph.nodes, Op::kContract, &Node::op) == 0) return graph;
-  const std::vector<bool> is_used_transposed = FindUsedTransposed(graph);
+  const std::vector<Orientations> wanted = FindOrientations(graph);
   GraphBuilder builder;
   return RewriteById(graph, builder, [&](NodeId id, Node node) {
     if (node.op != Op::kContract) return builder.Add(std::move(node));
-    return Reshaped(builder, node, is_used_transposed[id]);
+    return Reshaped(builder, node, /*is_used_transposed=*/!wanted[id].plain);
   });
 }
 

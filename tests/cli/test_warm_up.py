@@ -88,6 +88,19 @@ def test_clients_run_from_a_bundle_with_no_server(bundle, graphs, monkeypatch):
     np.testing.assert_array_equal(opkiln.Client().compile(graph(3))(x), x + 3)
 
 
+def test_kernels_for_avx512_serve_a_cpu_that_also_has_bf16(server, tmp_path):
+    file, bundle = tmp_path / "product.okg", tmp_path / "v4.bundle"
+    file.write_text("input x: bf16[8, 8]; output y = matmul(x, x)")
+    server.start().run("bundle", "export", file, "--target", "x86-64-v4", "-o", bundle)
+    (cached,) = opkiln.Client(server.address).fetch([file], target="x86-64-v4")
+    for client in (
+        opkiln.Client(free_address(), bundle=bundle, local_cache_mib=0),
+        opkiln.Client(free_address()),
+    ):
+        (found,) = client.fetch([file], target="x86-64-v4-bf16", offline=True)
+        assert found.artifact == cached.artifact
+
+
 def test_what_a_bundle_lacks_comes_from_the_server(server, bundle):
     hits = server.run("status")["hits"]
     assert len(opkiln.Client(server.address, bundle=bundle).compile_all([graph(0), graph(99)])) == 2

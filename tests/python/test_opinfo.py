@@ -31,7 +31,7 @@ COMPOSITES = """
     nn.functional.batch_norm nn.functional.cross_entropy nn.functional.group_norm
     nn.functional.instance_norm nn.functional.layer_norm nn.functional.logsigmoid
     nn.functional.nll_loss nn.functional.pad nn.functional.relu6 nn.functional.rms_norm
-    _native_batch_norm_legit native_batch_norm
+    _native_batch_norm_legit native_batch_norm matmul nn.functional.linear
 """
 # What may stay with ATen in every sample of an operator, and why.
 NEVER_FUSED = {

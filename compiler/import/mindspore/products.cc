@@ -37,8 +37,9 @@ absl::StatusOr<int64_t> PanelWidth(std::string_view feature) {
   if (feature == "neon" || feature == "sse") return 12;
   if (feature == "avx" || feature == "avx2") return 24;
   if (feature == "avx512") return 48;
-  return Invalid("'pack_b' needs the 'feature' of 'target_info' to be neon, sse, avx, avx2 or avx512, not ",
-                 Quoted(feature));
+  return Invalid(
+      "'pack_b' needs the 'feature' of 'target_info' to be neon, sse, avx, avx2 or avx512, not ",
+      Quoted(feature));
 }
 
 // The [K, N] matrix whose panels of columns follow each other in `x`, with a narrower one last.
@@ -95,11 +96,13 @@ Result MultiplyMatrices(const Call& call) {
     Value bias = Cast(call.operands[2], wide);
     const Extent columns = product.extent(product.rank() - 1);
     if (is_fractal && bias.rank() == 1 && bias.extent(0) != 1) bias = Window(bias, 0, 0, columns);
-    if (bias.extent(bias.rank() - 1) != 1) call.dimensions.Meet(bias.extent(bias.rank() - 1), columns);
+    if (bias.extent(bias.rank() - 1) != 1)
+      call.dimensions.Meet(bias.extent(bias.rank() - 1), columns);
     product = call.dimensions.Current(product) + call.dimensions.Current(bias);
   }
   product = Cast(product, call.result.dtype);
-  return is_fractal ? Value(call.builder, Pack(call.builder, product.id(), Layout::kFractalNZ)) : product;
+  return is_fractal ? Value(call.builder, Pack(call.builder, product.id(), Layout::kFractalNZ))
+                    : product;
 }
 
 constexpr auto kProductRules = std::to_array<OpRule>({

@@ -237,7 +237,8 @@ absl::StatusOr<std::optional<Request>> ReadRequest(std::string_view text) {
   Request request;
   OPKILN_ASSIGN_OR_RETURN(request.ops, ReadOps(Member(json, "op_desc")));
   if (const Json& feature = Member(Member(json, "target_info"), "feature"); feature.is_string()) {
-    for (OpDesc& op : request.ops) op.cpu_feature = feature.get<std::string>().substr(0, kMaxNameBytes);
+    for (OpDesc& op : request.ops)
+      op.cpu_feature = feature.get<std::string>().substr(0, kMaxNameBytes);
   }
   OPKILN_ASSIGN_OR_RETURN(request.inputs, ReadTensors(json, "input_desc"));
   OPKILN_ASSIGN_OR_RETURN(request.outputs, ReadTensors(json, "output_desc"));

@@ -339,7 +339,7 @@ TEST(KernelTest, FiveThousandLiveAtOnceWithFewDescriptors) {
 TEST(CpuFeaturesTest, HostIsTheWidestTargetThatThisCpuSupports) {
   Target best;
   for (const Target& target : AllTargets()) {
-    if (target.triple.starts_with("x86_64") && target.vector_bytes > best.vector_bytes &&
+    if (target.triple.starts_with("x86_64") && target.features.size() > best.features.size() &&
         std::ranges::all_of(target.features, CpuSupports)) {
       best = target;
     }

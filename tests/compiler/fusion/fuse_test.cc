@@ -40,6 +40,60 @@ TEST(FuseTest, ViewsBecomeStrides) {
 )");
 }
 
+TEST(FuseTest, AProductTakesItsPrologueAndItsEpilogue) {
+  EXPECT_EQ(
+      PrintProgram(Fused(R"(input x: f32[20, 8]; input w: i8[30, 8]; input bias: f32[30]
+                                  output z = matmul(x, f32(w), transpose_b=true) + bias
+                                  output y = z * z)")),
+      R"(kernel 0 over i0 < 1, i1 < 20, i2 < 30, row i3 < 8: shares no data with an earlier kernel
+  %0: f32 = x[8*i1 + i3]
+  %1: i8 = w[8*i2 + i3]
+  %2: f32 = convert(%1)
+  %3: f32 = contract(%0, %2)
+  %4: f32 = bias[i2]
+  %5: f32 = add(%3, %4)
+  %6: f32 = mul(%5, %5)
+  z[30*i1 + i2] = %5
+  y[30*i1 + i2] = %6
+)");
+}
+
+TEST(FuseTest, AnActivationBetweenProductsIsComputedOnce) {
+  const Program program =
+      Fused(R"(input x: bf16[4, 9, 32]; input up: bf16[32, 64]; input down: bf16[64, 32]
+                                   output y = matmul(gelu(matmul(x, up)), down) + x)");
+  ASSERT_EQ(program.kernels.size(), 2);
+  ASSERT_EQ(program.kernels[0].stores.size(), 1);
+  EXPECT_EQ(program.buffers[program.kernels[0].stores[0].access.buffer].dtype, DType::kBF16);
+}
+
+TEST(FuseTest, AWeightsGradientIsStoredByItsProduct) {
+  for (const char* gradient : {"transpose(f32(p))", "transpose(f32(transpose(p)))"}) {
+    const Program program =
+        Fused(absl::StrCat("input x: bf16[50, 32]; input g: bf16[50, 64]; p = matmul(x, g, "
+                           "transpose_a=true); output y = ",
+                           gradient));
+    EXPECT_EQ(program.kernels.size(), 1) << gradient;
+  }
+}
+
+TEST(FuseTest, AResidualStreamIsNotSummedAgainFromEachLayer) {
+  std::string text = "input r0: f32[64, 32]; input w: f32[32, 32]\n";
+  for (int i = 1; i <= 6; ++i)
+    absl::StrAppend(&text, "r", i, " = r", i - 1, " + matmul(rms_norm(r", i - 1, "), w)\n");
+  const Program program = Fused(text + "output y = r6");
+  EXPECT_EQ(program.kernels.size(), 12);
+  for (const Kernel& kernel : program.kernels) EXPECT_LE(kernel.loads.size(), 3);
+}
+
+TEST(FuseTest, AProductAndItsTwinShareOneCopyOfMergedHeads) {
+  const Program program =
+      Fused(R"(input heads: f32[2, 4, 10, 8]; input w: f32[32, 32]; input x: f32[20, 32]
+                                   g = reshape(transpose(exp(heads), [0, 2, 1, 3]), [20, 32])
+                                   output dx = matmul(g, w); output dw = matmul(g, x, transpose_a=true))");
+  EXPECT_EQ(program.kernels.size(), 3);
+}
+
 TEST(FuseTest, SoftmaxIsOneKernelThatKeepsItsExponentials) {
   const Program program = Fused("input x: f16[8, 12, 128]\noutput y = softmax(x)");
   ASSERT_EQ(program.kernels.size(), 1);

@@ -37,7 +37,8 @@ bool IsTooLarge(const Shape& shape) {
 
 class Generator {
  public:
-  explicit Generator(uint64_t seed) : random_(seed), is_dynamic_(OneIn(3)) {}
+  explicit Generator(uint64_t seed)
+      : random_(seed), is_dynamic_(OneIn(3)), has_products_(seed % 4 == 3) {}
 
   Graph Generate() && {
     NewInput({OneIn(2) ? DType::kF32 : AnyDType(), AnyShape()});
@@ -137,6 +138,7 @@ class Generator {
   }
 
   NodeId Step(NodeId x) {
+    if (has_products_ && OneIn(3)) return Multiply(x);
     if (!b_.type(x).shape.empty() && OneIn(4))
       return StepAlong(x, static_cast<int>(Below(b_.type(x).shape.size())));
     switch (Below(14)) {
@@ -162,6 +164,30 @@ class Generator {
       default:
         return Binary(x, Partner(x));
     }
+  }
+
+  // By a new input, or by an earlier value that fits.
+  NodeId Multiply(NodeId x) {
+    const TensorType type = b_.type(x);
+    if (type.shape.empty() || type.dtype == DType::kBool) return x;
+    const bool transposes = type.shape.size() > 1 && OneIn(3);
+    const Extent depth = type.shape[type.shape.size() - (transposes ? 2 : 1)];
+    Shape other = OneIn(3) ? type.shape : Shape();
+    other.resize(std::max<size_t>(other.size(), 2) - 2);
+    other.insert(other.end(),
+                 {is_dynamic_ && OneIn(3) ? Extent::Dimension("q") : AnyExtent(), depth});
+    const Extent across = type.shape.size() > 1 ? ElementCount(type.shape) : 1;
+    if (IsTooLarge(other) || Largest(across) * Largest(other[other.size() - 2]) > 8 * kMaxElements)
+      return x;
+    const bool is_depth_last = OneIn(2);
+    if (!is_depth_last) std::swap(other[other.size() - 2], other.back());
+    NodeId y = OneOf(values_);
+    if (b_.type(y) != TensorType{type.dtype, other}) y = NewInput({type.dtype, other});
+    if (OneIn(4)) y = Unary(y);
+    GraphBuilder trial = b_;
+    const NamedLiterals flags = {{"transpose_a", transposes}, {"transpose_b", is_depth_last}};
+    if (IsTooLarge(trial.type(ApplyOperator(trial, "matmul", {x, y}, flags)).shape)) return x;
+    return ApplyOperator(b_, "matmul", {x, y}, flags);
   }
 
   NodeId StepAlong(NodeId x, int axis) {
@@ -352,6 +378,7 @@ class Generator {
 
   std::mt19937_64 random_;
   bool is_dynamic_;
+  bool has_products_;
   GraphBuilder b_;
   std::vector<NodeId> values_;
 };

@@ -3,6 +3,7 @@
 #include <limits>
 #include <numeric>
 
+#include "absl/strings/str_cat.h"
 #include "compiler/graph/op_table.h"
 #include "compiler/graph/text.h"
 #include "compiler/interpreter/interpreter.h"
@@ -55,6 +56,42 @@ TEST(CheckResults, CatchesASmallErrorInNearlyEveryRandomGraph) {
   }
   EXPECT_GT(tried, 500);
   EXPECT_GE(caught, 0.98 * tried);
+}
+
+TEST(CheckResults, AcceptsAProductOfAnyValues) {
+  for (const char* dtype : {"f32", "f64", "bf16", "i8"}) {
+    for (const char* left : {"a", "a * a - a"}) {
+      const Graph graph = Parsed(absl::StrCat("input a: ", dtype, "[2, 5, 3]; input b: ", dtype,
+                                              "[2, 3, 6]; output y = matmul(", left, ", b)"));
+      for (uint64_t seed = 0; seed < 50; ++seed) {
+        for (const auto& inputs : {RandomInputs(graph, seed), EdgeInputs(graph, seed)}) {
+          for (const Precision precision : {Precision::kF64, Precision::kRoundEachOp}) {
+            ASSERT_EQ(CheckResults(graph, inputs, Interpret(graph, inputs, precision).value()),
+                      absl::OkStatus())
+                << PrintGraph(graph) << Spelt(inputs);
+          }
+        }
+      }
+    }
+  }
+}
+
+TEST(CheckResults, CatchesOneMissingTermOfALongProduct) {
+  const Graph graph = Parsed("input x: f32[4096]; output y = matmul(x, x)");
+  const std::vector inputs = {TensorOf(graph.nodes[0].type, std::vector(4096, 1.0))};
+  EXPECT_EQ(Check(graph, inputs, {4096}), absl::OkStatus());
+  EXPECT_TRUE(absl::IsDataLoss(Check(graph, inputs, {4095})));
+}
+
+TEST(CheckResults, LetsOnlyABf16ProductFlushSubnormals) {
+  const auto check = [](std::string_view dtype, double y) {
+    return CheckScalar(absl::StrCat("input x: ", dtype, "[1]; output y = matmul(x, ", dtype,
+                                    "([1073741824]), dtype=f32)"),
+                       0x1p-130, y);
+  };
+  EXPECT_EQ(check("bf16", 0x1p-100), absl::OkStatus());
+  EXPECT_EQ(check("bf16", 0), absl::OkStatus());
+  EXPECT_TRUE(absl::IsDataLoss(check("f32", 0)));
 }
 
 TEST(IntervalDomain, BlocksGiveJustWhatSingleElementsDo) {

@@ -34,6 +34,7 @@ constexpr auto kCases = std::to_array<Case>({
     {"reduce_nothing", "reduce_prod(none)", "f32(1)"},
     {"reduce_one_element", "reduce_sum(x, 1)", "reshape(x, [2, 4])"},
     {"reduce_one_element", "reduce_min(x, [])", "x"},
+    {"contract_nothing", "contract(transpose(none), none, dtype=f32)", "broadcast(f32(0), [2, 2])"},
     {"scan_one_element", "running_sum(x, axis=1)", "x"},
     {"scatter_nothing",
      "scatter_sum(x, broadcast(i32(0), [0]), broadcast(f32(1), [0, 1, 4]), axis=0)", "x"},

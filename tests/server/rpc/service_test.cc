@@ -174,6 +174,16 @@ TEST_F(ServiceTest, AChangedConstantDtypeShapeOrTargetMisses) {
   EXPECT_EQ(keys.size(), 5);
 }
 
+TEST_F(ServiceTest, TheBf16TargetHasKernelsOfItsOwnOnlyForBf16Products) {
+  const auto shares_kernel = [&](std::string_view dtype) {
+    const std::string graph = absl::StrCat("input x: ", dtype, "[8, 8]; output y = matmul(x, x)");
+    calls_.Compile(RequestFor(graph, "x86-64-v4")).value();
+    return calls_.Compile(RequestFor(graph, "x86-64-v4-bf16")).value().cache_hit();
+  };
+  EXPECT_TRUE(shares_kernel("f32"));
+  EXPECT_FALSE(shares_kernel("bf16"));
+}
+
 TEST_F(ServiceTest, SaysWhichInputsAreAssigned) {
   v1::CompileRequest request = RequestFor("");
   v1::Graph& graph = *request.mutable_graph();

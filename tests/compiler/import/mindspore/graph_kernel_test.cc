@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "compiler/graph/dimensions.h"
@@ -77,6 +78,70 @@ void ExpectValues(const std::vector<OneOp>& cases) {
 }
 
 std::string Y(std::string_view shape) { return Desc("y", shape); }
+
+TEST(GraphKernel, ProductsTakeTranspositionsBatchesAndABias) {
+  const std::string x = X();
+  ExpectValues({
+      {"MatMul", {x, x}, Y("[2, 2]"), "-6 -8 12 10"},
+      {"MatMul", {x, x}, Y("[2, 2]"), "9 12 12 20", Attr("transpose_a", "true")},
+      {"MatMul",
+       {x, x, Literal("[10, 20]", "float32", "[2]")},
+       Y("[2, 2]"),
+       "14 12 2 45",
+       Attr("transpose_x2", "true")},
+      {"BatchMatMul",
+       {Literal("[1, 0, 0, 2]", "float32", "[2, 1, 2]"), x},
+       Y("[2, 1, 2]"),
+       "0 -2 6 8"},
+  });
+}
+
+// The value at each position of the result, for a first input of one row and a second that counts
+// up.
+std::vector<double> ProductWithCounting(const absl::StatusOr<Graph>& graph,
+                                        const std::vector<double>& row) {
+  EXPECT_EQ(graph.status(), absl::OkStatus());
+  std::vector<double> counting(ElementCount(graph->nodes[graph->inputs[1]].type.shape).value());
+  std::iota(counting.begin(), counting.end(), 0);
+  std::vector<double> first = row;
+  first.resize(ElementCount(graph->nodes[graph->inputs[0]].type.shape).value());
+  const std::vector inputs = {TensorOf(graph->nodes[graph->inputs[0]].type, first),
+                              TensorOf(graph->nodes[graph->inputs[1]].type, counting)};
+  return ValuesOf(Interpret(*graph, inputs).value().front());
+}
+
+TEST(GraphKernel, AProductReadsAndWritesFractals) {
+  const std::string a = Desc("a", "[1, 1, 16, 16]");
+  const std::string b = Desc("b", "[2, 1, 16, 16]");
+  const std::string y = Y("[2, 1, 16, 16]");
+  const std::string formats =
+      Attrs({{"left_format", R"("FRACTAL_NZ")"}, {"right_format", R"("FRACTAL_NZ")"}});
+  // The first row of the result is row 1 of b, whose columns from 16 on lie in the second fractal.
+  const std::vector<double> values =
+      ProductWithCounting(Imported({a, b}, {Call("MatMul", {a, b}, y, formats)}, {y}), {0, 1});
+  EXPECT_EQ(values[3], 16 + 3);
+  EXPECT_EQ(values[16], 0);
+  EXPECT_EQ(values[256 + 3], 256 + 16 + 3);
+}
+
+TEST(GraphKernel, AProductReadsPackedPanels) {
+  const std::string a = Desc("a", "[1, 2]");
+  const std::string b = Desc("b", "[2, 26]");
+  const std::string y = Y("[1, 26]");
+  const auto imported = [&](std::string_view feature) {
+    return ImportGraph(absl::StrCat(R"({"target_info": {"feature": ")", feature,
+                                    R"("}, "input_desc": )", Groups({a, b}), R"(, "op_desc": [)",
+                                    Call("MatMul", {a, b}, y, Attr("pack_b", "true")),
+                                    R"(], "output_desc": [)", y, "]}"));
+  };
+  // Row 1 of two panels of 12 columns, and of one of 2.
+  const std::vector<double> values = ProductWithCounting(imported("sse"), {0, 1});
+  EXPECT_EQ(values[0], 12);
+  EXPECT_EQ(values[13], 24 + 12 + 1);
+  EXPECT_EQ(values[25], 48 + 2 + 1);
+  EXPECT_TRUE(
+      absl::StrContains(imported("sve").status().message(), "'pack_b' needs the 'feature'"));
+}
 
 TEST(GraphKernel, OpsHaveTheirMeaning) {
   const std::string x = X();

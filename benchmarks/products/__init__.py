@@ -1,0 +1,1 @@
+"""Matrix products, beside ATen, oneDNN, OpenBLAS, Inductor and XLA."""

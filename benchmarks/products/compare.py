@@ -1,0 +1,99 @@
+"""Lets the libraries take turns on each case, with all of them held to one instruction set."""
+
+import contextlib
+import json
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from peers.compare import BENCHMARKS, ISAS, peer_environment, supported
+from private_server import PROGRAMS, private_server
+
+from products.cases import CASES, Case
+
+PEERS = ("ATen", "oneDNN", "OpenBLAS", "Inductor", "XLA")
+ROUNDS = 3
+AVX2_ONLY = {
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "OPENBLAS_CORETYPE": "Haswell",
+}
+
+Measure = Callable[[Case], dict[str, float]]
+
+
+@contextlib.contextmanager
+def library(name: str, target: str) -> Iterator[Measure]:
+    with tempfile.TemporaryDirectory() as folder, private_server() as server:
+        environment = peer_environment(target, Path(folder))
+        environment.pop("OPKILN_SERVER", None)
+        environment["OPKILN_HOME"] = server.environment["OPKILN_HOME"]
+        for setting in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+            environment.pop(setting, None)
+        if target == "x86-64-v3":
+            environment |= AVX2_ONLY
+        python = "python" if name == "XLA" else sys.executable
+        # The host's target has bf16 products where the CPU does.
+        ours = target if target == "x86-64-v3" else "host"
+        command = [python, "-m", "products.libraries", name, ours]
+        pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen(command, cwd=BENCHMARKS, env=environment, **pipes) as process:
+
+            def measure(case: Case) -> dict[str, float]:
+                # Between its turns it is stopped, since idle threads spin.
+                process.send_signal(signal.SIGCONT)
+                print(CASES.index(case), file=process.stdin, flush=True)
+                answer = process.stdout.readline()
+                if not answer:
+                    raise subprocess.CalledProcessError(process.wait(), command)
+                process.send_signal(signal.SIGSTOP)
+                return json.loads(answer)
+
+            try:
+                yield measure
+            finally:
+                process.send_signal(signal.SIGCONT)
+
+
+def fma_peak(target: str) -> float:
+    return float(subprocess.check_output([PROGRAMS / "fma_peak", ISAS[target].name]))
+
+
+def measure_case(target: str, case: Case, libraries: dict[str, Measure]) -> dict[str, Any]:
+    """The best round of each library. The peak takes turns too, since a machine's speed drifts."""
+    print(f"{target}: {case.name}", file=sys.stderr)
+    rounds: dict[str, list[dict[str, float]]] = {name: [] for name in libraries}
+    peak = 0.0
+    for _ in range(ROUNDS):
+        peak = max(peak, fma_peak(target))
+        for name, measure in libraries.items():
+            rounds[name].append(measure(case))
+    times = {
+        name: min(found, key=lambda times: times["run_ms"])
+        for name, found in rounds.items()
+        if found[0]
+    }
+    gflop = case.flops / 1e9
+    return {"group": case.group, "name": case.name, "peak_ms": 1e3 * gflop / peak, "times": times}
+
+
+def compare_on(target: str, cases: list[Case], names: Iterable[str]) -> list[dict[str, Any]]:
+    with contextlib.ExitStack() as stack:
+        libraries = {name: stack.enter_context(library(name, target)) for name in names}
+        return [measure_case(target, case, libraries) for case in cases]
+
+
+def compare_products(
+    targets: Iterable[str], words: list[str], peers: Iterable[str]
+) -> dict[str, Any]:
+    """Of the cases whose group or name has one of `words`, or of all if there are none."""
+    cases = [
+        case
+        for case in CASES
+        if not words or any(word == case.group or word in case.name for word in words)
+    ]
+    return {target: compare_on(target, cases, ["opkiln", *peers]) for target in supported(targets)}
