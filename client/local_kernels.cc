@@ -4,6 +4,7 @@
 #include "base/sha256.h"
 #include "bundle/bundle_file.h"
 #include "client/messages.h"
+#include "client/runtime/artifact.h"
 
 namespace opkiln::client {
 namespace {
@@ -16,8 +17,10 @@ std::optional<v1::CompileRequest> ForBaseTarget(const v1::CompileRequest& reques
   return other;
 }
 
-}  // namespace
-namespace {
+bool IsFor(std::string_view artifact, std::string_view target) {
+  const runtime::Result<abi::Artifact> parts = runtime::ReadArtifact(artifact);
+  return parts.ok() && parts->target == target;
+}
 
 std::string BundleKeyOf(const v1::CompileRequest& request) {
   return Sha256Hex(SerializeDeterministically(StoredForm(request)));
@@ -31,7 +34,12 @@ LocalKernels& LocalKernels::Open(const ClientOptions& options) {
     if (!options.bundle.empty()) bundle_ = ReadBundle(options.bundle);
     for (int i = 0; bundle_.ok() && i < bundle_->entries_size(); ++i) {
       const v1::Bundle::Entry& entry = bundle_->entries(i);
-      if (entry.has_response()) positions_[BundleKeyOf(entry.request())] = i;
+      if (!entry.has_response()) continue;
+      positions_[BundleKeyOf(entry.request())] = i;
+      // What was exported for a CPU with bf16 is mostly the base target's kernel.
+      const std::optional<v1::CompileRequest> base = ForBaseTarget(entry.request());
+      if (base && IsFor(ResponseWithArtifact(*bundle_, entry).artifact(), base->target().name()))
+        positions_.try_emplace(BundleKeyOf(*base), i);
     }
   });
   return *this;

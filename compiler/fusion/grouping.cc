@@ -90,8 +90,8 @@ class Grouper {
     std::optional<IndexMap> split_map;
     std::optional<ContractionDomain> contraction;
     absl::flat_hash_set<NodeUse> contents;
-    absl::flat_hash_set<NodeUse> values;  // The members of that role.
-    absl::flat_hash_set<NodeId> row_reductions;
+    absl::flat_hash_set<NodeUse> values;         // The members of that role.
+    absl::flat_hash_set<NodeId> row_reductions;  // A contraction is one too, along K.
     absl::flat_hash_set<NodeId> scans;
     std::string_view why_closed;
   };
@@ -107,15 +107,6 @@ class Grouper {
       has_whole_tensor = true;
     }
     return has_whole_tensor;
-  }
-
-  bool ReadsTransposed(NodeId id) const {
-    const auto is_transposed = [&](const NodeUse& use) {
-      return inlining_.IsLeaf(use.first) && use.second.digits().size() > 1 &&
-             use.second.digits().front().stride.MayExceed(1);
-    };
-    return std::ranges::any_of(inlining_.FusedProducers({id, IndexMap::Identity(Size(id))}),
-                               is_transposed);
   }
 
   // The better way first.
@@ -190,15 +181,30 @@ class Grouper {
     return is_reordered;
   }
 
+  // Nothing against it if the group has no contraction.
+  std::string_view WhyNotInEpilogue(const OpenGroup& open, const Member& member) const {
+    if (!open.contraction) return {};
+    const NodeId id = member.node;
+    if (member.role != Role::kValue || DomainSize(id) == open.group.elements)
+      return "only elementwise work follows a matrix product";
+    const auto is_strided = [&](const NodeUse& use) {
+      return inlining_.IsLeaf(use.first) && use.second.digits().size() > 1 &&
+             use.second.digits().front().stride.MayExceed(1);
+    };
+    if (std::ranges::any_of(inlining_.FusedProducers({id, IndexMap::Identity(Size(id))}),
+                            is_strided))
+      return "it reads across the rows of a matrix product";
+    return {};
+  }
+
   // Joins the group, or says why not.
   std::string_view TryJoin(int index, Member member) {
     const OpenGroup& open = groups_[index];
     if (!open.why_closed.empty()) return open.why_closed;
     if (member.role == Role::kScatter) return "it scatters";
     if (member.role == Role::kContraction) return "it is a matrix product";
-    if (open.contraction &&
-        (member.role != Role::kValue || DomainSize(member.node) == open.group.elements))
-      return "only elementwise work follows a matrix product";
+    if (const std::string_view refusal = WhyNotInEpilogue(open, member); !refusal.empty())
+      return refusal;
     const Extent& elements = open.group.elements;
     IndexMap domain = IndexMap::Identity(elements);
     if (DomainSize(member.node) != elements) {
@@ -241,8 +247,6 @@ class Grouper {
     if (graph_.nodes[member.node].op == Op::kBarrier && !uses_group)
       return inlining_.WhyStored(member.node);
     if (open.contraction && !uses_group) return "it does not use the matrix product";
-    if (open.contraction && ReadsTransposed(member.node))
-      return "they read their data in different orders";
     if (!uses_group && OnlySharesReordered(index, producers))
       return "they read their data in different orders";
     if (size > kMaxGroupSize || open.group.members.size() == kMaxMembers) return "that one is full";

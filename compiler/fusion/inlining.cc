@@ -26,10 +26,6 @@ constexpr int64_t kMinRepeatedOps = 4;
 // A product packs each operand several times, so only this much arithmetic goes with it.
 constexpr int64_t kMaxPrologueOps = 8;
 
-constexpr std::string_view kCostlyPrologue = "a matrix product needs its operand in memory";
-constexpr std::string_view kAcrossContraction =
-    "a later kernel would read all of an operand's sources again";
-
 bool IsView(Op op) { return op == Op::kBroadcast || op == Op::kReshape || op == Op::kTranspose; }
 
 bool IsSlow(Op op) { return op == Op::kDiv || op == Op::kSqrt || IsElementary(op); }
@@ -107,6 +103,7 @@ Inlining::Inlining(const Graph& graph, const FusionPolicy& policy)
     if (node.op == Op::kBarrier) nodes_[id].why_stored = "an opaque operator lies between";
     if (node.op == Op::kFetch && !IsGiven(graph.nodes[node.operands[0]].op)) {
       nodes_[node.operands[0]].why_stored = "it reads a value at other positions";
+      nodes_[node.operands[0]].is_stored_for_later = false;
     }
     if (node.op == Op::kContract) {
       for (const size_t position : {0, 1}) ChoosePrologue(id, position);
@@ -150,8 +147,9 @@ bool Inlining::IsLeaf(NodeId id) const {
   return IsGiven(op) || CombinerIn(op) || op == Op::kContract || !WhyStored(id).empty();
 }
 
-bool Inlining::IsStoredForLater(NodeId id) const {
-  return WhyStored(id) == kCostlyPrologue || WhyStored(id) == kAcrossContraction;
+void Inlining::StoreForLater(NodeId id, std::string_view reason) {
+  nodes_[id].why_stored = reason;
+  nodes_[id].is_stored_for_later = true;
 }
 
 NodeUse Inlining::OperandOf(const NodeUse& use, size_t position) const {
@@ -223,9 +221,8 @@ void Inlining::ChoosePrologue(NodeId contraction, size_t position) {
     views.push_back(use.first);
     use = OperandOf(use, 0);
   }
-  NodeFacts& facts = nodes_[use.first];
-  if (!IsLeaf(use.first) && (!fits(facts.boundaries) || IsCostlyPrologue(use.first)))
-    facts.why_stored = kCostlyPrologue;
+  if (!IsLeaf(use.first) && (!fits(nodes_[use.first].boundaries) || IsCostlyPrologue(use.first)))
+    StoreForLater(use.first, "a matrix product needs its operand in memory");
   for (const NodeId view : std::views::reverse(views)) {
     nodes_[view].boundaries.clear();
     FindBoundaries(view);
@@ -251,12 +248,14 @@ bool Inlining::IsCostlyPrologue(NodeId operand) const {
 // Between products, a residual stream would be summed again from all earlier layers, and a result
 // from the unrounded sums that it came from.
 void Inlining::StoreAcrossContractions(NodeId id) {
+  constexpr std::string_view kReason =
+      "a later kernel would read all of an operand's sources again";
   const Node& node = graph_.nodes[id];
-  NodeFacts& facts = nodes_[id];
+  const NodeFacts& facts = nodes_[id];
   if (IsLeaf(id) || InfoOf(node.op).kind != OpKind::kElementwise || facts.users == 0) return;
   const bool is_used_later = facts.contractions_of_users > facts.contractions;
   if (facts.is_result && (facts.contractions > 0 || is_used_later)) {
-    facts.why_stored = kAcrossContraction;
+    StoreForLater(id, kReason);
     return;
   }
   if (!is_used_later || facts.users == 1) return;
@@ -265,7 +264,7 @@ void Inlining::StoreAcrossContractions(NodeId id) {
     return IsLeaf(use.first) && ElementCount(graph_.nodes[use.first].type.shape) == count;
   };
   if (std::ranges::count_if(FusedProducers({id, IndexMap::Identity(count)}), is_whole_tensor) > 1)
-    facts.why_stored = kAcrossContraction;
+    StoreForLater(id, kReason);
 }
 
 void Inlining::FindBoundaries(NodeId id) {

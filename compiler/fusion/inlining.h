@@ -45,7 +45,7 @@ class Inlining {
   bool IsLeaf(NodeId id) const;
   std::string_view WhyStored(NodeId id) const { return nodes_[id].why_stored; }
   // Whether it is stored only for later kernels, so that its own kernel may still use it.
-  bool IsStoredForLater(NodeId id) const;
+  bool IsStoredForLater(NodeId id) const { return nodes_[id].is_stored_for_later; }
 
   // The boundaries that a domain needs for computing this node, leaf or not, from the leaves below
   // it.
@@ -71,6 +71,7 @@ class Inlining {
     int contractions = 0;
     int contractions_of_users = 0;
     std::string_view why_stored;
+    bool is_stored_for_later = false;
   };
 
   void FindUsers();
@@ -79,6 +80,7 @@ class Inlining {
   void StoreSharedParts(NodeId id, std::vector<NodeUse> producers);
   void StoreIfCopiesAreLarge(NodeId id, int64_t max_size);
   void StoreRepeatedOperands(NodeId id, const FusionPolicy& policy);
+  void StoreForLater(NodeId id, std::string_view reason);
   void ChoosePrologue(NodeId contraction, size_t position);
   bool IsCostlyPrologue(NodeId operand) const;
   void StoreAcrossContractions(NodeId id);

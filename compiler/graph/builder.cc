@@ -181,6 +181,10 @@ NodeId GraphBuilder::Apply(Op op, std::vector<NodeId> operands, const Arguments&
 
 NodeId GraphBuilder::Cast(NodeId x, DType dtype) { return Apply(Op::kCast, {x}, {.dtype = dtype}); }
 
+NodeId GraphBuilder::CastByF32(NodeId x, DType dtype) {
+  return Cast(IsHalf(type(x).dtype) ? Cast(x, DType::kF32) : x, dtype);
+}
+
 NodeId GraphBuilder::Broadcast(NodeId x, Shape shape) {
   return Apply(Op::kBroadcast, {x}, {.shape = std::move(shape)});
 }

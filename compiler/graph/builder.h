@@ -53,6 +53,8 @@ class GraphBuilder {
   NodeId Apply(Op op, std::vector<NodeId> operands, const Arguments& arguments = {},
                std::string name = "");
   NodeId Cast(NodeId x, DType dtype);
+  // The same for a widened graph, in which a half type is cast only to f32.
+  NodeId CastByF32(NodeId x, DType dtype);
   NodeId Broadcast(NodeId x, Shape shape);
   NodeId Reshape(NodeId x, Shape shape);
   NodeId Transpose(NodeId x, const std::vector<int>& axes);

@@ -115,6 +115,11 @@ enum class Op : uint8_t {
   kCheckIndex,  // (x, is_out_of_range): x. The launch fails where the second is true.
 };
 
+// A float contraction sums blocks of terms in sequence, and then those blocks. These bounds on the
+// terms in a block bound its error.
+inline constexpr int64_t kLongestContractionBlock = 512;
+inline constexpr int64_t kShortestContractionBlock = 128;
+
 }  // namespace opkiln
 
 #endif  // OPKILN_COMPILER_GRAPH_OP_H_

@@ -16,11 +16,6 @@ namespace {
 constexpr int kTile = 4;
 using Tile = std::array<std::array<double, kTile>, kTile>;
 
-// A kernel sums at most this many terms in sequence, and adds each such block to a total. Its
-// blocks hold at least the second number.
-constexpr double kLongestBlock = 512;
-constexpr double kShortestBlock = 16;
-
 // `kTile` rows of the left operand or columns of the right one, interleaved.
 struct Panel {
   std::vector<double> middles;
@@ -60,7 +55,7 @@ Panel MakePanel(const MatrixProduct& product, const Interval* first, int64_t cou
 
 // In blocks, so that it errs no more than a kernel in f64 may.
 Tile MultiplyPanels(const std::vector<double>& a, const std::vector<double>& b, auto map) {
-  constexpr auto kBlock = static_cast<size_t>(kLongestBlock) * kTile;
+  constexpr auto kBlock = static_cast<size_t>(kLongestContractionBlock) * kTile;
   Tile total = {};
   for (size_t first = 0; first < a.size(); first += kBlock) {
     Tile sums = {};
@@ -87,7 +82,8 @@ Interval RoundedSum(const MatrixProduct& product, double middle, double spread, 
   if (!(magnitude <= (is_f64 ? Double::max() : Single::max()) / 4))
     return IntervalDomain::Unknown(dtype);
   const auto depth = static_cast<double>(product.depth);
-  const double roundings = std::min(depth, kLongestBlock + depth / kShortestBlock) + 1;
+  const double roundings =
+      std::min(depth, kLongestContractionBlock + depth / kShortestContractionBlock) + 1;
   // The second part is the error of the three sums that were computed here.
   const double unit = (is_f64 ? Double::epsilon() : Single::epsilon()) / 2 + 2 * Double::epsilon();
   double underflow = is_f64 ? Double::denorm_min() : Single::denorm_min();

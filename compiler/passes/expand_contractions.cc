@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "compiler/graph/infer.h"
+#include "compiler/graph/op_table.h"
 #include "compiler/graph/spelling.h"
+#include "compiler/passes/overread_values.h"
 #include "compiler/passes/rewrite.h"
 
 namespace opkiln {
@@ -16,14 +18,19 @@ Shape TermsOf(const Graph& graph, const Node& contraction) {
           graph.nodes[contraction.operands[0]].type.shape.back(), shape.back()};
 }
 
+// An operand is not computed again for each term, and leaves the product too small to be stored.
+NodeId InMemory(GraphBuilder& b, NodeId operand) {
+  NodeId source = operand;
+  while (InfoOf(b.node(source).op).kind == OpKind::kView) source = b.node(source).operands[0];
+  return IsInMemory(b.node(source).op) ? operand : b.Apply(Op::kBarrier, {operand});
+}
+
 NodeId SumOfProducts(GraphBuilder& b, const Node& node) {
   const Shape terms = TermsOf(b.graph(), node);
   const auto factor = [&](size_t position, int missing_axis) {
     Shape shape = terms;
     shape[missing_axis] = 1;
-    NodeId x = node.operands[position];
-    if (IsHalf(b.type(x).dtype)) x = b.Cast(x, DType::kF32);
-    return b.Reshape(b.Cast(x, node.type.dtype), shape);
+    return b.Reshape(b.CastByF32(InMemory(b, node.operands[position]), node.type.dtype), shape);
   };
   const NodeId products = b.Apply(Op::kMul, {factor(0, 3), factor(1, 1)});
   return b.Reshape(b.Reduce(Op::kReduceSum, products, {2}), node.type.shape);

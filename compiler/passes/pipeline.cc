@@ -29,7 +29,7 @@ std::vector<GraphPass> GraphPasses(const PassOptions& options) {
       // Before folding, which must see every rounding to a half type as a cast that it may not
       // drop.
       {"widen", Widen},
-      {"contract", options.has_contraction ? ShapeContractions : ExpandContractions},
+      {"products", options.has_contraction ? ShapeContractions : ExpandContractions},
       // It does a part of the tiler's work, and sums its blocks in f64.
       {"split", options.has_f64 && !options.has_tile ? SplitScans : nullptr},
       {"fold", FoldTables},

@@ -11,8 +11,8 @@ namespace opkiln {
 
 struct PassOptions {
   bool has_f64 = true;
-  bool has_contraction = true;  // Whether the back end has kernels of that kind.
-  bool has_tile = false;        // Whether the caller has set one.
+  bool has_contraction = false;  // Whether the back end has kernels of that kind.
+  bool has_tile = false;         // Whether the caller has set one.
   bool verifies = false;  // Whether to check each pass's result. A fault is INTERNAL, and names it.
 };
 

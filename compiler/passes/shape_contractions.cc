@@ -66,7 +66,7 @@ int64_t DepthParts(const Shape& left, const Shape& right) {
       kMaxSplitResult / std::max<int64_t>(right.back().value(), 1))
     return 1;
   const int64_t narrowest = std::min(left[left.size() - 2].value(), right.back().value());
-  // A single row reads each element of the other operand once, however threads share the columns.
+  // Against a few rows nothing is packed, so threads can share many columns at no cost.
   if (narrowest <= 2 * kFewColumns && right.back().value() >= kMinPartDepth) return 1;
   return static_cast<int64_t>(
       std::bit_floor<uint64_t>(std::clamp<int64_t>(depth / kMinPartDepth, 1, kMaxDepthParts)));
@@ -99,15 +99,14 @@ NodeId ContractInParts(GraphBuilder& b, NodeId left, NodeId right, DType dtype) 
   return b.Apply(Op::kAdd, {total, rest});
 }
 
-NodeId Reshaped(GraphBuilder& b, const Node& node, bool is_used_transposed) {
+NodeId ShapeContraction(GraphBuilder& b, const Node& node, bool is_used_transposed) {
   const auto& [dtype, shape] = node.type;
   const NodeId left = node.operands[0];
   const NodeId right = node.operands[1];
   if (b.type(left).shape.back() == 1) {
-    const auto converted = [&](NodeId x) {
-      return b.Cast(IsHalf(b.type(x).dtype) ? b.Cast(x, DType::kF32) : x, dtype);
-    };
-    return b.Apply(Op::kMul, {converted(left), converted(right)});
+    const NodeId product = b.Apply(Op::kMul, {b.CastByF32(left, dtype), b.CastByF32(right, dtype)});
+    // As with a longer K, the sum starts from +0.
+    return b.Apply(Op::kAdd, {product, b.Literal(dtype, 0)});
   }
   const Extent& rows = shape[shape.size() - 2];
   if (IsThin(shape.back(), rows) || (is_used_transposed && !IsThin(rows, shape.back()))) {
@@ -125,7 +124,7 @@ Graph ShapeContractions(const Graph& graph) {
   GraphBuilder builder;
   return RewriteById(graph, builder, [&](NodeId id, Node node) {
     if (node.op != Op::kContract) return builder.Add(std::move(node));
-    return Reshaped(builder, node, /*is_used_transposed=*/!wanted[id].plain);
+    return ShapeContraction(builder, node, /*is_used_transposed=*/!wanted[id].plain);
   });
 }
 

@@ -119,11 +119,16 @@ absl::StatusOr<PreparedJob> PrepareJob(const Request& request, const Toolchain& 
   CanonicalGraph canonical = Canonicalize(graph);
   PreparedJob prepared;
   *prepared.job.mutable_target() = request.target();
-  if (const auto base = abi::BaseTargetOf(target.name); base && !HasBf16Product(canonical.graph))
-    prepared.job.mutable_target()->set_name(std::string(*base));
   if (target.has_assembler) prepared.job.mutable_target()->set_assembler(toolchain.assembler);
   MapTensors(graph, canonical, prepared);
   prepared.job.set_graph(std::move(canonical.bytes));
+  if (const std::optional<std::string_view> base = abi::BaseTargetOf(target.name)) {
+    prepared.job.mutable_target()->set_name(std::string(*base));
+    if (HasBf16Product(canonical.graph)) {
+      prepared.base_key = KeyOf(prepared.job, toolchain.fingerprint);
+      prepared.job.mutable_target()->set_name(target.name);
+    }
+  }
   prepared.key = KeyOf(prepared.job, toolchain.fingerprint);
   return prepared;
 }

@@ -4,6 +4,7 @@
 #define OPKILN_SERVER_JOBS_PREPARE_H_
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -23,6 +24,8 @@ struct Toolchain {
 
 struct PreparedJob {
   std::string key;
+  // Of the same graph for the base target, where that is another kernel that would serve too.
+  std::optional<std::string> base_key;
   v1::Job job;
   std::vector<v1::TensorSlot> inputs;  // In the request's order.
   std::vector<v1::TensorSlot> outputs;

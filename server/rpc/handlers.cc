@@ -32,6 +32,17 @@ v1::CompileResponse Respond(const PreparedJob& prepared, const Kernel& kernel, b
   return response;
 }
 
+// A kernel that was warmed for the base target spares a job the compile. Only a warm-up adds the
+// target's own kernel beside it.
+std::optional<Blob> FindForBaseTarget(Store& store, const v1::CompileRequest& request,
+                                      const PreparedJob& job) {
+  const bool warms = request.priority() == v1::PRIORITY_WARM_UP && !request.cache_only();
+  if (!job.base_key || warms || request.bypass_cache() || store.Get(job.key).ok())
+    return std::nullopt;
+  absl::StatusOr<Blob> stored = store.Get(*job.base_key);
+  return stored.ok() ? std::optional(*std::move(stored)) : std::nullopt;
+}
+
 RequestResult ResultOf(const absl::StatusOr<v1::CompileResponse>& response) {
   if (!response.ok()) return RequestResult::kError;
   if (response->cache_hit()) return RequestResult::kHit;
@@ -52,6 +63,12 @@ void Handlers::Compile(const v1::CompileRequest& request,
   if (!prepared.ok()) return reply(prepared.status());
   const PreparedJob& job = **prepared;
 
+  if (std::optional<Blob> stored = FindForBaseTarget(parts_.store, request, job)) {
+    v1::CompileResponse response =
+        Respond(job, {*std::move(stored), /*cache_hit=*/true}, request.omit_artifact());
+    response.set_key(*job.base_key);
+    return reply(std::move(response));
+  }
   if (request.cache_only()) {
     absl::StatusOr<Blob> stored = parts_.store.Get(job.key);
     if (!stored.ok()) return reply(absl::NotFoundError("the kernel is not in the cache"));

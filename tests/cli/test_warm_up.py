@@ -92,13 +92,24 @@ def test_kernels_for_avx512_serve_a_cpu_that_also_has_bf16(server, tmp_path):
     file, bundle = tmp_path / "product.okg", tmp_path / "v4.bundle"
     file.write_text("input x: bf16[8, 8]; output y = matmul(x, x)")
     server.start().run("bundle", "export", file, "--target", "x86-64-v4", "-o", bundle)
-    (cached,) = opkiln.Client(server.address).fetch([file], target="x86-64-v4")
+    (cached,) = opkiln.Client(server.address, local_cache_mib=1).fetch([file], target="x86-64-v4")
     for client in (
         opkiln.Client(free_address(), bundle=bundle, local_cache_mib=0),
-        opkiln.Client(free_address()),
+        opkiln.Client(free_address(), local_cache_mib=1),
     ):
         (found,) = client.fetch([file], target="x86-64-v4-bf16", offline=True)
         assert found.artifact == cached.artifact
+
+
+def test_a_bundle_for_bf16_serves_avx512_but_for_its_bf16_products(server, tmp_path):
+    sources = [f"input x: {dtype}[8, 8]; output y = matmul(x, x)" for dtype in ("f32", "bf16")]
+    files, bundle = [tmp_path / "f32.okg", tmp_path / "bf16.okg"], tmp_path / "bf16.bundle"
+    for file, source in zip(files, sources, strict=True):
+        file.write_text(source)
+    server.start().run("bundle", "export", *files, "--target", "x86-64-v4-bf16", "-o", bundle)
+    client = opkiln.Client(free_address(), bundle=bundle, local_cache_mib=0)
+    found = client.fetch(files, target="x86-64-v4", offline=True)
+    assert [isinstance(result, opkiln.ServerError) for result in found] == [False, True]
 
 
 def test_what_a_bundle_lacks_comes_from_the_server(server, bundle):

@@ -12,6 +12,7 @@ from torch.utils._pytree import tree_map_only
 import opkiln.torch
 from opkiln.torch import compiler
 from opkiln.torch.launcher import Launcher
+from opkiln.torch.lowering import products
 
 SIZE = Size(layers=1, width=64, vocabulary=300, batch=4, length=24, dropout=0.1)
 
@@ -39,6 +40,11 @@ def fake_model_and_batch(name, batch, device):
         return model, {key: torch.empty(x.shape, dtype=x.dtype) for key, x in batch.items()}
 
 
+def leave_products_to_aten():
+    """On the CPU too, so that both devices have the same regions. Each test has its own process."""
+    products._why_aten_is_faster = lambda _call: products.ON_GPU
+
+
 def unfused(report):
     """Attention takes another form on each device, so what is left by design is not listed."""
     return [row for row in report.rows if not row.is_fused and "left to ATen" not in row.reason]
@@ -58,11 +64,26 @@ def test_a_forward_pass_is_fused_as_much_as_on_the_cpu(driver, name):
         with torch.no_grad():
             torch.compile(model.eval(), backend="opkiln")(**inputs)
 
+    leave_products_to_aten()
     (_, cpu_report), (regions, report) = (regions_of(predict, d) for d in ("cpu", "cuda"))
     assert unfused(report) == unfused(cpu_report)
     assert report.fused_share >= 0.9
     assert {region.device.type for region in regions} == {"cuda"}
     assert count_for("sm_90", driver) > 0
+
+
+@with_stand_in
+def test_products_stay_with_cublas(driver):
+    def predict(device):
+        with FakeTensorMode():
+            x = torch.empty(8, 8, device=device)
+            torch.compile(lambda x: (x @ x).relu(), backend="opkiln")(x)
+
+    _, report = regions_of(predict, "cuda")
+    assert {(row.operator, row.reason) for row in report.rows} == {
+        ("aten.mm.default", products.ON_GPU),
+        ("aten.relu.default", ""),
+    }
 
 
 @pytest.mark.parametrize("name", ["gpt2", "llama"])
@@ -86,6 +107,7 @@ def test_training_graphs_give_the_cpus_requests(driver, name):
         compile_graph(twin, *arguments, **settings)
         return compile_graph(module, *arguments, **settings)
 
+    leave_products_to_aten()
     compiler.Launcher, compiler.compile_graph = keep, compile_for_both
     model = torch.compile(MODELS[name](SIZE).train(), backend="opkiln")
     model(**batch_for(name, SIZE, 0)).loss.backward()

@@ -61,7 +61,13 @@ def test_results_do_not_depend_on_the_number_of_threads():
 
 def test_a_beta_of_zero_ignores_a_nan():
     addend = torch.full((4, 5), torch.nan)
-    report = check(lambda *xs: torch.addmm(*xs, beta=0, alpha=2), addend, leaf(4, 3), leaf(3, 5))
+    report = check(
+        lambda *xs: torch.addmm(*xs, beta=0, alpha=2),
+        addend,
+        leaf(4, 3),
+        leaf(3, 5),
+        equal_nan=True,
+    )
     assert report.fused_share == 1
 
 

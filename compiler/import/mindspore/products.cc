@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "absl/strings/match.h"
 #include "compiler/graph/spelling.h"
@@ -14,10 +15,15 @@ namespace {
 using ops::Value;
 using Result = absl::StatusOr<Value>;
 
+constexpr int64_t kFractalColumns = 16;
+
 // The op's own attribute counts first, since a tensor's label may be stale.
-bool IsFractal(const Call& call, size_t position) {
+absl::StatusOr<bool> IsFractal(const Call& call, size_t position) {
   const std::string format = call.desc.TextOr(position == 0 ? "left_format" : "right_format", "");
-  if (!format.empty()) return absl::EqualsIgnoreCase(format, "FRACTAL_NZ");
+  if (absl::EqualsIgnoreCase(format, "FRACTAL_NZ")) return true;
+  if (absl::StartsWithIgnoreCase(format, "FRACTAL") || absl::StrContainsIgnoreCase(format, "C0"))
+    return Invalid("takes plain matrices or FRACTAL_NZ, not ", Quoted(format));
+  if (!format.empty()) return false;
   return call.desc.operands[position].fractal_nz ||
          (absl::EqualsIgnoreCase(call.desc.TextOr("pri_format", ""), "FRACTAL_NZ") &&
           call.operands[position].rank() >= 4);
@@ -61,8 +67,11 @@ Result FromPanels(const Call& call, Value x) {
 // Of the matrices as `matmul` takes them, so that unknown extents which must agree are one.
 void MeetExtents(const Call& call, Value a, Value b, bool transposes_a, bool transposes_b) {
   if (a.rank() < 2 || b.rank() < 2) return;
-  call.dimensions.Meet(a.extent(a.rank() - (transposes_a ? 2 : 1)),
-                       b.extent(b.rank() - (transposes_b ? 1 : 2)));
+  const Extent depth_of_a = a.extent(a.rank() - (transposes_a ? 2 : 1));
+  const Extent depth_of_b = b.extent(b.rank() - (transposes_b ? 1 : 2));
+  // Unknown numbers of fractals meet too.
+  const int64_t unit = std::max<int64_t>(std::gcd(depth_of_a.factor(), depth_of_b.factor()), 1);
+  call.dimensions.Meet(depth_of_a / unit, depth_of_b / unit);
   for (int back = 3; back <= std::min(a.rank(), b.rank()); ++back) {
     const Extent ours = a.extent(a.rank() - back);
     const Extent theirs = b.extent(b.rank() - back);
@@ -75,12 +84,15 @@ Result MultiplyMatrices(const Call& call) {
   if (count < 2 || count > 3) return Invalid("takes 2 or 3 operands, not ", count);
   std::array factors = {call.operands[0], call.operands[1]};
   for (size_t i = 0; i < factors.size(); ++i) {
-    if (!IsFractal(call, i)) continue;
+    OPKILN_ASSIGN_OR_RETURN(const bool is_fractal, IsFractal(call, i));
+    if (!is_fractal) continue;
     OPKILN_ASSIGN_OR_RETURN(factors[i], FromFractals(factors[i]));
   }
   auto& [a, b] = factors;
-  const bool transposes_a = call.desc.Flag("transpose_a") || call.desc.Flag("transpose_x1");
-  bool transposes_b = call.desc.Flag("transpose_b") || call.desc.Flag("transpose_x2");
+  const bool transposes_a =
+      call.desc.Flag("transpose_a") || call.desc.Flag("transpose_x1") || call.desc.Flag("adj_x1");
+  bool transposes_b =
+      call.desc.Flag("transpose_b") || call.desc.Flag("transpose_x2") || call.desc.Flag("adj_x2");
   if (call.desc.Flag("pack_b")) {
     OPKILN_ASSIGN_OR_RETURN(b, FromPanels(call, b));
     transposes_b = false;
@@ -95,7 +107,10 @@ Result MultiplyMatrices(const Call& call) {
   if (count == 3) {
     Value bias = Cast(call.operands[2], wide);
     const Extent columns = product.extent(product.rank() - 1);
-    if (is_fractal && bias.rank() == 1 && bias.extent(0) != 1) bias = Window(bias, 0, 0, columns);
+    const bool lacks_padding = is_fractal && bias.rank() == 1 && bias.extent(0) != 1 &&
+                               columns.is_static() && bias.extent(0).IsAtMost(columns.value()) &&
+                               bias.extent(0).MayExceed(columns.value() - kFractalColumns);
+    if (lacks_padding) bias = Window(bias, 0, 0, columns);
     if (bias.extent(bias.rank() - 1) != 1)
       call.dimensions.Meet(bias.extent(bias.rank() - 1), columns);
     product = call.dimensions.Current(product) + call.dimensions.Current(bias);

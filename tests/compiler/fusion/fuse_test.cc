@@ -20,7 +20,9 @@ namespace {
 Program Fused(std::string_view text) {
   const Target target = FindTarget("x86-64-v3").value();
   const Graph graph =
-      RunGraphPasses(ParseGraph(text).value(), {.verifies = true}, [](auto, auto&) {}).value();
+      RunGraphPasses(ParseGraph(text).value(), {.has_contraction = true, .verifies = true},
+                     [](auto, auto&) {})
+          .value();
   return Fuse(graph, NewBackend(target)->FusionPolicies().front());
 }
 
@@ -92,6 +94,19 @@ TEST(FuseTest, AProductAndItsTwinShareOneCopyOfMergedHeads) {
                                    g = reshape(transpose(exp(heads), [0, 2, 1, 3]), [20, 32])
                                    output dx = matmul(g, w); output dw = matmul(g, x, transpose_a=true))");
   EXPECT_EQ(program.kernels.size(), 3);
+}
+
+TEST(FuseTest, AnExpandedProductIsNeverStoredTermByTerm) {
+  for (const int length : {0, 40, 79, 80, 200}) {
+    std::string text = "input a0, b0: f32[64, 64]\n";
+    for (int i = 1; i <= length; ++i)
+      absl::StrAppend(&text, "a", i, " = sin(a", i - 1, "); b", i, " = sin(b", i - 1, ")\n");
+    absl::StrAppend(&text, "output y = matmul(a", length, ", b", length, ")");
+    const Graph graph = RunGraphPasses(ParseGraph(text).value(), {}, [](auto, auto&) {}).value();
+    const Target target = FindTarget("ascend-910b").value();
+    for (const Buffer& buffer : Fuse(graph, NewBackend(target)->FusionPolicies().front()).buffers)
+      EXPECT_EQ(buffer.elements, 64 * 64) << length;
+  }
 }
 
 TEST(FuseTest, SoftmaxIsOneKernelThatKeepsItsExponentials) {

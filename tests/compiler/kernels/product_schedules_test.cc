@@ -22,6 +22,23 @@ class ProductSchedulesTest : public MachineTest {
                         "]\np = matmul(a, w, transpose_a=", left ? "true" : "false",
                         ", transpose_b=", right ? "true" : "false", ")\noutput y = ", epilogue);
   }
+
+  // The first result, with `value` in every element of the f32 inputs.
+  static std::vector<float> RunFilled(const Graph& graph, const DimensionValues& sizes,
+                                      float value) {
+    std::vector<Tensor> inputs;
+    for (const NodeId id : graph.inputs) {
+      TensorType type = graph.nodes[id].type;
+      for (Extent& extent : type.shape) extent = ValueAt(extent, sizes);
+      const std::vector<float> values(ElementCount(type.shape).value(), value);
+      const std::span<const std::byte> bytes = std::as_bytes(std::span(values));
+      inputs.push_back({type, {bytes.begin(), bytes.end()}});
+    }
+    const Tensor result = GetParam().Run(graph, inputs).value().front();
+    std::vector<float> sums(result.size());
+    std::memcpy(sums.data(), result.bytes.data(), result.bytes.size());
+    return sums;
+  }
 };
 
 TEST_P(ProductSchedulesTest, SeveralBlocksOnEveryAxis) {
@@ -43,6 +60,24 @@ TEST_P(ProductSchedulesTest, FewRowsOrFewColumns) {
 TEST_P(ProductSchedulesTest, ALongDepthIsSummedInParts) {
   for (const char* depth : {"8192", "20011"}) Check(Product("f32", "20", depth, "24", 1, "p * 2"));
   Check(Product("i8", "1", "9001", "1", 2));
+}
+
+TEST_P(ProductSchedulesTest, AVeryLongSumLosesNoTermAndLittlePrecision) {
+  constexpr int64_t kDepth = 300'007;
+  for (const int64_t rows : {1, 17}) {
+    for (const int orientation : {0, 2}) {
+      for (const float value : {1.0F, 0.1F}) {
+        // Each has a schedule of its own: a static depth is cut into parts.
+        for (const std::string& depth : {absl::StrCat(kDepth), std::string("n")}) {
+          const Graph graph =
+              ParseGraph(Product("f32", absl::StrCat(rows), depth, "9", orientation)).value();
+          const std::vector<float> sums = RunFilled(graph, {{"n", kDepth}}, value);
+          const double exact = double{value} * value * kDepth;
+          for (const float sum : sums) EXPECT_NEAR(sum, exact, value == 1 ? 0 : 2e-5 * exact);
+        }
+      }
+    }
+  }
 }
 
 TEST_P(ProductSchedulesTest, EachAxisMayBeDynamic) {

@@ -175,13 +175,26 @@ TEST_F(ServiceTest, AChangedConstantDtypeShapeOrTargetMisses) {
 }
 
 TEST_F(ServiceTest, TheBf16TargetHasKernelsOfItsOwnOnlyForBf16Products) {
-  const auto shares_kernel = [&](std::string_view dtype) {
+  const auto key_of = [&](std::string_view dtype, const char* target) {
     const std::string graph = absl::StrCat("input x: ", dtype, "[8, 8]; output y = matmul(x, x)");
-    calls_.Compile(RequestFor(graph, "x86-64-v4")).value();
-    return calls_.Compile(RequestFor(graph, "x86-64-v4-bf16")).value().cache_hit();
+    return calls_.Compile(RequestFor(graph, target)).value().key();
   };
-  EXPECT_TRUE(shares_kernel("f32"));
-  EXPECT_FALSE(shares_kernel("bf16"));
+  for (const char* dtype : {"f32", "bf16"}) {
+    const std::string own = key_of(dtype, "x86-64-v4-bf16");
+    EXPECT_EQ(own == key_of(dtype, "x86-64-v4"), dtype == std::string_view("f32"));
+  }
+}
+
+TEST_F(ServiceTest, AProductForTheBaseTargetServesUntilItsOwnIsWarmed) {
+  constexpr std::string_view kProduct = "input x: bf16[8, 8]; output y = matmul(x, x)";
+  const std::string base = calls_.Compile(RequestFor(kProduct, "x86-64-v4")).value().digest();
+  const v1::CompileRequest request = RequestFor(kProduct, "x86-64-v4-bf16");
+  EXPECT_EQ(calls_.Compile(request).value().digest(), base);
+  v1::CompileRequest warm_up = request;
+  warm_up.set_priority(v1::PRIORITY_WARM_UP);
+  const std::string own = calls_.Compile(warm_up).value().digest();
+  EXPECT_NE(own, base);
+  EXPECT_EQ(calls_.Compile(request).value().digest(), own);
 }
 
 TEST_F(ServiceTest, SaysWhichInputsAreAssigned) {

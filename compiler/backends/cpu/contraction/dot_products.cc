@@ -15,7 +15,7 @@ namespace {
 using loop::Copies;
 using loop::Value;
 
-//   pack all rows of the left operand
+//   pack all rows of the left operand, unless they are very long
 //   for each few columns:          which are read from memory once, from end to end
 //     for each block of K:         which stays in L1
 //       for each few rows:         one register tile
@@ -29,14 +29,16 @@ class DotProducts {
         sums_(c_, schedule.block_rows),
         lane_sums_(c_.Allocate(c_.accumulator,
                                schedule.block_rows * schedule.tile_columns * schedule.lanes)),
-        left_(c_, schedule.block_rows, kernel.extents[c_.k]),
-        tiles_(c_, {c_.m, c_.n, c_.k}, {c_.k, factor_lanes_, c_.n, schedule.tile_columns}) {}
+        tiles_(c_, {c_.m, c_.n, c_.k}, {c_.k, factor_lanes_, c_.n, schedule.tile_columns}) {
+    if (schedule.left != ContractionSchedule::Route::kDirect)
+      left_.emplace(c_, schedule.block_rows, kernel.extents[c_.k]);
+  }
 
   Step Run() && {
     Shares shares(c_, /*max_columns=*/std::nullopt);
     shares.ForEachBlock([&](IndexRange /*rows*/, IndexRange columns) {
       const IndexRange rows = c_.Whole(c_.m);
-      left_.Pack(rows, c_.Whole(c_.k));
+      if (left_) left_->Pack(rows, c_.Whole(c_.k));
       c_.ForEachPiece(columns, schedule_.block_columns, [&](IndexRange block) {
         sums_.MoveTo(rows.begin, block.begin);
         tiles_.Cover(c_.n, block, tiles_.Origin(), [&](const Point& point) { EmitColumns(point); });
@@ -77,12 +79,8 @@ class DotProducts {
       variable = b_.Variable(b_.Constant({c_.accumulator, schedule_.lanes}, 0));
     tiles_.Cover(c_.k, depth, point, [&](const Point& inside) {
       Prefetch(inside);
-      const Value first = left_.At(inside.index(c_.m), inside.index(c_.k));
       Copies lefts;
-      for (int row = 0; row < rows; ++row) {
-        lefts.push_back(b_.Load(b_.Moved(first, b_.Index(row), left_.pitch()), factor_lanes_,
-                                {.active_lanes = factor_lanes_}));
-      }
+      for (int row = 0; row < rows; ++row) lefts.push_back(ReadLeft(inside, row));
       // One column at a time, so that only one of them takes a register.
       for (int column = 0; column < columns; ++column) {
         const Point single =
@@ -105,6 +103,16 @@ class DotProducts {
     }
     for (int i = 0; i < rows * columns; ++i)
       b_.Store(kept, b_.Get(tile[i]), LaneSum(i / columns, i % columns));
+  }
+
+  Value ReadLeft(const Point& point, int row) {
+    if (!left_) {
+      const Value index = b_.WithNumber(ScalarOp::kAdd, point.index(c_.m), row);
+      return c_.PaddedPrologue(point.Inside(c_.m, index, 1), c_.left, factor_lanes_).front();
+    }
+    const Value first = left_->At(point.index(c_.m), point.index(c_.k));
+    return b_.Load(b_.Moved(first, b_.Index(row), left_->pitch()), factor_lanes_,
+                   {.active_lanes = factor_lanes_});
   }
 
   // The tiles of these columns share out the prefetches for the next ones.
@@ -130,8 +138,8 @@ class DotProducts {
   const int factor_lanes_;
   SumBlock sums_;
   const Value lane_sums_;  // A vector for each row and each column of a tile.
-  PackedRows left_;
   const Traversal tiles_;
+  std::optional<PackedRows> left_;
 };
 
 }  // namespace

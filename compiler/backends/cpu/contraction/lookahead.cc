@@ -35,9 +35,9 @@ int64_t Lookahead::LineElements() const {
 void Lookahead::Advance() {
   if (load_ == nullptr) return;
   StepBuilder& b = c_.builder;
-  const Value left = b.Get(lines_left_);
-  const Value lines = b.Binary(ScalarOp::kMin, left, lines_per_call_);
-  b.Set(lines_left_, c_.Sub(left, lines));
+  const Value remaining = b.Get(lines_left_);
+  const Value lines = b.Binary(ScalarOp::kMin, remaining, lines_per_call_);
+  b.Set(lines_left_, c_.Sub(remaining, lines));
   b.Loop(b.Index(0), lines, 1, [&](Value /*line*/) {
     const Value run = b.Get(run_);
     const Value place = b.Get(place_in_run_);

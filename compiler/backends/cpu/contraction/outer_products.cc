@@ -40,6 +40,7 @@ class OuterProducts {
     if (schedule.left != Route::kDirect)
       left_.emplace(c_, schedule.group_rows, schedule.block_depth);
     if (schedule.right != Route::kDirect) right_.emplace(c_);
+    if (schedule.total_depth) totals_.emplace(c_, schedule.block_rows);
   }
 
   Step Run() && {
@@ -61,6 +62,7 @@ class OuterProducts {
 
   void EmitBlock(IndexRange rows) {
     sums_.MoveTo(rows.begin, columns_.begin);
+    if (totals_) totals_->MoveTo(rows.begin, columns_.begin);
     c_.ForEachDepthBlock([&](IndexRange depth) {
       depth_ = depth;
       if (right_) right_->Pack(columns_, depth);
@@ -188,36 +190,57 @@ class OuterProducts {
     return vectors;
   }
 
-  // Calls `visit` with each of a tile's variables, and its place among the block's sums.
-  void ForEachSum(const Point& point, const Tile& tile, auto visit) {
-    const Value first = sums_.At(point.index(c_.m), point.index(c_.n));
+  // Calls `visit` with each of a tile's variables, and its place among a block of sums.
+  void ForEachSum(SumBlock& sums, const Point& point, const Tile& tile, auto visit) {
+    const Value first = sums.At(point.index(c_.m), point.index(c_.n));
     for (int64_t row = 0; row < std::ssize(tile); ++row) {
       for (int64_t copy = 0; copy < std::ssize(tile[row]); ++copy) {
         visit(tile[row][copy], first,
-              loop::Memory{.offset = row * sums_.pitch() + copy * schedule_.lanes,
+              loop::Memory{.offset = row * sums.pitch() + copy * schedule_.lanes,
                            .active_lanes = schedule_.lanes});
       }
     }
   }
 
-  // Each block is summed from zero and then added, so the error does not grow with all of K.
-  void FinishTile(const Point& point, const Tile& tile) {
-    const auto add = [&](Value variable, Value pointer, loop::Memory memory) {
+  void AddFrom(SumBlock& sums, const Point& point, const Tile& tile) {
+    ForEachSum(sums, point, tile, [&](Value variable, Value pointer, loop::Memory memory) {
       b_.Set(variable, c_.Add(b_.Get(variable), b_.Load(pointer, schedule_.lanes, memory)));
-    };
-    const auto keep = [&](Value variable, Value pointer, loop::Memory memory) {
+    });
+  }
+
+  void StoreInto(SumBlock& sums, const Point& point, const Tile& tile) {
+    ForEachSum(sums, point, tile, [&](Value variable, Value pointer, loop::Memory memory) {
       b_.Store(pointer, b_.Get(variable), memory);
-    };
-    if (c_.has_depth_blocks())
-      b_.If(b_.Binary(ScalarOp::kLess, b_.Index(0), depth_.begin),
-            [&] { ForEachSum(point, tile, add); });
+    });
+  }
+
+  // Each block is summed from zero and then added, so the error does not grow with all of K.
+  void AddEarlierBlocks(const Point& point, const Tile& tile) {
+    using enum ScalarOp;
+    if (!schedule_.total_depth) {
+      b_.If(b_.Binary(kLess, b_.Index(0), depth_.begin), [&] { AddFrom(sums_, point, tile); });
+      return;
+    }
+    const int64_t period = *schedule_.total_depth;
+    const Value continues = b_.WithNumber(kNotEqual, b_.WithNumber(kRem, depth_.begin, period), 0);
+    const Value ends_period = b_.WithNumber(kEqual, b_.WithNumber(kRem, depth_.end, period), 0);
+    b_.If(continues, [&] { AddFrom(sums_, point, tile); });
+    b_.If(b_.Binary(kOr, ends_period, IsLastBlock()), [&] {
+      b_.If(b_.Binary(kLessEqual, b_.Index(period), depth_.begin),
+            [&] { AddFrom(*totals_, point, tile); });
+      StoreInto(*totals_, point, tile);
+    });
+  }
+
+  void FinishTile(const Point& point, const Tile& tile) {
+    if (c_.has_depth_blocks()) AddEarlierBlocks(point, tile);
     if (!schedule_.finishes_in_registers) {
-      ForEachSum(point, tile, keep);
+      StoreInto(sums_, point, tile);
       return;
     }
     if (c_.has_depth_blocks()) {
       b_.If(b_.Binary(ScalarOp::kLess, depth_.end, c_.Whole(c_.k).end),
-            [&] { ForEachSum(point, tile, keep); });
+            [&] { StoreInto(sums_, point, tile); });
     }
     IfLastBlock([&] {
       const Value first_row = b_.Pinned(point.index(c_.m));
@@ -306,6 +329,7 @@ class OuterProducts {
   Lookahead right_ahead_;
   std::optional<PackedRows> left_;
   std::optional<PackedPanels> right_;
+  std::optional<SumBlock> totals_;
   // Of the current block.
   IndexRange columns_;
   IndexRange depth_;

@@ -25,57 +25,52 @@ Extent RowPitch(ContractionContext& c, const Extent& depth) {
   return c.program.formulas.Add(c.program.formulas.CeilDiv(depth, lanes), 1) * lanes;
 }
 
-// How an operand is read: `lines` vectors at a time, which lie along one axis and follow each other
-// along another.
-struct Reading {
-  ExprId operand = 0;
-  int vector_axis = 0;
-  IndexRange along;
-  int lanes = 1;
-  int line_axis = 0;
-  IndexRange across;
-  int lines = 1;
+// A range of one axis, which is covered `step` indices at a time.
+struct Sweep {
+  int axis = 0;
+  IndexRange range;
+  int step = 1;
 };
 
-// Calls `visit` with each such rectangle of factors, in the order of the operand's memory. What
-// lies past the end of either axis is zero.
-void ForEachRectangle(ContractionContext& c, const Reading& reading,
-                      absl::FunctionRef<void(const Point& corner, Copies lines)> visit) {
+// Calls `visit` with each rectangle of an operand's factors, in the order of its memory. A
+// rectangle is a vector for each of a few lines. What lies past the end of either axis is zero.
+void ForEachRectangle(ContractionContext& c, ExprId operand, const Sweep& vectors,
+                      const Sweep& lines,
+                      absl::FunctionRef<void(const Point& corner, Copies values)> visit) {
   using enum ScalarOp;
   StepBuilder& b = c.builder;
-  const int axis = reading.line_axis;
-  const int other = c.m + c.n + c.k - axis - reading.vector_axis;
-  const Traversal walk(c, {other, axis, reading.vector_axis},
-                       {reading.vector_axis, reading.lanes, axis, reading.lines});
-  const Value zero = b.Constant({c.schedule.factor, reading.lanes}, 0);
+  const int axis = lines.axis;
+  const int other = c.m + c.n + c.k - axis - vectors.axis;
+  const Traversal walk(c, {other, axis, vectors.axis},
+                       {vectors.axis, vectors.step, axis, lines.step});
+  const Value zero = b.Constant({c.schedule.factor, vectors.step}, 0);
   const auto read_known = [&](const Point& outside) {
-    walk.Cover(reading.vector_axis, reading.along, outside, [&](const Point& point) {
-      Copies lines = c.PaddedPrologue(point, reading.operand, reading.lanes);
-      lines.resize(reading.lines, zero);
-      visit(point, lines);
+    walk.Cover(vectors.axis, vectors.range, outside, [&](const Point& point) {
+      Copies values = c.PaddedPrologue(point, operand, vectors.step);
+      values.resize(lines.step, zero);
+      visit(point, values);
     });
   };
-  if (c.kernel.extents[axis].is_static() || reading.lines == 1) {
-    walk.Cover(axis, reading.across, walk.Origin(), read_known);
+  if (c.kernel.extents[axis].is_static() || lines.step == 1) {
+    walk.Cover(axis, lines.range, walk.Origin(), read_known);
     return;
   }
-  const Value end = reading.across.end;
-  const Value tail = b.WithNumber(kAnd, end, -reading.lines);
-  b.Loop(reading.across.begin, tail, reading.lines,
-         [&](Value first) { read_known(walk.Origin().Inside(axis, first, reading.lines)); });
-  b.Loop(tail, end, reading.lines, [&](Value first) {
-    walk.Cover(reading.vector_axis, reading.along, walk.Origin().Inside(axis, first, 1),
+  const Value end = lines.range.end;
+  const Value tail = b.WithNumber(kAnd, end, -lines.step);
+  b.Loop(lines.range.begin, tail, lines.step,
+         [&](Value first) { read_known(walk.Origin().Inside(axis, first, lines.step)); });
+  b.Loop(tail, end, lines.step, [&](Value first) {
+    walk.Cover(vectors.axis, vectors.range, walk.Origin().Inside(axis, first, 1),
                [&](const Point& point) {
-                 Copies lines;
-                 for (int line = 0; line < reading.lines; ++line) {
+                 Copies values;
+                 for (int line = 0; line < lines.step; ++line) {
                    const Value index = b.WithNumber(kAdd, first, line);
                    const Point inside =
                        point.Inside(axis, b.Binary(kMin, index, b.WithNumber(kSub, end, 1)), 1);
-                   const Value value =
-                       c.PaddedPrologue(inside, reading.operand, reading.lanes).front();
-                   lines.push_back(b.Select(b.Binary(kLess, index, end), value, zero));
+                   const Value value = c.PaddedPrologue(inside, operand, vectors.step).front();
+                   values.push_back(b.Select(b.Binary(kLess, index, end), value, zero));
                  }
-                 visit(point, lines);
+                 visit(point, values);
                });
   });
 }
@@ -129,11 +124,11 @@ void PackedRows::Pack(IndexRange rows, IndexRange depth) {
             Reinterpreted(b, vector, c_.schedule.factor), {.active_lanes = factors});
   };
   if (c_.schedule.left != Route::kTransposed) {
-    ForEachRectangle(c_, {c_.left, c_.k, depth, factors, c_.m, rows, 1},
+    ForEachRectangle(c_, c_.left, /*vectors=*/{c_.k, depth, factors}, /*lines=*/{c_.m, rows, 1},
                      [&](const Point& corner, Copies lines) { store(corner, 0, lines[0]); });
     return;
   }
-  ForEachRectangle(c_, {c_.left, c_.m, rows, lanes, c_.k, depth, factors},
+  ForEachRectangle(c_, c_.left, /*vectors=*/{c_.m, rows, lanes}, /*lines=*/{c_.k, depth, factors},
                    [&](const Point& corner, Copies lines) {
                      const std::vector<Value> by_row = loop::Transpose(b, ByStep(c_, lines));
                      for (int row = 0; row < lanes; ++row) store(corner, row, by_row[row]);
@@ -168,12 +163,13 @@ void PackedPanels::Pack(IndexRange columns, IndexRange depth) {
       b.Store(pointer, steps[step], {.offset = step * width, .active_lanes = lanes});
   };
   if (c_.schedule.right != Route::kTransposed) {
-    ForEachRectangle(c_, {c_.right, c_.n, columns, lanes, c_.k, depth, kRowsReadTogether},
+    ForEachRectangle(c_, c_.right, /*vectors=*/{c_.n, columns, lanes},
+                     /*lines=*/{c_.k, depth, kRowsReadTogether},
                      [&](const Point& corner, Copies lines) { store(corner, ByStep(c_, lines)); });
     return;
   }
-  ForEachRectangle(c_, {c_.right, c_.k, depth, lanes * depth_step, c_.n, columns, lanes},
-                   [&](const Point& corner, Copies lines) {
+  ForEachRectangle(c_, c_.right, /*vectors=*/{c_.k, depth, lanes * depth_step},
+                   /*lines=*/{c_.n, columns, lanes}, [&](const Point& corner, Copies lines) {
                      for (Value& line : lines)
                        line = Reinterpreted(b, line, PanelDType(c_.schedule));
                      store(corner, loop::Transpose(b, {lines.begin(), lines.end()}));

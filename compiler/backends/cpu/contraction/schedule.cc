@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/arithmetic.h"
+#include "compiler/graph/op.h"
 #include "compiler/plan/row_dispatch.h"
 
 namespace opkiln::cpu {
@@ -13,18 +14,24 @@ namespace {
 using Form = ContractionSchedule::Form;
 using Route = ContractionSchedule::Route;
 
+// The sizes here were chosen with `./dev bench products`.
+
 // With no more rows, packing the right operand would cost as much as the arithmetic.
 constexpr int64_t kFewRows = 16;
 // A smaller right operand stays in the caches, where packing it costs little.
 constexpr int64_t kLargeOperand = 1 << 16;
 // With a shorter K, summing the lanes of dot products costs more than a transposition.
 constexpr int64_t kMinDotDepth = 64;
-// Bounds the error of a sum too. The interpreter's rule for contractions relies on these two.
-constexpr int64_t kMaxBlockDepth = 512;
+// The left operand of dot products is packed whole, so only up to this depth.
+constexpr int64_t kMaxPackedDotDepth = 1 << 15;
+constexpr int64_t kMaxBlockDepth = kLongestContractionBlock;
+// As many rows of the right operand as a core can prefetch at once.
 constexpr int64_t kStreamedBlockDepth = 16;
 // A block is a whole number of vectors of any dtype.
 constexpr int64_t kDepthUnit = 32;
 constexpr int64_t kUsualBlockSteps = 256;
+static_assert(kUsualBlockSteps >=
+              2 * kShortestContractionBlock);  // Evening blocks out halves them at most.
 constexpr int64_t kMaxBlockBytes = 256 << 10;
 constexpr int64_t kMaxBlockRows = 1024;
 constexpr int64_t kMaxBlockColumns = 1024;
@@ -184,6 +191,7 @@ class ContractionRules {
     ChooseTile(rows, schedule);
     schedule.group_rows = schedule.block_rows = std::min(Length(kind_.m()), kFewRows);
     schedule.block_depth = kStreamedBlockDepth;
+    if (Length(kind_.k()) > kMaxBlockDepth) schedule.total_depth = kMaxBlockDepth;
     SetBlockColumns(target_.l1_bytes / (rows * ByteWidth(sum_.dtype)), schedule);
     return schedule;
   }
@@ -193,6 +201,7 @@ class ContractionRules {
     constexpr int64_t kMaxDotColumns = 6;
     constexpr int64_t kColumnsPerEpilogue = 96;
     ContractionSchedule schedule = Start(Form::kDotProducts, PairedFactor());
+    schedule.left = Length(kind_.k()) <= kMaxPackedDotDepth ? Route::kPacked : Route::kDirect;
     schedule.right = Route::kDirect;
     const int64_t registers = target_.vector_registers - 1;
     const int64_t tile_rows = EvenStep(rows, registers < 16 ? kMaxDotRows - 1 : kMaxDotRows);

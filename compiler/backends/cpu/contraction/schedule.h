@@ -3,6 +3,7 @@
 #ifndef OPKILN_COMPILER_BACKENDS_CPU_CONTRACTION_SCHEDULE_H_
 #define OPKILN_COMPILER_BACKENDS_CPU_CONTRACTION_SCHEDULE_H_
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,8 +18,7 @@ struct ContractionSchedule {
     // operand by a few elements of the left one.
     kOuterProducts,
     // A vector holds neighbours along K, and its lanes are summed at the end. This is for a few
-    // rows
-    // against a right operand that is contiguous along K, which is then never packed.
+    // rows against a right operand that is contiguous along K, which is then never packed.
     kDotProducts,
   };
 
@@ -41,11 +41,13 @@ struct ContractionSchedule {
   int tile_columns = 1;
   // The left operand is packed this many rows at a time, and threads share whole groups.
   int64_t group_rows = 1;
-  // The right operand's block stays in L2 while these rows pass by. Only `block_depth` decides the
+  // The right operand's block stays in L2 while these rows pass by. Only the depths decide the
   // order of a sum.
   int64_t block_rows = 1;
   int64_t block_columns = 1;
   int64_t block_depth = 1;
+  // If set, the sum of short blocks moves into a total after this much of K.
+  std::optional<int64_t> total_depth;
 
   // A long epilogue is instead a loop over the finished rows, while they are in L1.
   bool finishes_in_registers = false;

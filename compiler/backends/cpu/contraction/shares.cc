@@ -38,10 +38,14 @@ Shares::Shares(ContractionContext& context, std::optional<int64_t> max_columns) 
   if (tasks_.MayExceed(1)) tasks_ = f.Min(tasks_, f.Threads());
   if (panels_ == 1) return;
 
-  const Extent per_matrix = f.Min(tasks_, f.CeilDiv(tasks_ * kManyMatrices, matrices_));
-  const Extent abreast = f.CeilDiv(per_matrix, f.CeilDiv(rows, kRowsWorthPacking));
-  const Extent least = max_columns ? f.CeilDiv(panels_, *max_columns / schedule.tile_columns) : 1;
-  column_blocks_ = f.Min(panels_, abreast * f.CeilDiv(least, abreast));
+  const Extent tasks_per_matrix = f.Min(tasks_, f.CeilDiv(tasks_ * kManyMatrices, matrices_));
+  const Extent tasks_along_columns =
+      f.CeilDiv(tasks_per_matrix, f.CeilDiv(rows, kRowsWorthPacking));
+  const Extent blocks_for_cache =
+      max_columns ? f.CeilDiv(panels_, *max_columns / schedule.tile_columns) : 1;
+  // As a multiple of those tasks, so that few blocks are packed by two of them.
+  column_blocks_ =
+      f.Min(panels_, tasks_along_columns * f.CeilDiv(blocks_for_cache, tasks_along_columns));
 }
 
 void Shares::LocateMatrix(Value matrix) {
@@ -63,10 +67,10 @@ void Shares::ForEachBlock(absl::FunctionRef<void(IndexRange, IndexRange)> body) 
     return {b.WithNumber(kMul, range.begin, size),
             b.WithSize(kMin, b.WithNumber(kMul, range.end, size), c_.kernel.extents[axis])};
   };
-  const Extent per_matrix = groups_ * panels_;
+  const Extent matrix_units = groups_ * panels_;
   const IndexRange units = {
-      scaled(b.Pure({.opcode = Opcode::kTaskBegin}), matrices_ * per_matrix, tasks_),
-      scaled(b.Pure({.opcode = Opcode::kTaskEnd}), matrices_ * per_matrix, tasks_)};
+      scaled(b.Pure({.opcode = Opcode::kTaskBegin}), matrices_ * matrix_units, tasks_),
+      scaled(b.Pure({.opcode = Opcode::kTaskEnd}), matrices_ * matrix_units, tasks_)};
   const auto run_matrix = [&](Value matrix) {
     LocateMatrix(matrix);
     b.Loop(b.Index(0), b.Size(column_blocks_), 1, [&](Value block) {
@@ -91,8 +95,8 @@ void Shares::ForEachBlock(absl::FunctionRef<void(IndexRange, IndexRange)> body) 
     run_matrix(b.Index(0));
     return;
   }
-  const Value last = b.WithSize(kDiv, b.WithNumber(kSub, units.end, 1), per_matrix);
-  b.Loop(b.WithSize(kDiv, units.begin, per_matrix), b.WithNumber(kAdd, last, 1), 1, run_matrix);
+  const Value last = b.WithSize(kDiv, b.WithNumber(kSub, units.end, 1), matrix_units);
+  b.Loop(b.WithSize(kDiv, units.begin, matrix_units), b.WithNumber(kAdd, last, 1), 1, run_matrix);
 }
 
 Step Shares::FinishStep() {

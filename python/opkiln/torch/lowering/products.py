@@ -12,6 +12,8 @@ WITH_AMX = "ATen is faster at products of this dtype, with this CPU's AMX"
 IN_BF16 = "float32_matmul_precision lets ATen multiply in bf16"
 LEFT_TO_ATEN = (ON_GPU, WITH_AMX, IN_BF16)
 
+_NOT_MULTIPLIED = (torch.bool, torch.uint16, torch.uint32, torch.uint64)
+
 
 def _why_aten_is_faster(call: Call) -> str | None:
     if call.device.type != "cpu":
@@ -33,17 +35,25 @@ def _why_aten_is_faster(call: Call) -> str | None:
 def multiply(call: Call, a: Tensor, b: Tensor) -> Value:
     if reason := _why_aten_is_faster(call):
         raise UnsupportedError(reason)
-    if not a.dtype == b.dtype == call.dtype or call.dtype == torch.bool:
+    if not a.dtype == b.dtype == call.dtype or call.dtype in _NOT_MULTIPLIED:
         raise UnsupportedError("ATen refuses a product of these dtypes")
     return ops.matmul(a, b, dtype=DTYPES[call.math_dtype])
+
+
+def _is_ordinary(factor: Scalar) -> bool:
+    """ATen skips an operand whose factor rounds to 0, and scales no empty sum."""
+    limits = torch.finfo(torch.float16)
+    return isinstance(factor, int | float) and limits.tiny * limits.eps <= abs(factor) <= limits.max
 
 
 @lowers(aten.addmm.default, aten.baddbmm.default, aten.addmv.default)
 def multiply_and_add(
     call: Call, addend: Tensor, a: Tensor, b: Tensor, beta: Scalar = 1, alpha: Scalar = 1
 ) -> Value:
-    if not isinstance(beta, int | float) or not isinstance(alpha, int | float) or alpha == 0:
-        raise UnsupportedError("a factor of 0 would make ATen skip an operand")
+    if not _is_ordinary(alpha) or not (
+        _is_ordinary(beta) or (isinstance(beta, int | float) and beta == 0)
+    ):
+        raise UnsupportedError("its alpha or beta is dynamic, infinite or nearly 0")
     if addend.dtype != call.dtype:
         raise UnsupportedError("ATen refuses a product of these dtypes")
     product = multiply(call, a, b)

@@ -124,6 +124,19 @@ TEST(GraphKernel, AProductReadsAndWritesFractals) {
   EXPECT_EQ(values[256 + 3], 256 + 16 + 3);
 }
 
+TEST(GraphKernel, AFractalProductTakesUnknownExtentsButNoStrayBiasOrFormat) {
+  const auto status = [](std::string_view shape, std::string_view format, std::string_view bias) {
+    const Strings operands = {Desc("a", shape), Desc("b", shape), Desc("c", bias)};
+    const std::string formats = Attrs({{"left_format", format}, {"right_format", format}});
+    return Imported(operands, {Call("MatMul", operands, Y(shape), formats)}, {Y(shape)}).status();
+  };
+  EXPECT_EQ(status("[-1, -1, 16, 16]", R"("FRACTAL_NZ")", "[1]"), absl::OkStatus());
+  EXPECT_EQ(status("[2, 2, 16, 16]", R"("FRACTAL_NZ")", "[17]"), absl::OkStatus());
+  EXPECT_FALSE(status("[2, 2, 16, 16]", R"("FRACTAL_NZ")", "[16]").ok());
+  EXPECT_FALSE(status("[2, 2, 16, 16]", R"("FRACTAL_NZ")", "[33]").ok());
+  EXPECT_FALSE(status("[2, 2, 16, 16]", R"("FRACTAL_Z")", "[1]").ok());
+}
+
 TEST(GraphKernel, AProductReadsPackedPanels) {
   const std::string a = Desc("a", "[1, 2]");
   const std::string b = Desc("b", "[2, 26]");
