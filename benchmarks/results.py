@@ -60,12 +60,12 @@ PRODUCT_GROUPS = {
 }
 
 
-def print_products(title, cases):
-    """Each peer's column has its time over opkiln's."""
+def print_products(title, cases, unbound):
+    """Each peer's column has its time over opkiln's. Those in `unbound` are never the best."""
 
     def gain(case, peer, measure="run_ms"):
         times = case["times"]
-        peers = [who for who in times if who != "opkiln"] if peer == "Best" else [peer]
+        peers = times.keys() - {"opkiln", *unbound} if peer == "Best" else [peer]
         theirs = [times[who][measure] for who in peers if who in times]
         return min(theirs) / times["opkiln"][measure] if theirs else None
 
@@ -76,6 +76,7 @@ def print_products(title, cases):
     columns = {peer: [gain(case, peer) for case in cases] for peer in (*peers, "Best")}
     if "XLA" in peers:
         columns["XLA's compile"] = [gain(case, "XLA", "compile_ms") for case in cases]
+    columns = {name: ratios for name, ratios in columns.items() if any(ratios)}
     rows = [
         [case["name"], figure(case["times"]["opkiln"]["run_ms"]), f"{share(case):.0%}"]
         + [f"{ratios[i]:.2f}x" if ratios[i] else "" for ratios in columns.values()]
@@ -165,7 +166,9 @@ def print_results(results):
     for target, found in results.get("products", {}).items():
         for group, title in PRODUCT_GROUPS.items():
             if cases := [case for case in found if case["group"] == group]:
-                print_products(f"{title}, on {target}", cases)
+                # No setting holds XLA's products to AVX2.
+                unbound = ["XLA"] if target == "x86-64-v3" else []
+                print_products(f"{title}, on {target}", cases, unbound)
     if "launch" in results:
         print_launches(results["launch"])
     for unit, families in results.get("scaling", {}).items():

@@ -58,6 +58,8 @@ class CpuEmitter final : public Emitter {
     if (opcode == Opcode::kTaskEnd) return function().getArg(kTaskEnd);
     if (opcode == Opcode::kAddPairProducts) return AddPairProducts(instruction);
     if (opcode == Opcode::kScalar && instruction.op == ScalarOp::kScale) return Scale(instruction);
+    if (opcode == Opcode::kScalar && RoundsNativelyToBf16(instruction))
+      return RoundToBf16(instruction);
     if (opcode == Opcode::kScalar && IsNativeExtreme(instruction)) {
       return b.CreateBinaryIntrinsic(instruction.op == ScalarOp::kGreatest
                                          ? llvm::Intrinsic::maximum
@@ -132,6 +134,29 @@ class CpuEmitter final : public Emitter {
     llvm::Value* const all = parts.size() == 1 ? parts[0] : llvm::concatenateVectors(b, parts);
     if (lanes == 1) return b.CreateExtractElement(all, uint64_t{0});
     return b.CreateShuffleVector(all, llvm::createSequentialMask(0, lanes, 0));
+  }
+
+  bool RoundsNativelyToBf16(const Instruction& instruction) const {
+    return target_.has_bf16_pairs && instruction.op == ScalarOp::kConvert &&
+           instruction.type == loop::Type{DType::kBF16, target_.vector_bytes / 4};
+  }
+
+  // The instruction flushes subnormals, so a vector that has one is rounded the long way.
+  llvm::Value* RoundToBf16(const Instruction& instruction) {
+    llvm::IRBuilder<>& b = builder();
+    llvm::Value* const x = Operand(instruction, 0);
+    llvm::Type* const type = LlvmType(b, instruction.type);
+    llvm::AllocaInst* const result = NewVariable(type);
+    b.CreateStore(
+        b.CreateBitCast(b.CreateIntrinsic(llvm::Intrinsic::x86_avx512bf16_cvtneps2bf16_512, {x}),
+                        type),
+        result);
+    constexpr uint32_t kSubnormalClass = 0x20;
+    llvm::Value* const is_subnormal = b.CreateIntrinsic(llvm::Intrinsic::x86_avx512_fpclass_ps_512,
+                                                        {x, b.getInt32(kSubnormalClass)});
+    EmitIf(b.CreateOrReduce(is_subnormal),
+           [&] { b.CreateStore(Emitter::EmitInstruction(instruction), result); });
+    return b.CreateLoad(type, result);
   }
 
   llvm::Value* AddPairProducts(const Instruction& instruction) {

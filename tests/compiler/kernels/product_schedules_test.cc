@@ -103,6 +103,10 @@ TEST_P(ProductSchedulesTest, IdleLanesOfAPrologueCountForNothing) {
   }
 }
 
+TEST_P(ProductSchedulesTest, RoundingToBf16KeepsSubnormals) {
+  Check(Product("bf16", "20", "8", "37", 0, "bf16(f32(p) * 1e-38)"));
+}
+
 TEST_P(ProductSchedulesTest, OperandsOfAnyOrigin) {
   for (const char* operand :
        {"slice(x, starts=[3, 1], ends=[23, 67], steps=[1, 2])",

@@ -125,7 +125,8 @@ class ContractionRules {
     for (ExprId id = 0; id < kernel_.exprs.size(); ++id) {
       const Expr& expr = kernel_.exprs[id];
       if (!is_needed[id] || id == kind_.sum || expr.kind == Expr::Kind::kConstant) continue;
-      const bool rounds_by_hand = expr.op == ScalarOp::kConvert && expr.dtype == DType::kBF16;
+      const bool rounds_by_hand =
+          expr.op == ScalarOp::kConvert && expr.dtype == DType::kBF16 && !target_.has_bf16_pairs;
       work += rounds_by_hand ? kMaxUnrolledEpilogue : 1;
     }
     return work <= kMaxUnrolledEpilogue;
@@ -218,7 +219,9 @@ class ContractionRules {
 
   ContractionSchedule ForFewRows(int64_t rows) const {
     const bool is_along_depth = RunsAcross(1, kind_.n(), kind_.k()) || Length(kind_.n()) == 1;
-    if (!is_along_depth) return Streamed(rows);
+    // Pairs halve the arithmetic, which repays their packing from here on.
+    const bool wants_pairs = PairedFactor() != sum_.dtype && rows > kMaxTileRows;
+    if (!is_along_depth) return wants_pairs ? Blocked() : Streamed(rows);
     return Length(kind_.k()) >= kMinDotDepth ? Dots(rows) : Blocked();
   }
 
