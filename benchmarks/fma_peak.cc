@@ -30,17 +30,15 @@ constexpr int kRounds = 21;
       : "cc", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", \
         "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15")
 
+void RunAvx2(int64_t steps) { OPKILN_FMAS("ymm"); }
+void RunAvx512(int64_t steps) { OPKILN_FMAS("zmm"); }
+
 class Fmas : public opkiln::runtime::Work {
  public:
   explicit Fmas(bool is_wide) : is_wide_(is_wide) {}
 
   void Run(int64_t begin, int64_t end) noexcept override {
-    int64_t steps = (end - begin) * kSteps;
-    if (is_wide_) {
-      OPKILN_FMAS("zmm");
-    } else {
-      OPKILN_FMAS("ymm");
-    }
+    (is_wide_ ? RunAvx512 : RunAvx2)((end - begin) * kSteps);
   }
 
  private:

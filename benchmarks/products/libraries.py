@@ -124,7 +124,7 @@ def xla_call(case: Case, product: Product, arrays: list[np.ndarray]) -> Call:
     return lambda: compiled(*inputs).block_until_ready()
 
 
-# Each takes the stored operands and a bias as f32 arrays, and gives a call that computes the result.
+# Each takes the stored operands and a bias as f32 arrays, and gives a call for the result.
 LIBRARIES = {
     "opkiln": opkiln_call,
     "ATen": aten_call,

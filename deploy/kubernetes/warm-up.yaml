@@ -18,7 +18,8 @@ spec:
       containers:
         - name: warm-up
           image: opkiln
-          command: [opkiln, cache, pin, default, /kernels, "--target=x86-64-v3,x86-64-v4"]
+          command:
+            [opkiln, cache, pin, default, /kernels, "--target=x86-64-v3,x86-64-v4,x86-64-v4-bf16"]
           env:
             - {name: OPKILN_SERVER, value: "dns:///server.opkiln.svc:7433"}
             - {name: OPKILN_TLS_CA, value: /etc/opkiln/ca.crt}

@@ -14,7 +14,7 @@ permissions:
 
 env:
   OPKILN_SERVER: tls://kiln.example:7433
-  TARGETS: x86-64-v3,x86-64-v4
+  TARGETS: x86-64-v3,x86-64-v4,x86-64-v4-bf16
 
 jobs:
   warm:

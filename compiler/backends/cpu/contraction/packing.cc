@@ -125,11 +125,11 @@ void PackedRows::Pack(IndexRange rows, IndexRange depth) {
   };
   if (c_.schedule.left != Route::kTransposed) {
     ForEachRectangle(c_, c_.left, /*vectors=*/{c_.k, depth, factors}, /*lines=*/{c_.m, rows, 1},
-                     [&](const Point& corner, Copies lines) { store(corner, 0, lines[0]); });
+                     [&](const Point& corner, const Copies& lines) { store(corner, 0, lines[0]); });
     return;
   }
   ForEachRectangle(c_, c_.left, /*vectors=*/{c_.m, rows, lanes}, /*lines=*/{c_.k, depth, factors},
-                   [&](const Point& corner, Copies lines) {
+                   [&](const Point& corner, const Copies& lines) {
                      const std::vector<Value> by_row = loop::Transpose(b, ByStep(c_, lines));
                      for (int row = 0; row < lanes; ++row) store(corner, row, by_row[row]);
                    });
@@ -163,9 +163,10 @@ void PackedPanels::Pack(IndexRange columns, IndexRange depth) {
       b.Store(pointer, steps[step], {.offset = step * width, .active_lanes = lanes});
   };
   if (c_.schedule.right != Route::kTransposed) {
-    ForEachRectangle(c_, c_.right, /*vectors=*/{c_.n, columns, lanes},
-                     /*lines=*/{c_.k, depth, kRowsReadTogether},
-                     [&](const Point& corner, Copies lines) { store(corner, ByStep(c_, lines)); });
+    ForEachRectangle(
+        c_, c_.right, /*vectors=*/{c_.n, columns, lanes},
+        /*lines=*/{c_.k, depth, kRowsReadTogether},
+        [&](const Point& corner, const Copies& lines) { store(corner, ByStep(c_, lines)); });
     return;
   }
   ForEachRectangle(c_, c_.right, /*vectors=*/{c_.k, depth, lanes * depth_step},
