@@ -17,6 +17,7 @@ import opkiln.torch
 from opkiln.torch.compiler import compile_graph
 from opkiln.torch.decompositions import decompositions
 from opkiln.torch.lowering.call import LOWERINGS
+from opkiln.torch.lowering.products import WITH_AMX
 from opkiln.torch.options import Options
 from opkiln.torch.split import split_passes
 
@@ -173,6 +174,7 @@ def assert_kernels_ran(samples):
     assert report.regions > 0
     for row in report.rows:
         is_expected = row.operator.split(".")[1] in NEVER_FUSED.get(row.reason, "").split()
+        is_expected |= row.reason == WITH_AMX
         assert row.is_fused or is_expected or row.nodes < samples, report
 
 
