@@ -47,7 +47,8 @@ def leave_products_to_aten():
 
 def unfused(report):
     """Attention takes another form on each device, so what is left by design is not listed."""
-    return [row for row in report.rows if not row.is_fused and "left to ATen" not in row.reason]
+    rows = (row for row in report.rows if not row.is_fused and row.reason != products.ON_GPU)
+    return [row for row in rows if "left to ATen" not in row.reason]
 
 
 def count_for(target, driver):
