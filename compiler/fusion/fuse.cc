@@ -53,12 +53,6 @@ void ShareDestinationsWithBases(const Graph& graph, std::vector<NodeBuffers>& no
   }
 }
 
-// A reshaped value is the same bytes, so its operand's kernel can write them directly.
-NodeId WithoutReshapes(const Graph& graph, NodeId id) {
-  while (graph.nodes[id].op == Op::kReshape) id = graph.nodes[id].operands[0];
-  return id;
-}
-
 // Gives a scratch buffer to each leaf that some other kernel reads and that is no result.
 void AllocateScratch(const Inlining& inlining, std::span<const Group> groups, Program& program,
                      std::vector<NodeBuffers>& node_buffers) {

@@ -77,6 +77,11 @@ std::optional<Combiner> CombinerIn(Op op) {
   return combiner == Op::kMaximum ? Combiner::kMax : Combiner::kMin;
 }
 
+NodeId WithoutReshapes(const Graph& graph, NodeId id) {
+  while (graph.nodes[id].op == Op::kReshape) id = graph.nodes[id].operands[0];
+  return id;
+}
+
 Shape DomainOf(const Graph& graph, NodeId id) {
   const Node& node = graph.nodes[id];
   if (node.op == Op::kContract) return ContractionDomain(graph, node).shape();
@@ -119,10 +124,7 @@ Inlining::Inlining(const Graph& graph, const FusionPolicy& policy)
 }
 
 void Inlining::FindUsers() {
-  for (NodeId id : ResultsOf(graph_)) {
-    while (graph_.nodes[id].op == Op::kReshape) id = graph_.nodes[id].operands[0];
-    nodes_[id].is_result = true;
-  }
+  for (const NodeId id : ResultsOf(graph_)) nodes_[WithoutReshapes(graph_, id)].is_result = true;
   for (size_t id = 0; id < graph_.nodes.size(); ++id) {
     int& count = nodes_[id].contractions;
     for (const NodeId operand : graph_.nodes[id].operands)

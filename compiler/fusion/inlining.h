@@ -25,6 +25,9 @@ constexpr bool IsGiven(Op op) { return op == Op::kInput || op == Op::kTable; }
 // How a reduction, a scan or a scatter joins its elements. Nothing for any other operator.
 std::optional<Combiner> CombinerIn(Op op);
 
+// A reshaped value is the same bytes, so its operand's kernel can write them directly.
+NodeId WithoutReshapes(const Graph& graph, NodeId id);
+
 // The elements that computing a node visits: a reduction's operand, a scatter's updates, a
 // contraction's terms, or else the node's own.
 Shape DomainOf(const Graph& graph, NodeId id);

@@ -8,6 +8,7 @@
 #include "compiler/graph/number.h"
 #include "compiler/graph/op_table.h"
 #include "compiler/interpreter/evaluator.h"
+#include "compiler/interpreter/float_limits.h"
 
 // Nearly every operator is monotonic in each operand, so its range is spanned by its values at the
 // ends of its operands. Float ranges are then rounded outward, which covers the rounded result and
@@ -23,21 +24,6 @@ constexpr double kElementaryUlps = 4;
 constexpr double kExtraSumRoundings = 32;
 
 using Operands = std::array<Interval, kMaxArity>;
-
-struct FloatLimits {
-  double epsilon;  // At least one ULP, relative to the value.
-  double tiniest;
-  double largest;
-};
-
-template <typename T>
-constexpr FloatLimits kLimitsOf = {std::numeric_limits<T>::epsilon(),
-                                   std::numeric_limits<T>::denorm_min(),
-                                   std::numeric_limits<T>::max()};
-
-const FloatLimits& LimitsOf(DType dtype) {
-  return dtype == DType::kF64 ? kLimitsOf<double> : kLimitsOf<float>;
-}
 
 Interval Between(double low, double high) { return {Element::Real(low), Element::Real(high)}; }
 

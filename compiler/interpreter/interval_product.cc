@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compiler/graph/number.h"
+#include "compiler/interpreter/float_limits.h"
 #include "compiler/interpreter/interval.h"
 
 namespace opkiln {
@@ -75,19 +76,16 @@ Tile MultiplyPanels(const std::vector<double>& a, const std::vector<double>& b, 
 
 // `spread` is how far the operands' own ranges can move the sum from `middle`.
 Interval RoundedSum(const MatrixProduct& product, double middle, double spread, double magnitude) {
-  using Single = std::numeric_limits<float>;
-  using Double = std::numeric_limits<double>;
   const DType dtype = product.accumulator;
-  const bool is_f64 = dtype == DType::kF64;
-  if (!(magnitude <= (is_f64 ? Double::max() : Single::max()) / 4))
-    return IntervalDomain::Unknown(dtype);
+  const FloatLimits& limits = LimitsOf(dtype);
+  if (!(magnitude <= limits.largest / 4)) return IntervalDomain::Unknown(dtype);
   const auto depth = static_cast<double>(product.depth);
   const double roundings =
       std::min(depth, kLongestContractionBlock + depth / kShortestContractionBlock) + 1;
   // The second part is the error of the three sums that were computed here.
-  const double unit = (is_f64 ? Double::epsilon() : Single::epsilon()) / 2 + 2 * Double::epsilon();
-  double underflow = is_f64 ? Double::denorm_min() : Single::denorm_min();
-  if (product.operand == DType::kBF16) underflow = 2 * Single::min();
+  const double unit = limits.epsilon / 2 + 2 * LimitsOf(DType::kF64).epsilon;
+  const double underflow =
+      product.operand == DType::kBF16 ? 2 * std::numeric_limits<float>::min() : limits.tiniest;
   const double error = spread + magnitude * roundings * unit + depth * underflow;
   return IntervalDomain::Apply({Op::kAdd, dtype, dtype},
                                {IntervalDomain::Exactly(Element::Real(middle)),

@@ -185,6 +185,13 @@ void Builder::Store(Value pointer, Value value, Memory memory, std::optional<Val
                    mask));
 }
 
+void Builder::Prefetch(Value pointer, int64_t offset) {
+  Ordered({.opcode = Opcode::kPrefetch,
+           .type = TypeOf(pointer),
+           .operands = {pointer},
+           .memory = {.offset = offset}});
+}
+
 Value Builder::Variable(Value initial) {
   const Value variable = Ordered({.opcode = Opcode::kVariable, .type = TypeOf(initial)});
   Set(variable, initial);

@@ -57,6 +57,7 @@ class Builder {
                       std::optional<Value> mask = std::nullopt);
   Value Load(Value pointer, int lanes, Memory memory, std::optional<Value> mask = std::nullopt);
   void Store(Value pointer, Value value, Memory memory, std::optional<Value> mask = std::nullopt);
+  void Prefetch(Value pointer, int64_t offset = 0);
 
   Value Variable(Value initial);
   Value Get(Value variable);

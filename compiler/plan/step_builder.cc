@@ -11,6 +11,8 @@ namespace {
 using loop::Opcode;
 using loop::Value;
 
+constexpr int64_t kScratchLine = abi::kScratchAlignment;
+
 }  // namespace
 
 Value StepBuilder::PointerTo(BufferId id) {
@@ -160,13 +162,24 @@ void StepBuilder::ScatterInto(const ScatterKernel& scatter, const opkiln::Store&
   });
 }
 
+Value StepBuilder::AllocateThreadScratch(Formulas& formulas, DType dtype, const Extent& elements) {
+  const Value scratch = Pure({.opcode = Opcode::kThreadScratch, .type = {dtype}});
+  const Value pointer = Advance(scratch, Size(scratch_lines_), kScratchLine / ByteWidth(dtype));
+  scratch_lines_ =
+      formulas.Add(scratch_lines_, formulas.CeilDiv(elements * ByteWidth(dtype), kScratchLine));
+  return pointer;
+}
+
 Step StepBuilder::FinishStep() && {
   std::vector<StepParameter> parameters = std::move(parameters_);
+  const Extent scratch_bytes = scratch_lines_ * kScratchLine;
   std::vector<std::string> tables;
   for (const BufferId id : tables_) tables.push_back(program_.buffers[id].table.value());
   loop::Function function = std::move(*this).Finish();
   function.tables = std::move(tables);
-  return {.function = std::move(function), .parameters = std::move(parameters)};
+  return {.function = std::move(function),
+          .parameters = std::move(parameters),
+          .thread_scratch_bytes = scratch_bytes};
 }
 
 }  // namespace opkiln

@@ -63,7 +63,10 @@ class StepBuilder : public loop::Builder {
   void ScatterInto(const ScatterKernel& scatter, const opkiln::Store& store,
                    const Position& position, loop::Evaluator& evaluator, size_t copy);
 
-  // The step, with its function and parameters.
+  // A pointer to that many elements of the thread's scratch, on cache lines of their own.
+  loop::Value AllocateThreadScratch(Formulas& formulas, DType dtype, const Extent& elements);
+
+  // The step, with its function, parameters and thread scratch.
   Step FinishStep() &&;
 
  private:
@@ -76,6 +79,7 @@ class StepBuilder : public loop::Builder {
   const Program& program_;
   std::vector<StepParameter> parameters_;
   std::vector<BufferId> tables_;
+  Extent scratch_lines_;
 };
 
 }  // namespace opkiln

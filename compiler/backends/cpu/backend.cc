@@ -17,7 +17,6 @@ namespace {
 
 // Only the order of magnitude matters: it decides whether waking other threads pays.
 constexpr int64_t kInstructionsPerNanosecond = 6;
-constexpr int64_t kCachedBytesPerNanosecond = 50;
 
 Extent Nanoseconds(Program& program, const Kernel& kernel, const Schedule& schedule) {
   Formulas& f = program.formulas;

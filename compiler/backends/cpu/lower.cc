@@ -44,7 +44,7 @@ class Lowering {
         tile_begin_(kernel.rank()) {}
 
   Step Run() && {
-    const Extent thread_scratch_bytes = AllocateKeptRows();
+    AllocateKeptRows();
     const Value begin = builder_.Pure({.opcode = Opcode::kTaskBegin});
     const Value end = builder_.Pure({.opcode = Opcode::kTaskEnd});
     builder_.Loop(begin, end, 1, [&](Value task) {
@@ -52,9 +52,7 @@ class Lowering {
       EmitOuterLoops(0, Point(builder_, schedule_));
     });
     stores_.Finish();
-    Step step = std::move(builder_).FinishStep();
-    step.thread_scratch_bytes = thread_scratch_bytes;
-    return step;
+    return std::move(builder_).FinishStep();
   }
 
  private:
@@ -70,8 +68,8 @@ class Lowering {
     return program_.formulas.CeilDiv(schedule_.tile[axis], schedule_.StepOf(axis));
   }
 
-  // Returns their bytes. A pass without loops needs none: the builder finds the earlier values.
-  Extent AllocateKeptRows() {
+  // A pass without loops needs none: the builder finds the earlier values.
+  void AllocateKeptRows() {
     kept_strides_.assign(kernel_.rank(), 0);
     const int vector_axis = schedule_.vector_axis;
     Extent elements = 1;
@@ -83,19 +81,12 @@ class Lowering {
       elements *= Trips(axis) * schedule_.StepOf(axis);
       trips *= Trips(axis);
     }
-    constexpr int64_t kLine = abi::kScratchAlignment;
-    Formulas& formulas = program_.formulas;
-    Extent lines = 0;
     for (Stage& stage : plan_.stages) {
       if (trips == 1) stage.kept.clear();
-      for (const ExprId id : stage.kept) {
-        const DType dtype = kernel_.exprs[id].dtype;
-        const Value scratch = builder_.Pure({.opcode = Opcode::kThreadScratch, .type = {dtype}});
-        kept_rows_[id] = builder_.Advance(scratch, builder_.Size(lines), kLine / ByteWidth(dtype));
-        lines = formulas.Add(lines, formulas.CeilDiv(elements * ByteWidth(dtype), kLine));
-      }
+      for (const ExprId id : stage.kept)
+        kept_rows_[id] =
+            builder_.AllocateThreadScratch(program_.formulas, kernel_.exprs[id].dtype, elements);
     }
-    return lines * kLine;
   }
 
   Value KeptPointer(const Point& point, ExprId id) {
@@ -315,16 +306,11 @@ class Lowering {
   }
 
   loop::Evaluator EvaluatorAt(const Point& point) {
-    const auto active_mask = [this, &point](size_t copy) {
-      return point.MaskOf(copy).value_or(builder_.Constant({DType::kBool}, 1));
+    const auto look_up = [this, &point](ExprId id) { return LookUp(point, id); };
+    const auto scan = [this, &point](ExprId id, const Copies& operand) {
+      return scans_.at(id).Next(point, operand);
     };
-    return {
-        builder_,
-        kernel_.exprs,
-        {.lookup = [this, &point](ExprId id) { return LookUp(point, id); },
-         .emit = [this, &point](ExprId id, auto operands) { return EmitAt(point, id, operands); },
-         .active_mask = active_mask,
-         .copies = point.copies()}};
+    return point.NewEvaluator(kernel_, look_up, scan);
   }
 
   std::optional<Copies> LookUp(const Point& point, ExprId id) {
@@ -337,14 +323,6 @@ class Lowering {
       values.push_back(builder_.Load(KeptPointer(point, id), schedule_.lanes, KeptMemory(copy)));
     }
     return values;
-  }
-
-  Copies EmitAt(const Point& point, ExprId id, std::span<const Copies* const> operands) {
-    const Expr& expr = kernel_.exprs[id];
-    if (expr.kind == Expr::Kind::kScan) return scans_.at(id).Next(point, *operands[0]);
-    if (expr.kind == Expr::Kind::kIota)
-      return point.MakeIota(expr.dtype, kernel_.iotas[expr.position]);
-    return point.Read(kernel_.loads[expr.position], operands);
   }
 
   // Adds to this task's part of a reduction. The task's first visit to an element starts it afresh.

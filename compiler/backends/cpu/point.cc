@@ -105,6 +105,27 @@ size_t Point::DistinctCopies(const Shape& strides) const {
   return strides[schedule_->unroll_axis] == 0 ? 1 : copies();
 }
 
+loop::Evaluator Point::NewEvaluator(const Kernel& kernel,
+                                    std::function<std::optional<Copies>(ExprId)> lookup,
+                                    ScanEmitter scan) const {
+  auto emit = [this, &kernel, scan = std::move(scan)](ExprId id,
+                                                      std::span<const Copies* const> operands) {
+    const Expr& expr = kernel.exprs[id];
+    if (expr.kind == Expr::Kind::kScan) return scan(id, *operands[0]);
+    if (expr.kind == Expr::Kind::kIota) return MakeIota(expr.dtype, kernel.iotas[expr.position]);
+    return Read(kernel.loads[expr.position], operands);
+  };
+  const auto active_mask = [this](size_t copy) {
+    return MaskOf(copy).value_or(builder_->Constant({DType::kBool}, 1));
+  };
+  return {*builder_,
+          kernel.exprs,
+          {.lookup = std::move(lookup),
+           .emit = std::move(emit),
+           .active_mask = active_mask,
+           .copies = copies()}};
+}
+
 Copies Point::MakeIota(DType dtype, const Iota& iota) const {
   Copies values;
   for (size_t copy = 0; copy < DistinctCopies(iota.strides); ++copy) {
@@ -211,10 +232,7 @@ void Point::Prefetch(const Access& access, int axis, int64_t distance) const {
                                       : PositionOf(access.strides, i);
     builder_->Shift(position, distance, access.strides[axis]);
     if (last && last->terms == position.terms && position.offset - last->offset < line) continue;
-    builder_->Ordered({.opcode = loop::Opcode::kPrefetch,
-                       .type = builder_->TypeOf(base),
-                       .operands = {builder_->Moved(base, position)},
-                       .memory = {.offset = position.offset + access.offset}});
+    builder_->Prefetch(builder_->Moved(base, position), position.offset + access.offset);
     last = std::move(position);
   }
 }

@@ -3,6 +3,7 @@
 #ifndef OPKILN_COMPILER_BACKENDS_CPU_POINT_H_
 #define OPKILN_COMPILER_BACKENDS_CPU_POINT_H_
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -32,9 +33,13 @@ class Point {
   // Strides are by axis.
   Position PositionOf(const Shape& strides, size_t copy) const;
 
-  loop::Copies MakeIota(DType dtype, const Iota& iota) const;
-  // As StepBuilder::Read, for all copies.
-  loop::Copies Read(const Access& access, std::span<const loop::Copies* const> operands) const;
+  // Evaluates the kernel's expressions here, so it must not outlive this point. `lookup` is as in
+  // the evaluator's context, and `scan` emits a scan of its operand.
+  using ScanEmitter = std::function<loop::Copies(ExprId, const loop::Copies& operand)>;
+  loop::Evaluator NewEvaluator(const Kernel& kernel,
+                               std::function<std::optional<loop::Copies>(ExprId)> lookup,
+                               ScanEmitter scan = nullptr) const;
+
   // From memory that the step writes too. Its lanes are neighbours, or all the same.
   loop::Value Load(loop::Value base, const Shape& strides, size_t copy) const;
   void Store(loop::Value base, const Shape& strides, const loop::Copies& values,
@@ -43,6 +48,9 @@ class Point {
   void Prefetch(const Access& access, int axis, int64_t distance) const;
 
  private:
+  loop::Copies MakeIota(DType dtype, const Iota& iota) const;
+  // As StepBuilder::Read, for all copies.
+  loop::Copies Read(const Access& access, std::span<const loop::Copies* const> operands) const;
   int ActiveLanes(size_t copy) const;
   // Whether the copies, not the lanes, are what is contiguous.
   bool IsTransposed(const Shape& strides) const;

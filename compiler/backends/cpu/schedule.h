@@ -19,6 +19,8 @@
 namespace opkiln::cpu {
 
 inline constexpr int64_t kCacheLine = 64;
+// Only its order of magnitude matters: it decides whether waking other threads pays.
+inline constexpr int64_t kCachedBytesPerNanosecond = 50;
 
 // Lanes hold neighbours on the innermost axis. Any kernel can run this way.
 struct Contiguous {

@@ -3,8 +3,6 @@
 #include <array>
 #include <numeric>
 
-#include "abi/artifact.h"
-
 namespace opkiln::cpu {
 
 using loop::Copies;
@@ -49,19 +47,6 @@ void ContractionContext::ForEachDepthBlock(absl::FunctionRef<void(IndexRange)> b
   });
 }
 
-Value ContractionContext::Allocate(DType dtype, const Extent& elements) {
-  constexpr int64_t kLine = abi::kScratchAlignment;
-  const Value scratch = builder.Pure({.opcode = Opcode::kThreadScratch, .type = {dtype}});
-  const Value pointer = builder.Advance(
-      scratch,
-      builder.Size(
-          scratch_bytes_ == 0 ? 0 : program.formulas.FloorDiv(scratch_bytes_, ByteWidth(dtype))),
-      1);
-  scratch_bytes_ = program.formulas.Add(
-      scratch_bytes_, program.formulas.CeilDiv(elements * ByteWidth(dtype), kLine) * kLine);
-  return pointer;
-}
-
 Value ContractionContext::MultiplyAdd(Value sums, Value a, Value b) {
   if (schedule.depth_step() == 2) {
     return builder.Pure({.opcode = Opcode::kAddPairProducts,
@@ -73,23 +58,9 @@ Value ContractionContext::MultiplyAdd(Value sums, Value a, Value b) {
   return Add(sums, builder.Binary(ScalarOp::kMul, a, b));
 }
 
-loop::Evaluator ContractionContext::EvaluatorAt(const Point& point, const Copies& sums) {
-  const auto lookup = [this, sums](ExprId id) {
-    return id == sum ? std::optional(sums) : std::nullopt;
-  };
-  const auto emit = [this, &point](ExprId id, std::span<const Copies* const> operands) {
-    const Expr& expr = kernel.exprs[id];
-    return expr.kind == Expr::Kind::kIota ? point.MakeIota(expr.dtype, kernel.iotas[expr.position])
-                                          : point.Read(kernel.loads[expr.position], operands);
-  };
-  const auto active_mask = [this, &point](size_t copy) {
-    return point.MaskOf(copy).value_or(builder.Constant({DType::kBool}, 1));
-  };
-  return {builder, kernel.exprs, {lookup, emit, active_mask, point.copies()}};
-}
-
 Copies ContractionContext::Prologue(const Point& point, ExprId operand, int lanes) {
-  const Copies values = EvaluatorAt(point, {}).Evaluate(operand);
+  const auto nothing_at_hand = [](ExprId) { return std::optional<Copies>(); };
+  const Copies values = point.NewEvaluator(kernel, nothing_at_hand).Evaluate(operand);
   Copies factors;
   for (size_t copy = 0; copy < point.copies(); ++copy) {
     Value value = loop::CopyOf(values, copy);
@@ -112,7 +83,8 @@ Copies ContractionContext::PaddedPrologue(const Point& point, ExprId operand, in
 // All values first: a store may overwrite an input that another value reads.
 void ContractionContext::Epilogue(const Point& point, Copies sums) {
   if (kernel.extents[n] == 1) sums = {builder.Shuffle(sums[0], sums[0], {0})};
-  loop::Evaluator evaluator = EvaluatorAt(point, sums);
+  loop::Evaluator evaluator = point.NewEvaluator(
+      kernel, [&](ExprId id) { return id == sum ? std::optional(sums) : std::nullopt; });
   for (const Store& store : kernel.stores) evaluator.Evaluate(store.value);
   for (const Store& store : kernel.stores) {
     point.Store(builder.PointerTo(store.access.buffer), store.access.strides,
@@ -128,13 +100,6 @@ Value ContractionContext::ElementOf(const Access& access, int outer_axis, Value 
     pointer = builder.Moved(pointer, batch[axis], access.strides[axis]);
   pointer = builder.Moved(pointer, outer, access.strides[outer_axis]);
   return builder.Moved(pointer, inner, access.strides[inner_axis]);
-}
-
-void ContractionContext::Prefetch(Value pointer, int64_t offset) {
-  builder.Ordered({.opcode = Opcode::kPrefetch,
-                   .type = builder.TypeOf(pointer),
-                   .operands = {pointer},
-                   .memory = {.offset = offset}});
 }
 
 Traversal::Traversal(ContractionContext& context, std::array<int, 3> axes, const Vectors& vectors)

@@ -52,8 +52,9 @@ class ContractionContext {
   bool has_depth_blocks() const { return kernel.extents[k].MayExceed(schedule.block_depth); }
 
   // A pointer to that many elements of the thread's scratch.
-  loop::Value Allocate(DType dtype, const Extent& elements);
-  const Extent& scratch_bytes() const { return scratch_bytes_; }
+  loop::Value Allocate(DType dtype, const Extent& elements) {
+    return builder.AllocateThreadScratch(program.formulas, dtype, elements);
+  }
 
   // `sums` plus the products of `a` and `b`, which hold the schedule's factors or pairs of them.
   loop::Value MultiplyAdd(loop::Value sums, loop::Value a, loop::Value b);
@@ -68,12 +69,6 @@ class ContractionContext {
   // A pointer to an access's element at the given indices of two axes, in the current matrix.
   loop::Value ElementOf(const Access& access, int outer_axis, loop::Value outer, int inner_axis,
                         loop::Value inner);
-  void Prefetch(loop::Value pointer, int64_t offset = 0);
-
- private:
-  loop::Evaluator EvaluatorAt(const Point& point, const loop::Copies& sums);
-
-  Extent scratch_bytes_;
 };
 
 // Loops over the current matrix in vectors along one axis, with copies of the body along another.

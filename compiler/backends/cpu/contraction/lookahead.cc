@@ -41,7 +41,7 @@ void Lookahead::Advance() {
   b.Loop(b.Index(0), lines, 1, [&](Value /*line*/) {
     const Value run = b.Get(run_);
     const Value place = b.Get(place_in_run_);
-    c_.Prefetch(b.Advance(first_, c_.Add(run, place), 1));
+    b.Prefetch(b.Advance(first_, c_.Add(run, place), 1));
     const Value next = b.WithNumber(ScalarOp::kAdd, place, LineElements());
     const Value goes_on = b.Binary(ScalarOp::kLess, next, run_length_);
     b.Set(place_in_run_, b.Select(goes_on, next, b.Index(0)));

@@ -263,7 +263,7 @@ class OuterProducts {
       for_each_row([&](Value row) {
         for (int64_t column = 0; column < point.count(c_.n);
              column += kCacheLine / ByteWidth(c_.accumulator))
-          c_.Prefetch(sums_.At(row, point.index(c_.n)), column);
+          b_.Prefetch(sums_.At(row, point.index(c_.n)), column);
       });
     }
     IfLastBlock([&] {

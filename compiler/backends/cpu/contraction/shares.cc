@@ -10,7 +10,6 @@ using loop::Value;
 
 // Only the order of magnitude matters: it decides how many threads are worth waking.
 constexpr int64_t kVectorProductsPerNanosecond = 5;
-constexpr int64_t kOperandBytesPerNanosecond = 50;
 constexpr int64_t kMinTaskNanoseconds = 8000;
 // Packing the right operand takes about as long as a dozen rows do, so with fewer rows than this
 // for each task, tasks take different columns instead.
@@ -33,7 +32,7 @@ Shares::Shares(ContractionContext& context, std::optional<int64_t> max_columns) 
   const Extent products = f.CeilDiv(vectors, kVectorProductsPerNanosecond * schedule.depth_step()) *
                           c_.kernel.extents[c_.k];
   nanoseconds_ =
-      f.Add(products, f.CeilDiv(c_.program.BytesMoved(c_.kernel), kOperandBytesPerNanosecond));
+      f.Add(products, f.CeilDiv(c_.program.BytesMoved(c_.kernel), kCachedBytesPerNanosecond));
   tasks_ = f.Min(f.CeilDiv(nanoseconds_, kMinTaskNanoseconds), matrices_ * groups_ * panels_);
   if (tasks_.MayExceed(1)) tasks_ = f.Min(tasks_, f.Threads());
   if (panels_ == 1) return;
@@ -103,7 +102,6 @@ Step Shares::FinishStep() {
   Step step = std::move(c_.builder).FinishStep();
   step.task_count = tasks_ * c_.schedule.is_launched;
   step.task_cost = c_.program.formulas.CeilDiv(nanoseconds_, tasks_);
-  step.thread_scratch_bytes = c_.scratch_bytes();
   step.runs_alone = tasks_ != 1;
   step.schedule =
       absl::StrCat(step.runs_alone ? "a task for each thread, " : "1 task, ", Print(c_.schedule));
