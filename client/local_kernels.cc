@@ -37,8 +37,7 @@ LocalKernels& LocalKernels::Open(const ClientOptions& options) {
       if (!entry.has_response()) continue;
       positions_[BundleKeyOf(entry.request())] = i;
       // What was exported for a CPU with bf16 is mostly the base target's kernel.
-      const std::optional<v1::CompileRequest> base = ForBaseTarget(entry.request());
-      if (base && IsFor(ResponseWithArtifact(*bundle_, entry).artifact(), base->target().name()))
+      if (const std::optional<v1::CompileRequest> base = ForBaseTarget(entry.request()))
         positions_.try_emplace(BundleKeyOf(*base), i);
     }
   });
@@ -81,10 +80,14 @@ std::optional<v1::CompileResponse> LocalKernels::FindInBundle(
       request.priority() == v1::PRIORITY_WARM_UP)
     return std::nullopt;
   auto found = positions_.find(BundleKeyOf(request));
-  if (const auto base = ForBaseTarget(request); base && found == positions_.end())
+  if (const auto base = found == positions_.end() ? ForBaseTarget(request) : std::nullopt)
     found = positions_.find(BundleKeyOf(*base));
   if (found == positions_.end()) return std::nullopt;
-  v1::CompileResponse response = ResponseWithArtifact(*bundle_, bundle_->entries(found->second));
+  const v1::Bundle::Entry& entry = bundle_->entries(found->second);
+  v1::CompileResponse response = ResponseWithArtifact(*bundle_, entry);
+  const std::string& target = request.target().name();
+  const bool may_need_bf16 = abi::BaseTargetOf(entry.request().target().name()) == target;
+  if (may_need_bf16 && !IsFor(response.artifact(), target)) return std::nullopt;
   response.set_cache_hit(true);
   return response;
 }
