@@ -54,6 +54,9 @@ def with_stand_in(test):
 
 
 def run_test(test, parameters):
+    # The seed that conftest.py sets does not reach this process.
+    if "torch" in sys.modules:
+        sys.modules["torch"].manual_seed(0)
     with tempfile.TemporaryDirectory() as folder:
         driver = Driver(Path(folder))
         test(driver, **parameters)

@@ -65,7 +65,7 @@ def test_a_recording_made_without_a_server_warms_one_for_any_target(idle_server,
         assert_same(compiled(function, strict=False, record=folder), function, leaf(4, 4))
     server = idle_server.start()
     for target in ("host", "aarch64", "sm_90"):
-        assert server.run("warm", folder, "--target", target)["compiled"] >= 2
+        assert server.run("warm", folder, "--target", target)["compiled"] == 2
     compiles = server.compiles
     torch.compiler.reset()
     assert_same(compiled(function), function, leaf(4, 4))

@@ -56,7 +56,10 @@ def test_a_call_outlives_it(server):
 def test_a_stopped_one_costs_one_call():
     client = opkiln.Client(timeout=60)
     client.compile(graph(0))
-    os.kill(*relays(), signal.SIGSTOP)
+    (relay,) = relays()
+    os.kill(relay, signal.SIGSTOP)
+    # Its threads may still answer until the signal has reached them all.
+    os.waitid(os.P_PID, relay, os.WSTOPPED | os.WNOWAIT)
     with pytest.raises(opkiln.ServerError, match="within 1 s"):
         opkiln.Client(timeout=1).compile(graph(1))
     client.compile(graph(1))
