@@ -30,6 +30,12 @@ constexpr std::optional<std::string_view> BaseTargetOf(std::string_view target) 
   return std::nullopt;
 }
 
+// The next target down whose kernels run wherever this one's do, though more slowly.
+constexpr std::optional<std::string_view> LowerTargetOf(std::string_view target) {
+  if (target == "x86-64-v4") return "x86-64-v3";
+  return BaseTargetOf(target);
+}
+
 // Nothing for a target that this release does not know.
 constexpr std::optional<Device> DeviceOf(std::string_view target) {
   for (const auto& [name, device] : kTargetDevices) {

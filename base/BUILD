@@ -26,5 +26,6 @@ cc_library(
         "find_or_add.h",
         "owned.h",
         "status_macros.h",
+        "utf16.h",
     ],
 )

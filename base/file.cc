@@ -15,6 +15,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "base/status_macros.h"
+#include "base/utf16.h"
 
 namespace opkiln {
 namespace {
@@ -70,6 +71,25 @@ absl::StatusOr<std::string> FileReader::Read(size_t max_bytes) {
 absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes) {
   OPKILN_ASSIGN_OR_RETURN(FileReader reader, FileReader::Open(path));
   return reader.Read(max_bytes);
+}
+
+bool IsAt(const FileDescriptor& file, const std::string& path) {
+  struct stat opened{};
+  struct stat named{};
+  return fstat(file.get(), &opened) == 0 && stat(path.c_str(), &named) == 0 &&
+         opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
+}
+
+std::string StampOf(const std::string& path) {
+  struct stat file{};
+  if (stat(path.c_str(), &file) != 0) return "";
+  return absl::StrCat(file.st_dev, " ", file.st_ino, " ", file.st_size, " ", file.st_ctim.tv_sec,
+                      ".", file.st_ctim.tv_nsec);
+}
+
+absl::Status RefuseUtf16(const std::string& path, std::string_view contents) {
+  if (!IsUtf16(contents)) return absl::OkStatus();
+  return absl::InvalidArgumentError(path + " is in UTF-16; save it as UTF-8");
 }
 
 absl::StatusOr<Secret> ReadSecret(const std::string& path) {

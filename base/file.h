@@ -37,6 +37,15 @@ class FileReader {
 // The first `max_bytes` of a file, or all of it.
 absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes);
 
+// Whether `path` leads to this open file.
+bool IsAt(const FileDescriptor& file, const std::string& path);
+
+// Changes whenever the file is written, replaced or removed.
+std::string StampOf(const std::string& path);
+
+// INVALID_ARGUMENT if a file's contents are UTF-16, as Windows PowerShell writes them.
+absl::Status RefuseUtf16(const std::string& path, std::string_view contents);
+
 struct Secret {
   std::string text;           // Without a byte-order mark or surrounding white space.
   bool is_truncated = false;  // The file has 4 KiB or more, and only that much was read.

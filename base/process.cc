@@ -1,9 +1,13 @@
 #include "base/process.h"
 
+#include <sched.h>
 #include <spawn.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdint>
 
 #include "base/file_descriptor.h"
 
@@ -35,6 +39,22 @@ absl::StatusOr<pid_t> Spawn(std::vector<std::string> command, const SpawnOptions
   posix_spawnattr_destroy(&attributes);
   if (error != 0) return absl::ErrnoToStatus(error, "cannot run " + command[0]);
   return pid;
+}
+
+void YieldToShortTasks() {
+  // As sched_setattr(2) has it. glibc declares neither the call nor this before 2.41.
+  struct Attributes {
+    uint32_t size = sizeof(Attributes);
+    uint32_t policy = SCHED_BATCH;
+    uint64_t flags = 0;
+    int32_t nice = getpriority(PRIO_PROCESS, 0);
+    uint32_t priority = 0;
+    uint64_t time_slice_ns = 20'000'000;  // A thread with a shorter slice may interrupt.
+    uint64_t deadline = 0;
+    uint64_t period = 0;
+  };
+  Attributes attributes;
+  if (sched_getscheduler(0) == SCHED_OTHER) syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 }  // namespace opkiln

@@ -1,4 +1,4 @@
-// Starting child processes.
+// Starting child processes, and their share of the processor.
 
 #ifndef OPKILN_BASE_PROCESS_H_
 #define OPKILN_BASE_PROCESS_H_
@@ -23,6 +23,10 @@ struct SpawnOptions {
 
 // The child starts with no signal blocked. The caller must reap it.
 absl::StatusOr<pid_t> Spawn(std::vector<std::string> command, const SpawnOptions& options);
+
+// Asks Linux to let threads that wake up interrupt the calling one, which keeps its share of the
+// processor. Before Linux 6.12, it only stops this thread from interrupting others.
+void YieldToShortTasks();
 
 }  // namespace opkiln
 

@@ -61,6 +61,8 @@ conda_library(
     deps = [":crypto"],
 )
 
+conda_library(name = "httplib")
+
 conda_library(name = "json")
 
 conda_library(
@@ -127,10 +129,7 @@ conda_library(
 
 conda_library(
     name = "prometheus",
-    libraries = [
-        "prometheus-cpp-pull",
-        "prometheus-cpp-core",
-    ],
+    libraries = ["prometheus-cpp-core"],
     visibility = [
         "@//:testing",
         "@//server:__subpackages__",

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -10,6 +11,8 @@
 #include "compiler/backends/registry.h"
 #include "compiler/fusion/fuse.h"
 #include "compiler/graph/dimensions.h"
+#include "compiler/graph/extent_arithmetic.h"
+#include "compiler/graph/preconditions.h"
 #include "compiler/graph/text.h"
 #include "compiler/passes/pipeline.h"
 #include "compiler/plan/imposed_tile.h"
@@ -41,8 +44,17 @@ abi::Artifact NewArtifact(const Graph& graph, const Target& target, Formulas& fo
   abi::Artifact artifact = {.target = target.name,
                             .required_features = target.features,
                             .arguments = ArgumentsOf(graph, formulas)};
-  for (const auto& [extent, least, most, reason] : LaunchPreconditions(graph))
+  std::set<Symbol> checked;
+  for (const auto& [extent, least, most, reason] : LaunchPreconditions(graph)) {
+    // A formula stops at 0, so a difference is checked the other way round.
+    for (const Symbol& symbol : extent.dimensions()) {
+      if (!IsDifference(symbol) || !checked.insert(symbol).second) continue;
+      const auto [positive, negative] = SplitBySign(Extent(symbol));
+      artifact.preconditions.push_back(
+          {formulas.Encode(formulas.Subtract(negative, positive)), 0, 0, reason});
+    }
     artifact.preconditions.push_back({formulas.Encode(extent), least, most, reason});
+  }
   return artifact;
 }
 
@@ -99,6 +111,7 @@ absl::StatusOr<Compilation> Compile(const Graph& graph, const Target& target,
   const PassOptions pass_options = {.has_f64 = backend->features().has_f64,
                                     .has_contraction = backend->features().has_contraction,
                                     .has_tile = !target.tile.empty(),
+                                    .places_concats = backend->features().places_concats,
                                     .verifies = options.verifies};
   const auto report_pass = [&](std::string_view pass, const Graph& result) {
     reporter.Ended(pass, [&] { return PrintGraph(result); });

@@ -20,6 +20,7 @@ namespace opkiln {
 struct BackendFeatures {
   bool has_f64 = true;
   bool has_contraction = false;  // Without it, a matrix product is lowered as a reduction.
+  bool places_concats = false;   // Whether a kernel for each part of a concat is cheap.
   SplitPolicy split;
 };
 

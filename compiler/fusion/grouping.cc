@@ -11,6 +11,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/fusion/contraction.h"
+#include "compiler/fusion/leaf_depths.h"
 #include "compiler/graph/op_table.h"
 #include "compiler/scalar/lower_op.h"
 
@@ -42,8 +43,10 @@ bool IsTransposed(const IndexMap& map) {
 
 class Grouper {
  public:
-  Grouper(const Inlining& inlining, const FusionPolicy& policy)
+  Grouper(const Inlining& inlining, const std::vector<bool>& shares_with_base,
+          const FusionPolicy& policy)
       : inlining_(inlining),
+        shares_with_base_(shares_with_base),
         graph_(inlining.graph()),
         policy_(policy),
         producer_(graph_.nodes.size(), kNoGroup),
@@ -53,7 +56,7 @@ class Grouper {
   void Place(NodeId id) {
     if (is_placed_[id]) return;
     is_placed_[id] = true;
-    if (IsScatter(graph_.nodes[id].op)) Place(graph_.nodes[id].operands[0]);
+    if (shares_with_base_[id]) Place(graph_.nodes[id].operands[0]);
     const std::vector<NodeUse> producers =
         inlining_.FusedProducers({id, IndexMap::Identity(DomainSize(id))});
     const std::vector<Member> ways = WaysToCompute(id, producers);
@@ -94,6 +97,7 @@ class Grouper {
     absl::flat_hash_set<NodeId> row_reductions;  // A contraction is one too, along K.
     absl::flat_hash_set<NodeId> scans;
     std::string_view why_closed;
+    bool is_in_attention = false;
   };
 
   Extent Size(NodeId id) const { return ElementCount(graph_.nodes[id].type.shape); }
@@ -119,6 +123,7 @@ class Grouper {
 
     const IndexMap map = ReductionMap(graph_, node);
     if (InfoOf(node.op).kind == OpKind::kScan) return {{id, Role::kScan, map}};
+    if (inlining_.attention().IsBetweenProducts(id)) return {{id, Role::kRowReduction, map}};
     const Extent rows = Size(id);
     const Extent length = DomainSize(id) / rows;
     const bool is_strided = map.digits().front().stride != 0 || IsStoredTransposed(id, producers);
@@ -197,6 +202,35 @@ class Grouper {
     return {};
   }
 
+  // From a kernel's rows to the elements of a value that is computed from them. After a matrix
+  // product, the value may have its rows in another order, as merged heads do.
+  IndexMap PerRowMap(const OpenGroup& open, NodeId id) const {
+    if (!open.contraction) return *open.row_map;
+    for (const auto& [leaf, map] : inlining_.FusedProducers({id, IndexMap::Identity(Size(id))})) {
+      if (leaf != open.group.members.front().node) continue;
+      const std::optional<IndexMap> inverse = map.Inverse();
+      if (!inverse || !open.row_map->BoundariesFor(inverse->boundaries())) break;
+      return open.row_map->Then(*inverse);
+    }
+    return *open.row_map;
+  }
+
+  // The parts of an attention kernel take only what leaves them independent by blocks of queries.
+  std::string_view WhyNotInAttention(const OpenGroup& open, const Member& member,
+                                     std::span<const NodeUse> producers) const {
+    if (!open.is_in_attention) return {};
+    const AttentionPatterns& attention = inlining_.attention();
+    const NodeId first = open.group.members.front().node;
+    const auto is_other_part = [&](const NodeUse& use) {
+      const AttentionRole role = attention.RoleOf(use.first);
+      return use.first != first && role != AttentionRole::kNone && role != AttentionRole::kPerRow;
+    };
+    const bool fits = open.contraction ? attention.RoleOf(first) == AttentionRole::kProduct &&
+                                             std::ranges::none_of(producers, is_other_part)
+                                       : attention.IsBetweenProducts(member.node);
+    return fits ? "" : "that one is a part of attention";
+  }
+
   // Joins the group, or says why not.
   std::string_view TryJoin(int index, Member member) {
     const OpenGroup& open = groups_[index];
@@ -211,7 +245,7 @@ class Grouper {
       const bool is_per_row = member.role == Role::kValue && !open.row_reductions.empty() &&
                               Size(member.node) == Size(*open.row_reductions.begin());
       if (!is_per_row) return "their domains differ in size";
-      domain = member.map = *open.row_map;
+      domain = member.map = PerRowMap(open, member.node);
     }
     if (member.role != Role::kValue && !ReductionFits(open, member)) {
       return "they reduce different axes";
@@ -223,6 +257,9 @@ class Grouper {
       return "they divide their elements into different axes";
 
     const std::vector<NodeUse> producers = inlining_.FusedProducers({member.node, domain});
+    if (const std::string_view refusal = WhyNotInAttention(open, member, producers);
+        !refusal.empty())
+      return refusal;
     size_t size = open.contents.size();
     bool uses_group = false;
     for (const NodeUse& use : producers) {
@@ -258,6 +295,7 @@ class Grouper {
               AxisBoundaries boundaries) {
     OpenGroup& open = groups_[index];
     open.group.members.push_back(member);
+    open.is_in_attention |= inlining_.attention().RoleOf(member.node) != AttentionRole::kNone;
     open.boundaries = std::move(boundaries);
     open.contents.insert(producers.begin(), producers.end());
     if (member.role == Role::kValue) open.values.emplace(member.node, member.map);
@@ -278,12 +316,13 @@ class Grouper {
         readers.push_back(index);
       }
     }
-    if (inlining_.IsLeaf(member.node) && !IsGiven(graph_.nodes[member.node].op)) {
+    if (inlining_.IsComputedLeaf(member.node)) {
       producer_[member.node] = index;
     }
   }
 
   const Inlining& inlining_;
+  const std::vector<bool>& shares_with_base_;
   const Graph& graph_;
   const FusionPolicy& policy_;
   std::vector<OpenGroup> groups_;
@@ -295,23 +334,17 @@ class Grouper {
 }  // namespace
 
 std::vector<Group> FormGroups(const Inlining& inlining, std::span<const NodeId> results,
+                              const std::vector<bool>& shares_with_base,
                               const FusionPolicy& policy) {
   const Graph& graph = inlining.graph();
-  const auto is_computed_leaf = [&](NodeId id) {
-    return inlining.IsLeaf(id) && !IsGiven(graph.nodes[id].op);
-  };
-  Grouper grouper(inlining, policy);
+  Grouper grouper(inlining, shares_with_base, policy);
 
   // A node can join only a group that comes after all it reads, so small preparations go first.
   std::set<std::tuple<int, Extent::SortKey, NodeId>> leaves;
-  std::vector<int> leaves_below(graph.nodes.size(), 0);
+  const std::vector<int> depths = LeafDepths(inlining);
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
-    for (const NodeId operand : graph.nodes[id].operands) {
-      leaves_below[id] =
-          std::max(leaves_below[id], leaves_below[operand] + (is_computed_leaf(operand) ? 1 : 0));
-    }
-    if (is_computed_leaf(id))
-      leaves.emplace(leaves_below[id], grouper.DomainSize(id).sort_key(), id);
+    if (inlining.IsComputedLeaf(id))
+      leaves.emplace(depths[id], grouper.DomainSize(id).sort_key(), id);
   }
   for (const auto& [depth, size, id] : leaves) grouper.Place(id);
 
@@ -319,7 +352,7 @@ std::vector<Group> FormGroups(const Inlining& inlining, std::span<const NodeId> 
   // in a group already.
   std::set<std::pair<int64_t, NodeId>> others;
   for (const NodeId id : results) {
-    if (is_computed_leaf(id)) continue;
+    if (inlining.IsComputedLeaf(id)) continue;
     others.emplace(
         -std::ssize(inlining.FusedProducers({id, IndexMap::Identity(grouper.DomainSize(id))})), id);
   }

@@ -35,9 +35,10 @@ struct Group {
   std::string reason;           // Why its first member joined no earlier group.
 };
 
-// Places every node of `results`, every computed leaf and every base of a scatter in exactly one
-// group. Each group comes after those that it reads from.
+// Places every node of `results`, every computed leaf and the base of each scatter that
+// `shares_with_base` marks in exactly one group. Each group comes after those that it reads from.
 std::vector<Group> FormGroups(const Inlining& inlining, std::span<const NodeId> results,
+                              const std::vector<bool>& shares_with_base,
                               const FusionPolicy& policy);
 
 }  // namespace opkiln

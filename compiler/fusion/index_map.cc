@@ -95,6 +95,20 @@ IndexMap IndexMap::Then(const IndexMap& next) const {
   return composed;
 }
 
+std::optional<IndexMap> IndexMap::Inverse() const {
+  IndexMap inverse;
+  Extent reached = 1;
+  for (size_t i = 0; i < digits_.size(); ++i) {
+    const auto next = std::ranges::find(digits_, reached, &Digit::stride);
+    if (next == digits_.end()) return std::nullopt;
+    Extent inside = 1;
+    for (const Digit& inner : std::span(digits_.begin(), next)) inside *= inner.extent;
+    inverse.AppendOuter({next->extent, inside});
+    reached *= next->extent;
+  }
+  return inverse;
+}
+
 Shape IndexMap::StridesAlong(const Shape& extents) const {
   Shape strides(extents.size(), 0);
   size_t axis = extents.size();

@@ -59,6 +59,9 @@ class IndexMap {
   // This map, then `next`. BoundariesFor(next.boundaries()) must exist.
   IndexMap Then(const IndexMap& next) const;
 
+  // If this map reaches each position of its image once.
+  std::optional<IndexMap> Inverse() const;
+
   // The stride of each axis of a domain whose boundaries include this map's.
   Shape StridesAlong(const Shape& extents) const;
 

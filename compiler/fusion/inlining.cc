@@ -5,7 +5,9 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "compiler/fusion/contraction.h"
+#include "compiler/graph/infer.h"
 #include "compiler/graph/op_table.h"
+#include "compiler/graph/patterns.h"
 #include "compiler/graph/prune.h"
 #include "compiler/interpreter/element.h"
 #include "compiler/scalar/lower_op.h"
@@ -25,20 +27,32 @@ constexpr int64_t kMinRepeats = 16;
 constexpr int64_t kMinRepeatedOps = 4;
 // A product packs each operand several times, so only this much arithmetic goes with it.
 constexpr int64_t kMaxPrologueOps = 8;
+// A value is stored once this many passes over other axes lie between it and memory.
+constexpr int kMaxRecomputedPasses = 3;
+constexpr int64_t kMinElementsToStore = 1024;
 
 bool IsView(Op op) { return op == Op::kBroadcast || op == Op::kReshape || op == Op::kTranspose; }
 
 bool IsSlow(Op op) { return op == Op::kDiv || op == Op::kSqrt || IsElementary(op); }
 
+// A reduction, a scan or a scatter.
+bool Accumulates(Op op) { return IsScatter(op) || InfoOf(op).combiner; }
+
 size_t FirstInlinedOperand(Op op) { return IsScatter(op) ? 1 : 0; }
 
 // The strides in a scatter's base or indices of the axes of its updates.
 Shape ScatterStrides(const Graph& graph, const Node& node, size_t position) {
+  if (node.op == Op::kPlace)
+    return position == 0 ? node.attributes.strides : Shape(node.attributes.strides.size(), 0);
   const Shape index_strides = DenseStrides(graph.nodes[node.operands[1]].type.shape);
   const Shape indices = position == 1 ? index_strides : Shape(index_strides.size(), 0);
   Shape strides = position == 0 ? DenseStrides(node.type.shape) : Shape(node.type.shape.size(), 0);
-  strides.insert(strides.erase(strides.begin() + node.attributes.axes[0]), indices.begin(),
-                 indices.end());
+  const int axis = node.attributes.axes[0];
+  if (HasIndexPerUpdate(node, graph.nodes)) {
+    strides[axis] = 0;
+    return position == 0 ? strides : index_strides;
+  }
+  strides.insert(strides.erase(strides.begin() + axis), indices.begin(), indices.end());
   return strides;
 }
 
@@ -77,15 +91,10 @@ std::optional<Combiner> CombinerIn(Op op) {
   return combiner == Op::kMaximum ? Combiner::kMax : Combiner::kMin;
 }
 
-NodeId WithoutReshapes(const Graph& graph, NodeId id) {
-  while (graph.nodes[id].op == Op::kReshape) id = graph.nodes[id].operands[0];
-  return id;
-}
-
 Shape DomainOf(const Graph& graph, NodeId id) {
   const Node& node = graph.nodes[id];
   if (node.op == Op::kContract) return ContractionDomain(graph, node).shape();
-  return graph.nodes[CombinerIn(node.op) ? node.operands.back() : id].type.shape;
+  return graph.nodes[Accumulates(node.op) ? node.operands.back() : id].type.shape;
 }
 
 IndexMap ReductionMap(const Graph& graph, const Node& reduction) {
@@ -98,26 +107,38 @@ IndexMap ReductionMap(const Graph& graph, const Node& reduction) {
 }
 
 Inlining::Inlining(const Graph& graph, const FusionPolicy& policy)
-    : graph_(graph), nodes_(graph.nodes.size()) {
+    : graph_(graph),
+      attention_(policy.has_attention ? AttentionPatterns(graph) : AttentionPatterns()),
+      nodes_(graph.nodes.size()) {
   FindUsers();
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     const Node& node = graph.nodes[id];
     for (size_t position = 0; position < node.operands.size(); ++position) {
       nodes_[id].operand_maps.push_back(OperandMap(graph, id, position));
     }
+    nodes_[id].is_part_of_concat =
+        node.op == Op::kPlace &&
+        (graph.nodes[node.operands[0]].op == Op::kEmpty || IsPartOfConcat(node.operands[0]));
     if (node.op == Op::kBarrier) nodes_[id].why_stored = "an opaque operator lies between";
     if (node.op == Op::kFetch && !IsGiven(graph.nodes[node.operands[0]].op)) {
       nodes_[node.operands[0]].why_stored = "it reads a value at other positions";
       nodes_[node.operands[0]].is_stored_for_later = false;
     }
+    StoreForUsersOfScores(id);
+    const bool is_in_attention = attention_.IsBetweenProducts(id);
     if (node.op == Op::kContract) {
       for (const size_t position : {0, 1}) ChoosePrologue(id, position);
+    } else if (is_in_attention) {
+      StoreCostlyMasks(id);
     } else if (!IsLikelyLess(ElementCount(node.type.shape), policy.min_domain_to_precompute)) {
       StoreRepeatedOperands(id, policy);
     }
     FindBoundaries(id);
     BoundProducers(id);
-    StoreAcrossContractions(id);
+    if (!is_in_attention) {
+      StoreAcrossContractions(id);
+      StoreAcrossReductions(id);
+    }
     if (const int64_t users = nodes_[id].users; users > kMaxSizeOfCopies / kMaxProducers)
       StoreIfCopiesAreLarge(id, std::max(kMaxSharedProducers, kMaxSizeOfCopies / users));
   }
@@ -146,7 +167,7 @@ void Inlining::FindUsers() {
 
 bool Inlining::IsLeaf(NodeId id) const {
   const Op op = graph_.nodes[id].op;
-  return IsGiven(op) || CombinerIn(op) || op == Op::kContract || !WhyStored(id).empty();
+  return IsGiven(op) || Accumulates(op) || op == Op::kContract || !WhyStored(id).empty();
 }
 
 void Inlining::StoreForLater(NodeId id, std::string_view reason) {
@@ -180,7 +201,7 @@ std::vector<NodeUse> Inlining::FusedProducers(const NodeUse& top) const {
 void Inlining::StoreRepeatedOperands(NodeId id, const FusionPolicy& policy) {
   const Node& node = graph_.nodes[id];
   const Extent count = ElementCount(node.type.shape);
-  if (CombinerIn(node.op)) return;
+  if (Accumulates(node.op)) return;
   for (size_t position = 0; position < node.operands.size(); ++position) {
     const NodeId operand = node.operands[position];
     const Extent distinct = ElementCount(graph_.nodes[operand].type.shape);
@@ -223,7 +244,14 @@ void Inlining::ChoosePrologue(NodeId contraction, size_t position) {
     views.push_back(use.first);
     use = OperandOf(use, 0);
   }
-  if (!IsLeaf(use.first) && (!fits(nodes_[use.first].boundaries) || IsCostlyPrologue(use.first)))
+  const Node& operand = graph_.nodes[use.first];
+  // A convolution's patches, whose offsets a back end puts into a table.
+  const bool is_indexed = position == 0 && operand.op == Op::kFetch &&
+                          graph_.nodes[operand.operands[1]].op == Op::kConstant &&
+                          operand.type.dtype == graph_.nodes[contraction].type.dtype;
+  const bool is_packed_once = attention_.RoleOf(contraction) != AttentionRole::kNone;
+  if (!IsLeaf(use.first) && (!fits(nodes_[use.first].boundaries) ||
+                             (!is_indexed && IsCostlyPrologue(use.first, is_packed_once))))
     StoreForLater(use.first, "a matrix product needs its operand in memory");
   for (const NodeId view : std::views::reverse(views)) {
     nodes_[view].boundaries.clear();
@@ -232,7 +260,7 @@ void Inlining::ChoosePrologue(NodeId contraction, size_t position) {
 }
 
 // Where a prologue follows another kernel, that one can store it at no cost.
-bool Inlining::IsCostlyPrologue(NodeId operand) const {
+bool Inlining::IsCostlyPrologue(NodeId operand, bool is_packed_once) const {
   const IndexMap whole = IndexMap::Identity(ElementCount(graph_.nodes[operand].type.shape));
   int64_t ops = 0;
   bool follows_kernel = false;
@@ -244,7 +272,45 @@ bool Inlining::IsCostlyPrologue(NodeId operand) const {
                            DividesIntegers(op, graph_.nodes[id].type.dtype);
     ops += is_costly ? kMaxPrologueOps + 1 : 1;
   }
-  return ops > kMaxPrologueOps || (ops > 0 && follows_kernel);
+  return ops > kMaxPrologueOps || (ops > 0 && follows_kernel && !is_packed_once);
+}
+
+// Only the kernel between an attention's products can see the scores, so it must compute all that
+// others want of them.
+void Inlining::StoreForUsersOfScores(NodeId id) {
+  const auto store = [&](NodeId value) {
+    if (attention_.RoleOf(value) != AttentionRole::kPerScore) return;
+    while (IsView(graph_.nodes[value].op)) value = graph_.nodes[value].operands[0];
+    if (!IsLeaf(value)) StoreForLater(value, "it is computed from attention's scores");
+  };
+  if (nodes_[id].is_result) store(id);
+  if (attention_.IsBetweenProducts(id)) return;
+  for (const NodeId operand : graph_.nodes[id].operands) store(operand);
+}
+
+// A mask or a bias that heads share is computed in each of them only if that is cheap, as a causal
+// mask and ALiBi are.
+void Inlining::StoreCostlyMasks(NodeId id) {
+  const Node& node = graph_.nodes[id];
+  const Extent count = ElementCount(node.type.shape);
+  const auto dtype_of = [&](NodeId value) { return graph_.nodes[value].type.dtype; };
+  for (NodeId mask : node.operands) {
+    if (attention_.RoleOf(mask) != AttentionRole::kNone) continue;
+    while (!IsLeaf(mask) &&
+           (IsView(graph_.nodes[mask].op) || (graph_.nodes[mask].op == Op::kCast &&
+                                              IsHalf(dtype_of(graph_.nodes[mask].operands[0])))))
+      mask = graph_.nodes[mask].operands[0];
+    const Extent distinct = ElementCount(graph_.nodes[mask].type.shape);
+    if (IsLeaf(mask) || distinct == count) continue;
+    const auto is_work_per_key = [&](const NodeUse& use) {
+      const Node& part = graph_.nodes[use.first];
+      return !IsLeaf(use.first) && InfoOf(part.op).kind == OpKind::kElementwise &&
+             !part.type.shape.empty() && part.type.shape.back() != 1;
+    };
+    if (std::ranges::count_if(FusedProducers({mask, IndexMap::Identity(distinct)}),
+                              is_work_per_key) > kMaxPrologueOps)
+      nodes_[mask].why_stored = "every head would compute a mask again";
+  }
 }
 
 // Between products, a residual stream would be summed again from all earlier layers, and a result
@@ -267,6 +333,39 @@ void Inlining::StoreAcrossContractions(NodeId id) {
   };
   if (std::ranges::count_if(FusedProducers({id, IndexMap::Identity(count)}), is_whole_tensor) > 1)
     StoreForLater(id, kReason);
+}
+
+// Reductions over different axes are in different kernels. In a chain of them, each kernel would
+// compute all the steps before its own again, which takes quadratic time.
+void Inlining::StoreAcrossReductions(NodeId id) {
+  const Node& node = graph_.nodes[id];
+  NodeFacts& facts = nodes_[id];
+  if (InfoOf(node.op).kind == OpKind::kReduction) {
+    const NodeFacts& operand = nodes_[node.operands[0]];
+    const bool is_same_pass =
+        operand.last_reduction &&
+        graph_.nodes[*operand.last_reduction].attributes.axes == node.attributes.axes;
+    facts.last_reduction = id;
+    facts.recomputed_passes = operand.recomputed_passes + (is_same_pass ? 0 : 1);
+    return;
+  }
+  if (IsLeaf(id)) return;
+  const Extent count = ElementCount(node.type.shape);
+  int inlined_passes = 0;
+  for (const NodeId operand : node.operands) {
+    const NodeFacts& theirs = nodes_[operand];
+    if (!IsLeaf(operand) && ElementCount(graph_.nodes[operand].type.shape) == count)
+      inlined_passes = std::max(inlined_passes, theirs.recomputed_passes);
+    if (theirs.recomputed_passes <= facts.recomputed_passes) continue;
+    facts.recomputed_passes = theirs.recomputed_passes;
+    facts.last_reduction = theirs.last_reduction;
+  }
+  if (inlined_passes > 0 && facts.recomputed_passes >= kMaxRecomputedPasses && facts.users > 1 &&
+      InfoOf(node.op).kind == OpKind::kElementwise && !IsLikelyLess(count, kMinElementsToStore)) {
+    StoreForLater(id, "later reductions would compute all earlier steps again");
+    facts.recomputed_passes = 0;
+    facts.last_reduction.reset();
+  }
 }
 
 void Inlining::FindBoundaries(NodeId id) {

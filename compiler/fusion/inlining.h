@@ -12,6 +12,7 @@
 
 #include "compiler/fusion/index_map.h"
 #include "compiler/fusion/policy.h"
+#include "compiler/graph/attention_pattern.h"
 #include "compiler/graph/graph.h"
 #include "compiler/scalar/scalar_op.h"
 
@@ -24,9 +25,6 @@ using NodeUse = std::pair<NodeId, IndexMap>;
 constexpr bool IsGiven(Op op) { return op == Op::kInput || op == Op::kTable; }
 // How a reduction, a scan or a scatter joins its elements. Nothing for any other operator.
 std::optional<Combiner> CombinerIn(Op op);
-
-// A reshaped value is the same bytes, so its operand's kernel can write them directly.
-NodeId WithoutReshapes(const Graph& graph, NodeId id);
 
 // The elements that computing a node visits: a reduction's operand, a scatter's updates, a
 // contraction's terms, or else the node's own.
@@ -42,13 +40,17 @@ class Inlining {
   Inlining(const Graph& graph, const FusionPolicy& policy);
 
   const Graph& graph() const { return graph_; }
+  const AttentionPatterns& attention() const { return attention_; }
 
   // Users read a leaf's result and do not look inside: a given value, a reduction, a scan, a
   // scatter, a contraction, or a value that is stored for the reason that WhyStored gives.
   bool IsLeaf(NodeId id) const;
+  bool IsComputedLeaf(NodeId id) const { return IsLeaf(id) && !IsGiven(graph_.nodes[id].op); }
   std::string_view WhyStored(NodeId id) const { return nodes_[id].why_stored; }
   // Whether it is stored only for later kernels, so that its own kernel may still use it.
   bool IsStoredForLater(NodeId id) const { return nodes_[id].is_stored_for_later; }
+  // Whether it is a place, with only other places and an empty tensor below it.
+  bool IsPartOfConcat(NodeId id) const { return nodes_[id].is_part_of_concat; }
 
   // The boundaries that a domain needs for computing this node, leaf or not, from the leaves below
   // it.
@@ -73,8 +75,13 @@ class Inlining {
     // The most contractions on a path from an input, to here and to the users.
     int contractions = 0;
     int contractions_of_users = 0;
+    // The changes of reduced axes on a path from the last stored value, and the last reduction
+    // there.
+    int recomputed_passes = 0;
+    std::optional<NodeId> last_reduction;
     std::string_view why_stored;
     bool is_stored_for_later = false;
+    bool is_part_of_concat = false;
   };
 
   void FindUsers();
@@ -85,10 +92,14 @@ class Inlining {
   void StoreRepeatedOperands(NodeId id, const FusionPolicy& policy);
   void StoreForLater(NodeId id, std::string_view reason);
   void ChoosePrologue(NodeId contraction, size_t position);
-  bool IsCostlyPrologue(NodeId operand) const;
+  bool IsCostlyPrologue(NodeId operand, bool is_packed_once) const;
+  void StoreForUsersOfScores(NodeId id);
+  void StoreCostlyMasks(NodeId id);
   void StoreAcrossContractions(NodeId id);
+  void StoreAcrossReductions(NodeId id);
 
   const Graph& graph_;
+  const AttentionPatterns attention_;
   std::vector<NodeFacts> nodes_;
 };
 

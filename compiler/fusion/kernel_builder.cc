@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "compiler/fusion/contraction.h"
+#include "compiler/graph/infer.h"
 #include "compiler/graph/op_table.h"
 #include "compiler/scalar/lower_op.h"
 
@@ -100,13 +101,15 @@ class KernelBuilder {
       return;
     }
     const Term operand = Read({node.operands.back(), whole_});
-    const Combiner combiner = CombinerIn(node.op).value();
-    if (member.role == Member::Role::kScatter) {
+    const std::optional<Combiner> combiner = CombinerIn(node.op);
+    if (node.op == Op::kPlace) {
+      AddPlace(use, operand);
+    } else if (member.role == Member::Role::kScatter) {
       AddScatter(use, operand, combiner);
     } else if (member.role == Member::Role::kSplitReduction) {
       AddStores(use, operand, combiner);
     } else {
-      AddAlongRow(member, operand, combiner);
+      AddAlongRow(member, operand, combiner.value());
     }
   }
 
@@ -139,7 +142,17 @@ class KernelBuilder {
     AddStores(use, sum);
   }
 
-  void AddScatter(const NodeUse& use, Term update, Combiner combiner) {
+  void AddPlace(const NodeUse& use, Term part) {
+    const Term offset = Read(inlining_.OperandOf(use, 1));
+    AddStores({use.first, inlining_.OperandOf(use, 0).second}, part);
+    scatter_ = {
+        .offset = offset.id(),
+        .is_valid = Make({.kind = Expr::Kind::kConstant, .dtype = DType::kBool, .bits = 1}).id(),
+        .indices = ScatterKernel::Indices::kNone,
+        .is_independent = inlining_.IsPartOfConcat(use.first)};
+  }
+
+  void AddScatter(const NodeUse& use, Term update, std::optional<Combiner> combiner) {
     const Node& node = graph_.nodes[use.first];
     const int axis = node.attributes.axes[0];
     const Term index = Convert(Read(inlining_.OperandOf(use, 1)), DType::kI64);
@@ -148,6 +161,8 @@ class KernelBuilder {
     const Term offset = index * Size(DenseStrides(node.type.shape)[axis]);
     AddStores({use.first, inlining_.OperandOf(use, 0).second}, CheckIndex(update, Not(is_valid)));
     scatter_ = {combiner, offset.id(), is_valid.id()};
+    if (HasIndexPerUpdate(node, graph_.nodes))
+      scatter_->indices = ScatterKernel::Indices::kPerUpdate;
   }
 
   void AddStores(const NodeUse& use, Term value, std::optional<Combiner> combiner = std::nullopt) {
@@ -167,11 +182,14 @@ class KernelBuilder {
   }
 
   Term MakeIota(DType dtype, const IndexMap& map, const Extent& base = 0) {
-    kernel_.iotas.push_back({.base = base});
-    iota_maps_.push_back(map);
-    return Make({.kind = Expr::Kind::kIota,
-                 .dtype = dtype,
-                 .position = static_cast<int>(iota_maps_.size()) - 1});
+    // Equal conditions on positions must be one expression, for a schedule to rely on them.
+    const auto [entry, is_new] =
+        iota_positions_.try_emplace({map, base}, static_cast<int>(iota_maps_.size()));
+    if (is_new) {
+      kernel_.iotas.push_back({.base = base});
+      iota_maps_.push_back(map);
+    }
+    return Make({.kind = Expr::Kind::kIota, .dtype = dtype, .position = entry->second});
   }
 
   Term Size(const Extent& size) {
@@ -186,7 +204,8 @@ class KernelBuilder {
     return value;
   }
 
-  Term Load(const NodeUse& use, int64_t offset = 0, std::initializer_list<ExprId> operands = {}) {
+  Term Load(const NodeUse& use, const Extent& offset = 0,
+            std::initializer_list<ExprId> operands = {}) {
     const DType dtype = graph_.nodes[use.first].type.dtype;
     const int position = static_cast<int>(kernel_.loads.size());
     kernel_.loads.push_back({.buffer = node_buffers_[use.first].source,
@@ -213,8 +232,8 @@ class KernelBuilder {
     for (const auto& [extent, stride] : source.second.digits()) {
       if (stride != 0) visited *= extent;
     }
-    const auto is_visited = [&](const std::string& dimension) {
-      return Extent::Dimension(dimension).Divides(visited);
+    const auto is_visited = [&](const Symbol& dimension) {
+      return Extent(dimension).Divides(visited);
     };
     const Extent count = ElementCount(node.type.shape);
     return !std::ranges::all_of(count.dimensions(), is_visited);
@@ -266,6 +285,7 @@ class KernelBuilder {
 
   Kernel kernel_;
   absl::flat_hash_map<NodeUse, Term> values_;
+  absl::flat_hash_map<std::pair<IndexMap, Extent>, int> iota_positions_;
   // Maps become strides at the end, once all the domain's boundaries are known.
   std::vector<IndexMap> load_maps_;
   std::vector<IndexMap> iota_maps_;

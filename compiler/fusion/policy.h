@@ -28,6 +28,7 @@ struct FusionPolicy {
   std::optional<size_t> tiled_rank;
   // Whether a kernel with no reduction or scan runs no task when a launch makes its domain empty.
   bool skips_empty_maps = true;
+  bool has_attention = false;  // Whether it has attention kernels.
   MathFeatures math;
 };
 

@@ -4,6 +4,7 @@ package(default_visibility = [
     "//:testing",
     "//cli:__pkg__",
     "//compiler:__subpackages__",
+    "//python/relay:__pkg__",
     "//server:__subpackages__",
 ])
 

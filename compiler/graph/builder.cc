@@ -7,9 +7,12 @@
 #include "absl/base/no_destructor.h"
 #include "base/status_macros.h"
 #include "compiler/graph/dimensions.h"
+#include "compiler/graph/extent_arithmetic.h"
 #include "compiler/graph/infer.h"
+#include "compiler/graph/limits.h"
 #include "compiler/graph/number.h"
 #include "compiler/graph/op_table.h"
+#include "compiler/graph/preconditions.h"
 #include "compiler/graph/spelling.h"
 #include "compiler/graph/verify.h"
 
@@ -154,9 +157,15 @@ NodeId GraphBuilder::Size(Extent length) {
   return Apply(Op::kSize, {}, {.length = std::move(length)});
 }
 
-NodeId GraphBuilder::Window(NodeId x, int axis, int64_t start, Extent length, int64_t step) {
-  return Apply(Op::kWindow, {x},
-               {.axis = axis, .start = start, .step = step, .length = std::move(length)});
+NodeId GraphBuilder::SignedSize(const Extent& number) {
+  const auto [positive, negative] = SplitBySign(number);
+  return negative == 0 ? Size(positive) : Apply(Op::kSub, {Size(positive), Size(negative)});
+}
+
+NodeId GraphBuilder::Window(NodeId x, int axis, Extent start, Extent length, int64_t step) {
+  return Apply(
+      Op::kWindow, {x},
+      {.axis = axis, .start = std::move(start), .step = step, .length = std::move(length)});
 }
 
 NodeId GraphBuilder::Contract(NodeId a, NodeId b, DType accumulator) {
@@ -240,9 +249,17 @@ void GraphBuilder::Assign(NodeId input, NodeId value) {
 void GraphBuilder::Require(Precondition precondition) {
   if (precondition.extent.is_static()) {
     Refuse(CheckPrecondition(precondition, precondition.extent.value()));
+  } else if (const absl::Status fits = CheckShape({precondition.extent}); !fits.ok()) {
+    Refuse(Within("a precondition", fits));
   } else {
     graph_.preconditions.push_back(std::move(precondition));
   }
+}
+
+void GraphBuilder::CountVisits(size_t nodes) {
+  visits_ += nodes;
+  if (visits_ > kMaxGradientVisits)
+    Refuse(Invalid("the gradients pass over more than ", kMaxGradientVisits, " primitives in all"));
 }
 
 const Node& GraphBuilder::node(NodeId id) const {

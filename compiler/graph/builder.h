@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -20,10 +21,10 @@ struct Arguments {
   std::optional<std::vector<int64_t>> axes;
   std::optional<bool> keep_dims;
   std::optional<DType> dtype;
-  std::optional<Shape> shape;    // A reshape may leave one extent as -1.
-  std::optional<int64_t> axis;   // A negative one counts from the end.
-  std::optional<int64_t> start;  // 0 if unset.
-  std::optional<int64_t> step;   // 1 if unset.
+  std::optional<Shape> shape;   // A reshape may leave one extent as -1.
+  std::optional<int64_t> axis;  // A negative one counts from the end.
+  std::optional<Extent> start;  // 0 if unset.
+  std::optional<int64_t> step;  // 1 if unset.
   std::optional<Extent> length;
 };
 
@@ -41,12 +42,19 @@ Arguments ArgumentsOf(const Node& node);
 // caller may check once, at the end. Not thread-safe.
 class GraphBuilder {
  public:
+  GraphBuilder() = default;
+  // Goes on from a graph that has no assignments. Its nodes keep their ids.
+  explicit GraphBuilder(Graph graph)
+      : graph_(std::move(graph)), assignment_of_(graph_.nodes.size()) {}
+
   NodeId Input(std::string name, TensorType type, Shape strides = {});
   NodeId Constant(TensorType type, Scalar value);
   NodeId Table(TensorType type, std::span<const Scalar> values);
   NodeId Iota(Shape shape, DType dtype = DType::kI64);
   // An i64 of rank 0.
   NodeId Size(Extent length);
+  // The same for an extent that may be negative.
+  NodeId SignedSize(const Extent& number);
   // A constant of rank 0, converted as by a cast.
   NodeId Literal(DType dtype, double value);
 
@@ -60,7 +68,7 @@ class GraphBuilder {
   NodeId Transpose(NodeId x, const std::vector<int>& axes);
   NodeId Reduce(Op op, NodeId x, const std::vector<int>& axes, bool keep_dims = false);
 
-  NodeId Window(NodeId x, int axis, int64_t start, Extent length, int64_t step = 1);
+  NodeId Window(NodeId x, int axis, Extent start, Extent length, int64_t step = 1);
   NodeId Contract(NodeId a, NodeId b, DType accumulator);
 
   // Adds `node` with the type that `InferType` gives it. An input joins the graph's inputs.
@@ -75,6 +83,10 @@ class GraphBuilder {
 
   // Leaves a dynamic extent for the launch to check. A static one is checked now.
   void Require(Precondition precondition);
+
+  void AddGradientRule(GradientRule rule) { graph_.gradient_rules.push_back(std::move(rule)); }
+  // Bounds the nodes that all reverse passes visit, since each may visit the whole graph.
+  void CountVisits(size_t nodes);
 
   // Makes `error` the first error, unless there is one.
   void Refuse(const absl::Status& error) { status_.Update(error); }
@@ -93,6 +105,7 @@ class GraphBuilder {
 
   Graph graph_;
   std::vector<int> assignment_of_;  // By node: one past its place in `graph_.assignments`, or 0.
+  size_t visits_ = 0;
   absl::Status status_;
 };
 

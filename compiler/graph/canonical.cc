@@ -8,7 +8,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "compiler/graph/dimensions.h"
+#include "compiler/graph/extent_arithmetic.h"
 #include "compiler/graph/limits.h"
 #include "compiler/graph/op_table.h"
 #include "compiler/graph/partition.h"
@@ -18,16 +20,36 @@
 namespace opkiln {
 namespace {
 
-using Renaming = absl::FunctionRef<std::string(const std::string&)>;
-
-Extent Renamed(const Extent& extent, Renaming rename) {
-  Extent renamed = extent.factor();
-  for (const std::string& name : extent.dimensions()) renamed *= Extent::Dimension(rename(name));
-  return renamed;
+// What is left of an extent without the names of its dimensions.
+Extent Anonymous(const Extent& extent) {
+  Extent anonymous = extent.factor();
+  for (const Symbol& symbol : extent.dimensions()) {
+    std::vector<std::string> parts;
+    if (const Derivation* const derivation = symbol.derivation()) {
+      for (const Extent& operand : derivation->operands)
+        parts.push_back(Anonymous(operand).ToString());
+      if (derivation->kind != Derivation::Kind::kQuotient) std::ranges::sort(parts);
+      parts.push_back(absl::StrCat(derivation->kind, ";"));
+    }
+    anonymous *= Extent::Dimension(absl::StrJoin(parts, ","));
+  }
+  return anonymous;
 }
 
-void RenameDimensions(Node& node, Renaming rename) {
-  ForEachExtent(node, [&](Extent& extent) { extent = Renamed(extent, rename); });
+// The named dimensions in an extent, and how much each counts there: its power, if it is a factor.
+// Within a derived dimension, it counts by the coefficient of its term.
+void WeighDimensions(const Extent& extent, uint32_t weight,
+                     std::map<std::string, uint32_t>& weights) {
+  constexpr uint32_t kPerLevel = 31;
+  for (const Symbol& symbol : extent.dimensions()) {
+    if (symbol.derivation() == nullptr) {
+      weights[symbol.name()] += weight;
+      continue;
+    }
+    for (const Extent& operand : symbol.derivation()->operands)
+      WeighDimensions(operand, weight * kPerLevel + static_cast<uint32_t>(operand.factor()),
+                      weights);
+  }
 }
 
 // Two nodes share a colour if they are the value of equally many outputs, and have one label but
@@ -38,7 +60,7 @@ std::vector<int> Colours(const Graph& graph) {
   std::map<std::pair<NodeLabel, int>, std::vector<size_t>> groups;
   for (size_t id = 0; id < graph.nodes.size(); ++id) {
     Node anonymous = graph.nodes[id];
-    RenameDimensions(anonymous, [](const std::string& /*name*/) { return ""; });
+    ForEachExtent(anonymous, [](Extent& extent) { extent = Anonymous(extent); });
     groups[{LabelOf(anonymous), outputs[id]}].push_back(id);
   }
   std::vector<int> colours(graph.nodes.size());
@@ -51,9 +73,9 @@ std::vector<int> Colours(const Graph& graph) {
   return colours;
 }
 
-// From each node to its dimensions, labelled by the extent that has them and by their power.
+// From each node to its dimensions, labelled by the extent that has them and by their weight.
 void AddDimensionEdges(const Graph& graph, std::vector<LabelledEdge>& edges) {
-  constexpr int kLabelsPerExtent = kMaxDegree + 1;
+  constexpr int kLabelsPerExtent = 1 << 16;
   absl::flat_hash_map<std::string, int> vertices;
   for (const std::string& name : DimensionsOf(graph)) {
     vertices.emplace(name, static_cast<int>(graph.nodes.size() + vertices.size()));
@@ -63,9 +85,11 @@ void AddDimensionEdges(const Graph& graph, std::vector<LabelledEdge>& edges) {
     int label = 0;
     ForEachExtent(node, [&](const Extent& extent) {
       label += kLabelsPerExtent;
-      std::map<int, int> powers;
-      for (const std::string& name : extent.dimensions()) ++powers[vertices.at(name)];
-      for (const auto& [vertex, power] : powers) edges.push_back({id, vertex, label + power});
+      std::map<std::string, uint32_t> weights;
+      WeighDimensions(extent, 1, weights);
+      for (const auto& [name, weight] : weights)
+        edges.push_back(
+            {id, vertices.at(name), label + static_cast<int>(weight % kLabelsPerExtent)});
     });
   }
 }
@@ -75,11 +99,19 @@ void NumberDimensions(Graph& graph) {
   for (const std::string& name : DimensionsOf(graph)) {
     numbered.emplace(name, absl::StrCat("d", numbered.size()));
   }
-  const auto number = [&](const std::string& name) { return numbered.at(name); };
-  for (Node& node : graph.nodes) RenameDimensions(node, number);
+  absl::flat_hash_map<Extent, Extent> renamed;
+  const auto rename = [&](Extent& extent) {
+    if (extent.is_static()) return;
+    const auto [entry, is_new] = renamed.try_emplace(extent);
+    if (is_new)
+      entry->second = Substitute(
+          extent, [&](const std::string& name) { return Extent::Dimension(numbered.at(name)); });
+    extent = entry->second;
+  };
+  for (Node& node : graph.nodes) ForEachExtent(node, rename);
   std::set<Precondition> distinct;
   for (Precondition& precondition : graph.preconditions) {
-    precondition.extent = Renamed(precondition.extent, number);
+    rename(precondition.extent);
     distinct.insert(std::move(precondition));
   }
   graph.preconditions.assign(distinct.begin(), distinct.end());

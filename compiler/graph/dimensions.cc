@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <numeric>
 #include <set>
 #include <utility>
 
@@ -10,16 +11,46 @@
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "compiler/graph/limits.h"
+#include "compiler/graph/preconditions.h"
 #include "compiler/graph/spelling.h"
 #include "compiler/graph/verify.h"
 
 namespace opkiln {
 
-int64_t ValueAt(const Extent& extent, const DimensionValues& values) {
+namespace {
+
+absl::int128 Clamped(absl::int128 value, int64_t limit) {
+  return std::clamp<absl::int128>(value, -limit, limit);
+}
+
+absl::int128 WideValueAt(const Extent& extent, const DimensionValues& values);
+
+absl::int128 WideValueAt(const Symbol& symbol, const DimensionValues& values) {
+  const Derivation* const derivation = symbol.derivation();
+  if (derivation == nullptr) return values.at(symbol.name());
+  std::vector<absl::int128> operands;
+  for (const Extent& operand : derivation->operands)
+    operands.push_back(WideValueAt(operand, values));
+  if (derivation->kind == Derivation::Kind::kMin) return std::min(operands[0], operands[1]);
+  if (derivation->kind == Derivation::Kind::kQuotient)
+    return operands[1] == 0 ? 0 : operands[0] / operands[1];
+  return std::accumulate(operands.begin(), operands.end(), absl::int128(0));
+}
+
+absl::int128 WideValueAt(const Extent& extent, const DimensionValues& values) {
+  constexpr int64_t kLimit = int64_t{1} << 62;
   absl::int128 product = extent.factor();
-  for (const std::string& name : extent.dimensions())
-    product = std::min<absl::int128>(product * values.at(name), kMaxElements + 1);
-  return static_cast<int64_t>(product);
+  for (const Symbol& symbol : extent.dimensions())
+    product = Clamped(product * Clamped(WideValueAt(symbol, values), kLimit), kLimit);
+  return product;
+}
+
+}  // namespace
+
+int64_t ValueAt(const Extent& extent, const DimensionValues& values) {
+  return extent.is_static()
+             ? extent.value()
+             : static_cast<int64_t>(Clamped(WideValueAt(extent, values), kMaxElements + 1));
 }
 
 std::vector<std::string> DimensionsOf(const Graph& graph) {
@@ -41,29 +72,7 @@ void ForEachExtent(Node& node, absl::FunctionRef<void(Extent&)> visit) {
   for (Extent& extent : node.type.shape) visit(extent);
   for (Extent& stride : node.attributes.strides) visit(stride);
   visit(node.attributes.length);
-}
-
-absl::Status CheckPrecondition(const Precondition& precondition, int64_t value) {
-  const auto& [extent, least, most, reason] = precondition;
-  if (value >= least && value <= most) return absl::OkStatus();
-  return Invalid(extent.is_static() ? "an extent" : extent.ToString(), " is ", value,
-                 ", but must be at ", value < least ? "least " : "most ",
-                 value < least ? least : most, ", since ", reason);
-}
-
-std::vector<Precondition> LaunchPreconditions(const Graph& graph) {
-  std::set<Precondition> all(graph.preconditions.begin(), graph.preconditions.end());
-  for (const Node& node : graph.nodes) {
-    const Attributes& attributes = node.attributes;
-    const Extent count = node.op == Op::kSize ? attributes.length : ElementCount(node.type.shape);
-    if (!count.is_static())
-      all.insert({count, 0, kMaxElements, "a tensor has at most 2^40 elements"});
-    if (node.op == Op::kWindow && !attributes.length.is_static()) {
-      all.insert({attributes.length, 0, kMaxElements / std::abs(attributes.step) + 1,
-                  "a window's steps span at most 2^40 elements"});
-    }
-  }
-  return {all.begin(), all.end()};
+  visit(node.attributes.start);
 }
 
 absl::StatusOr<Graph> BindDimensions(Graph graph, const DimensionValues& values) {
@@ -78,7 +87,9 @@ absl::StatusOr<Graph> BindDimensions(Graph graph, const DimensionValues& values)
   for (const std::string& name : names) {
     if (!values.contains(name)) return Invalid("the dimension ", Quoted(name), " has no value");
   }
-  for (const Precondition& precondition : std::exchange(graph.preconditions, {}))
+  const std::vector<Precondition> preconditions = PreconditionsOnShapes(graph);
+  graph.preconditions.clear();
+  for (const Precondition& precondition : preconditions)
     OPKILN_RETURN_IF_ERROR(CheckPrecondition(precondition, ValueAt(precondition.extent, values)));
   for (Node& node : graph.nodes)
     ForEachExtent(node, [&](Extent& extent) { extent = ValueAt(extent, values); });

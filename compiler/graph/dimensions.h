@@ -31,14 +31,8 @@ inline void LearnDimensions(const Shape& declared, std::span<const int64_t> actu
 }
 
 // Saturates just past the limit on elements, so that a check finds the excess. Requires a value for
-// each of the extent's dimensions.
+// each of the extent's named dimensions.
 int64_t ValueAt(const Extent& extent, const DimensionValues& values);
-
-// INVALID_ARGUMENT unless the precondition's extent may have this value.
-absl::Status CheckPrecondition(const Precondition& precondition, int64_t value);
-
-// All that a launch must check: the graph's own preconditions, and the limits on its tensors.
-std::vector<Precondition> LaunchPreconditions(const Graph& graph);
 
 // The static graph in which each dimension has its value. INVALID_ARGUMENT if one is missing,
 // unknown or negative, if a precondition fails, or if a tensor would pass the limit on elements.

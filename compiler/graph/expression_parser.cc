@@ -6,9 +6,12 @@
 #include <utility>
 
 #include "absl/numeric/int128.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "base/status_macros.h"
+#include "compiler/graph/extent_parser.h"
 #include "compiler/graph/infer.h"
 #include "compiler/graph/limits.h"
 #include "compiler/graph/spelling.h"
@@ -20,28 +23,28 @@ using Kind = Token::Kind;
 
 struct Infix {
   std::string_view symbol;
-  Op op;
+  std::string_view name;  // Of the operator.
   int precedence;
 };
 
-constexpr int kProductPrecedence = 3;
+constexpr int kSumPrecedence = 2;
+
 constexpr auto kInfixes = std::to_array<Infix>({
-    {"==", Op::kEqual, 1},
-    {"!=", Op::kNotEqual, 1},
-    {"<", Op::kLess, 1},
-    {"<=", Op::kLessEqual, 1},
-    {">", Op::kGreater, 1},
-    {">=", Op::kGreaterEqual, 1},
-    {"+", Op::kAdd, 2},
-    {"-", Op::kSub, 2},
-    {"*", Op::kMul, kProductPrecedence},
-    {"/", Op::kDiv, kProductPrecedence},
+    {"==", "equal", 1},
+    {"!=", "not_equal", 1},
+    {"<", "less", 1},
+    {"<=", "less_equal", 1},
+    {">", "greater", 1},
+    {">=", "greater_equal", 1},
+    {"+", "add", kSumPrecedence},
+    {"-", "sub", kSumPrecedence},
+    {"*", "mul", 3},
+    {"/", "div", 3},
+    {"//", "floor_div", 3},
 });
 
 // Longer than any number needs, and short enough to parse at each use of a named literal.
 constexpr size_t kMaxLiteralBytes = 400;
-
-const Operator& OperatorOf(Op op) { return *FindOperator(InfoOf(op).name); }
 
 // Null for a tensor or a list.
 const std::string* ItemOf(const Operand& operand) {
@@ -50,7 +53,10 @@ const std::string* ItemOf(const Operand& operand) {
 }
 
 bool HasDimension(std::string_view item) {
-  return IsPlainName(item) || item.find('*') != std::string_view::npos;
+  if (IsPlainName(item)) return true;
+  if (ParseScalar(item, DType::kF64).ok()) return false;
+  const absl::StatusOr<Extent> extent = ParseExtent(item);
+  return extent.ok() && !extent->is_static();
 }
 
 std::string Negated(std::string_view item) {
@@ -67,26 +73,29 @@ absl::StatusOr<double> ParseReal(std::string_view item) {
   return real;
 }
 
-absl::StatusOr<Operand> FoldExtents(Op op, std::string_view left, std::string_view right) {
-  if (op == Op::kMul) {
-    OPKILN_ASSIGN_OR_RETURN(const Extent product, ParseExtent(absl::StrCat(left, "*", right)));
-    return Literal(product);
+absl::StatusOr<Operand> FoldExtents(std::string_view operation, std::string_view left,
+                                    std::string_view right) {
+  for (const std::string_view item : {left, right}) {
+    if (!ParseScalar(item, DType::kF64).ok() || ParseScalar(item, DType::kI64).ok()) continue;
+    return Invalid("extents are whole numbers, but here ", Quoted(left), " meets ", Quoted(right),
+                   "; for a value, cast it first, as in f32(batch)");
   }
-  const absl::StatusOr<Extent> a = ParseExtent(left);
-  const absl::StatusOr<Extent> b = ParseExtent(right);
-  if (op == Op::kDiv && a.ok() && b.ok() && b->Divides(*a)) return Literal(*a / *b);
-  return Invalid("a dimension can only be multiplied, or divided exactly, but here ", Quoted(left),
-                 " meets ", Quoted(right), "; for a value, cast it first, as in f32(batch)");
+  OPKILN_ASSIGN_OR_RETURN(const Extent a, ParseExtent(left));
+  OPKILN_ASSIGN_OR_RETURN(const Extent b, ParseExtent(right));
+  OPKILN_ASSIGN_OR_RETURN(const Extent result, CombineExtents(operation, a, b));
+  return Literal(result);
 }
 
 // Arithmetic between literals runs in f64 and gives a literal, so that 1 / 3 is rounded once.
-absl::StatusOr<Operand> FoldLiterals(Op op, std::string_view left, std::string_view right) {
-  if (HasDimension(left) || HasDimension(right)) return FoldExtents(op, left, right);
+absl::StatusOr<Operand> FoldLiterals(std::string_view symbol, std::string_view left,
+                                     std::string_view right) {
+  if (symbol == "//" || HasDimension(left) || HasDimension(right))
+    return FoldExtents(symbol, left, right);
   OPKILN_ASSIGN_OR_RETURN(const double a, ParseReal(left));
   OPKILN_ASSIGN_OR_RETURN(const double b, ParseReal(right));
-  const double sum = op == Op::kAdd ? a + b : a - b;
-  const double product = op == Op::kMul ? a * b : a / b;
-  const double value = op == Op::kAdd || op == Op::kSub ? sum : product;
+  const double sum = symbol == "+" ? a + b : a - b;
+  const double product = symbol == "*" ? a * b : a / b;
+  const double value = symbol == "+" || symbol == "-" ? sum : product;
   std::string item = FormatScalar(value, DType::kF64);
   // Written as a float, an integer that f64 may have rounded is refused as an integer's value.
   if (std::abs(value) >= 0x1p53 && item.find_first_of(".ei") == std::string::npos) item += ".0";
@@ -108,9 +117,10 @@ absl::StatusOr<Operand> ExpressionParser::Expression(int least_precedence) {
     OPKILN_ASSIGN_OR_RETURN(const Operand right, Expression(infix->precedence + 1));
     const std::string* a = ItemOf(left);
     const std::string* b = ItemOf(right);
-    const bool folds = a != nullptr && b != nullptr && !InfoOf(infix->op).yields_bool;
-    OPKILN_ASSIGN_OR_RETURN(left, folds ? reader_.At(symbol, FoldLiterals(infix->op, *a, *b))
-                                        : Apply(symbol, OperatorOf(infix->op), {{left, right}}));
+    const bool folds = a != nullptr && b != nullptr && infix->precedence >= kSumPrecedence;
+    OPKILN_ASSIGN_OR_RETURN(left, folds
+                                      ? reader_.At(symbol, FoldLiterals(infix->symbol, *a, *b))
+                                      : Apply(symbol, *FindOperator(infix->name), {{left, right}}));
   }
 }
 
@@ -147,11 +157,11 @@ absl::StatusOr<Shape> ExpressionParser::Extents() {
 
 absl::StatusOr<Extent> ExpressionParser::OneExtent() {
   const Token first = reader_.token();
-  in_extent_ = true;
-  const absl::StatusOr<Operand> product = Expression(kProductPrecedence);
-  in_extent_ = false;
-  OPKILN_RETURN_IF_ERROR(product.status());
-  const std::string* item = ItemOf(*product);
+  const bool outer = std::exchange(in_extent_, true);
+  const absl::StatusOr<Operand> sum = Expression(kSumPrecedence);
+  in_extent_ = outer;
+  OPKILN_RETURN_IF_ERROR(sum.status());
+  const std::string* item = ItemOf(*sum);
   if (item == nullptr) return reader_.At(first, Invalid("expected an extent"));
   return reader_.At(first, ParseExtent(*item));
 }
@@ -184,8 +194,8 @@ absl::StatusOr<Operand> ExpressionParser::Primary() {
   if (reader_.Accept("-")) {
     OPKILN_ASSIGN_OR_RETURN(const Operand value, Nested());
     const std::string* item = ItemOf(value);
-    if (item == nullptr) return Apply(first, OperatorOf(Op::kNeg), {{value}});
-    if (HasDimension(*item)) return reader_.At(first, FoldExtents(Op::kSub, "0", *item));
+    if (item == nullptr) return Apply(first, *FindOperator("neg"), {{value}});
+    if (HasDimension(*item)) return reader_.At(first, FoldExtents("-", "0", *item));
     return Literal(Negated(*item));
   }
   if (reader_.Accept("(")) {
@@ -199,7 +209,20 @@ absl::StatusOr<Operand> ExpressionParser::Primary() {
     return Literal(std::string(reader_.Advance().text));
   }
   OPKILN_RETURN_IF_ERROR(reader_.Take(Kind::kName, "an expression").status());
-  return reader_.Accept("(") ? Call(first) : Lookup(first);
+  if (!reader_.Accept("(")) return Lookup(first);
+  const bool is_extreme =
+      absl::EqualsIgnoreCase(first.text, "min") || absl::EqualsIgnoreCase(first.text, "max");
+  return is_extreme && in_extent_ ? ExtremeOfExtents(first) : Call(first);
+}
+
+absl::StatusOr<Operand> ExpressionParser::ExtremeOfExtents(const Token& name) {
+  OPKILN_ASSIGN_OR_RETURN(const Extent a, OneExtent());
+  OPKILN_RETURN_IF_ERROR(reader_.Expect(","));
+  OPKILN_ASSIGN_OR_RETURN(const Extent b, OneExtent());
+  OPKILN_RETURN_IF_ERROR(reader_.Expect(")"));
+  OPKILN_ASSIGN_OR_RETURN(const Extent extreme,
+                          reader_.At(name, CombineExtents(absl::AsciiStrToLower(name.text), a, b)));
+  return Literal(extreme);
 }
 
 absl::StatusOr<Operand> ExpressionParser::List(const Token& bracket) {

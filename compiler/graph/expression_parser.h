@@ -23,13 +23,14 @@ class ExpressionParser {
   absl::StatusOr<Operand> Lookup(const Token& name);
   // A list of extents, in which a new name is a dimension.
   absl::StatusOr<Shape> Extents();
-  // A product, up to any other infix operator.
+  // Up to a comparison.
   absl::StatusOr<Extent> OneExtent();
   absl::StatusOr<TensorType> Type();
 
  private:
   absl::StatusOr<Operand> Nested();
   absl::StatusOr<Operand> Primary();
+  absl::StatusOr<Operand> ExtremeOfExtents(const Token& name);
   absl::StatusOr<Operand> List(const Token& bracket);
   absl::StatusOr<Operand> Call(const Token& callee);
   absl::StatusOr<OperatorArguments> Arguments(const Signature& signature);

@@ -9,19 +9,15 @@
 
 namespace opkiln {
 
-Extent Extent::Dimension(std::string name) {
-  Extent extent = 1;
-  extent.dimensions_.push_back(std::move(name));
-  return extent;
-}
-
 int64_t Extent::value() const {
   CHECK(is_static()) << ToString();
   return factor_;
 }
 
 const std::string* Extent::AsDimension() const {
-  return factor_ == 1 && dimensions_.size() == 1 ? dimensions_.data() : nullptr;
+  if (factor_ != 1 || dimensions_.size() != 1 || dimensions_[0].derivation() != nullptr)
+    return nullptr;
+  return &dimensions_[0].name();
 }
 
 bool Extent::Divides(const Extent& multiple) const {
@@ -32,7 +28,7 @@ bool Extent::Divides(const Extent& multiple) const {
 
 Extent& Extent::operator*=(const Extent& other) {
   factor_ *= other.factor_;
-  std::vector<std::string> merged;
+  std::vector<Symbol> merged;
   if (factor_ != 0) std::ranges::merge(dimensions_, other.dimensions_, std::back_inserter(merged));
   dimensions_ = std::move(merged);
   return *this;
@@ -53,8 +49,12 @@ bool IsLikelyLess(const Extent& a, const Extent& b) {
 
 std::string Extent::ToString() const {
   if (is_static()) return absl::StrCat(factor_);
+  const std::string& first = dimensions_[0].name();
+  if (factor_ == 1 && dimensions_.size() == 1 && first.starts_with('('))
+    return first.substr(1, first.size() - 2);
+  const auto append_name = [](std::string* out, const Symbol& symbol) { *out += symbol.name(); };
   return absl::StrCat(factor_ == 1 ? "" : absl::StrCat(factor_, "*"),
-                      absl::StrJoin(dimensions_, "*"));
+                      absl::StrJoin(dimensions_, "*", append_name));
 }
 
 Extent ElementCount(const Shape& shape) {

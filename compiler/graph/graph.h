@@ -5,6 +5,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -34,7 +35,7 @@ struct Attributes {
   bool keep_dims = false;
   Scalar value;
 
-  int64_t start = 0;
+  Extent start;  // May be negative.
   int64_t step = 1;
   Extent length;
   // Of an input, in elements, if it is not dense and row-major. They change none of its values.
@@ -76,6 +77,20 @@ struct Precondition {
   }
 };
 
+class GraphBuilder;
+
+// How gradients flow through one use of an operator, in place of the rules of its primitives.
+struct GradientRule {
+  std::vector<NodeId> operands;
+  std::vector<NodeId> results;  // Nodes that nothing else in the operator uses.
+  // Takes a gradient for each result, and adds one for each wanted operand. A negative id stands
+  // for zero. It reads nodes only through `use`, so that a rule can be copied with its nodes.
+  std::function<std::vector<NodeId>(GraphBuilder& builder, const GradientRule& use,
+                                    const std::vector<NodeId>& gradients,
+                                    const std::vector<bool>& is_wanted)>
+      apply;
+};
+
 // A pure function: an input node always stands for the buffer's contents before the launch, and
 // assignments take effect at the end. An importer redirects reads that follow an assignment.
 //
@@ -86,6 +101,8 @@ struct Graph {
   std::vector<Output> outputs;
   std::vector<Assignment> assignments;  // At most one per input.
   std::vector<Precondition> preconditions;
+  // They change no value, so the text form and every pass leave them out.
+  std::vector<GradientRule> gradient_rules;
 };
 
 }  // namespace opkiln

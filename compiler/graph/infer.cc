@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "base/status_macros.h"
+#include "compiler/graph/extent_arithmetic.h"
 #include "compiler/graph/limits.h"
 #include "compiler/graph/number.h"
 #include "compiler/graph/op_table.h"
@@ -25,7 +26,8 @@ DType DataType(const Node& node, std::span<const Node> earlier) {
 
 absl::Status CheckOperands(const Node& node, std::span<const Node> earlier) {
   const OpInfo& info = InfoOf(node.op);
-  if (std::ssize(node.operands) != info.arity) {
+  if (info.arity == kVariadic && node.operands.empty()) return Invalid("takes at least 1 operand");
+  if (info.arity != kVariadic && std::ssize(node.operands) != info.arity) {
     return Invalid("takes ", info.arity, info.arity == 1 ? " operand" : " operands", ", not ",
                    node.operands.size());
   }
@@ -132,11 +134,15 @@ absl::Status CheckOneAxis(const Node& node, const Shape& shape) {
 
 absl::StatusOr<Shape> WindowShape(const Attributes& attributes, Shape shape) {
   const auto is_moderate = [](int64_t n) { return n >= -kMaxElements && n <= kMaxElements; };
-  if (attributes.step == 0 || !is_moderate(attributes.step) || !is_moderate(attributes.start)) {
+  if (attributes.step == 0 || !is_moderate(attributes.step) ||
+      !is_moderate(attributes.start.factor())) {
     return Invalid(
         "the step must not be 0, and it and the start must be within 2^40, but they are ",
         attributes.step, " and ", attributes.start);
   }
+  const auto [added, subtracted] = SplitBySign(attributes.start);
+  for (const Extent& part : {added, subtracted})
+    OPKILN_RETURN_IF_ERROR(Within("the start", CheckShape({part})));
   if (attributes.length.factor() - 1 > kMaxElements / std::abs(attributes.step)) {
     return Invalid(attributes.length, " steps of ", attributes.step,
                    " span more than 2^40 elements");
@@ -145,17 +151,65 @@ absl::StatusOr<Shape> WindowShape(const Attributes& attributes, Shape shape) {
   return shape;
 }
 
+absl::StatusOr<Shape> UnfoldedShape(const Attributes& attributes, Shape shape) {
+  const int axis = attributes.axes[0];
+  const Extent& length = attributes.length;
+  if (!length.is_static()) return Invalid("the length must be static, not ", length);
+  if (length.value() < 1 || shape[axis].IsAtMost(length.value() - 1))
+    return Invalid("the length must be from 1 to ", shape[axis], ", not ", length);
+
+  if (attributes.step < 1 || attributes.step > kMaxElements)
+    return Invalid("the step must be from 1 to 2^40, not ", attributes.step);
+  shape[axis] = FloorDiv(shape[axis] - length, attributes.step) + 1;
+  shape.insert(shape.begin() + axis + 1, length);
+  return shape;
+}
+
+absl::StatusOr<Shape> JoinedShape(const Node& node, std::span<const Node> earlier) {
+  const int axis = node.attributes.axes[0];
+  const Shape& first = earlier[node.operands[0]].type.shape;
+  Shape shape = first;
+  shape[axis] = node.attributes.length;
+  OPKILN_RETURN_IF_ERROR(CheckShape(shape));
+  Shape lengths;
+  for (const NodeId operand : node.operands) {
+    Shape part = earlier[operand].type.shape;
+    if (part.size() == shape.size()) lengths.push_back(std::exchange(part[axis], shape[axis]));
+    if (part == shape) continue;
+    return Invalid("shapes ", FormatShape(first), " and ", FormatShape(earlier[operand].type.shape),
+                   " must be equal but for axis ", axis);
+  }
+  Extent total = 0;
+  for (const Extent& length : lengths) {
+    total = total + length;
+    OPKILN_RETURN_IF_ERROR(Within("the parts' lengths", CheckShape({total})));
+  }
+  // A launch checks what is dynamic.
+  const Extent excess = total - shape[axis];
+  if (IsTooComplex(excess)) return Within("the parts' lengths", CheckShape({excess}));
+  if (excess.is_static() && excess != 0)
+    return Invalid("the parts add up to ", total, ", not ", shape[axis]);
+  return shape;
+}
+
 absl::StatusOr<Shape> IndexedShape(const Node& node, std::span<const Node> earlier) {
   if (node.op == Op::kFetch) return node.type.shape;
   const Shape& base = earlier[node.operands[0]].type.shape;
+  if (node.op == Op::kPlace) return base;
   OPKILN_RETURN_IF_ERROR(CheckOneAxis(node, base));
   if (node.op == Op::kWindow) return WindowShape(node.attributes, base);
+  if (node.op == Op::kUnfold) return UnfoldedShape(node.attributes, base);
+  if (node.op == Op::kConcat) return JoinedShape(node, earlier);
 
   const Shape& indices = earlier[node.operands[1]].type.shape;
   Shape picked = base;
   picked.insert(picked.erase(picked.begin() + node.attributes.axes[0]), indices.begin(),
                 indices.end());
   if (node.op == Op::kGather) return picked;
+  if (HasIndexPerUpdate(node, earlier)) {
+    picked = base;
+    picked[node.attributes.axes[0]] = indices[node.attributes.axes[0]];
+  }
   if (const Shape& updates = earlier[node.operands[2]].type.shape; updates != picked) {
     return Invalid("indices of shape ", FormatShape(indices), " into axis ",
                    node.attributes.axes[0], " of ", FormatShape(base), " need updates of shape ",
@@ -257,6 +311,14 @@ DType InferDType(const Node& node, std::span<const Node> earlier) {
 
 }  // namespace
 
+bool HasIndexPerUpdate(const Node& scatter, std::span<const Node> earlier) {
+  const auto shape_of = [&](size_t position) -> const Shape& {
+    return earlier[scatter.operands[position]].type.shape;
+  };
+  return scatter.op != Op::kPlace && shape_of(0).size() > 1 &&
+         shape_of(1).size() == shape_of(0).size() && shape_of(1) == shape_of(2);
+}
+
 std::optional<Shape> BroadcastShapes(Shape a, Shape b) {
   if (a.size() < b.size()) a.swap(b);
   const size_t offset = a.size() - b.size();
@@ -274,12 +336,17 @@ absl::Status CheckShape(const Shape& shape) {
   }
   int64_t count = 1;
   size_t degree = 0;
+  size_t leaves = 0;
   for (const Extent& whole : shape) {
     const int64_t extent = whole.factor();
     degree += whole.dimensions().size();
     if (degree > kMaxDegree)
       return Invalid("shape ", FormatShape(shape), " multiplies more than ", kMaxDegree,
                      " dimensions");
+    leaves += LeavesOf(whole);
+    if (leaves > kMaxExtentLeaves || IsTooComplex(whole))
+      return Invalid("a shape's formulas are over the limit of ", kMaxExtentLeaves,
+                     " names and numbers");
     if (extent < 0) return Invalid("shape ", FormatShape(shape), " has a negative extent");
     if (extent > kMaxElements / count) {
       return Invalid("shape ", FormatShape(shape), " is over the limit of 2^40 elements");

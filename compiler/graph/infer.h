@@ -25,6 +25,9 @@ absl::Status CheckShape(const Shape& shape);
 // An error states the rule and the values, and leaves naming the node to the caller.
 absl::StatusOr<TensorType> InferType(const Node& node, std::span<const Node> earlier);
 
+// Whether a scatter has an index for each update, and not one for each slice across its axis.
+bool HasIndexPerUpdate(const Node& scatter, std::span<const Node> earlier);
+
 // "node 'y' (add)", or just "add" for one without a name.
 std::string DescribeNode(const Node& node);
 

@@ -56,6 +56,7 @@ std::pair<Token::Kind, size_t> Scan(std::string_view text) {
   if (const size_t length = first == '"' ? QuotedLength(text) : 0; length != 0) {
     return {kName, length};
   }
+  if (text.starts_with("//")) return {kSymbol, 2};
   return {kSymbol, absl::StrContains("<>=!", first) && text.substr(1).starts_with('=') ? 2 : 1};
 }
 

@@ -88,26 +88,38 @@ enum class Op : uint8_t {
   // Element j of `length` is the operand's `start` + j * `step`, or zero if it has no such element.
   // Slices, flips and padding are windows.
   kWindow,
+  // The axis is replaced by two: one for each run of `length` elements that starts at a multiple of
+  // `step` and fits, and one along the run. The length is static, and at least one run fits.
+  kUnfold,
+  // Any number of operands, end to end. Their extents along the axis add up to `length`.
+  kConcat,
   // (x, indices): the axis is replaced by those of the integer indices. An index that is negative
   // or too large fails the launch.
   kGather,
   // (base, indices, updates), where updates has the shape of gather(base, indices): base, with each
   // update combined into the element that the gather would read, in row-major order. Indices are
-  // checked likewise.
+  // checked likewise. Or else the indices have the shape of the updates, which is base's but for
+  // the axis: each update then has an index of its own.
   kScatterSum,
   kScatterProd,
   kScatterMax,
   kScatterMin,
+  kScatterAssign,  // The last update of an element replaces it.
+  // (base, offset, part), made only by passes: base, with the part's elements at the row-major
+  // positions `offset` + the sum of index times `strides`. Those are distinct, and within base.
+  kPlace,
 
   // ([batch..., M, K], [batch..., K, N]) to [batch..., M, N]: the sums of products over K. Operands
   // are converted to the node's dtype, the accumulator's, and products need not be rounded. With
-  // bf16 operands, a subnormal operand or partial sum may count as zero.
+  // bf16 operands, a subnormal operand or partial sum may count as zero. If an operand is masked
+  // (see IsMasked), a term with a zero from it may count as zero, even beside an infinity or a NaN.
   kContract,
 
   kBarrier,  // Its operand, which is not fused with its users.
 
-  // Only passes make these three, and a request cannot name them.
-  kFma,  // (a, b, c): a * b + c, rounded once.
+  // Only passes make these four, and a request cannot name them.
+  kEmpty,  // The base of a scatter, whose elements nothing reads until they are assigned.
+  kFma,    // (a, b, c): a * b + c, rounded once.
   // (source, is_valid, offset): the element of source's memory at `start` + offset + the sum of
   // index times `strides`. Where is_valid is false, nothing is touched and the value is
   // unspecified.

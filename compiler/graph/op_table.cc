@@ -15,6 +15,8 @@ constexpr std::array kLengthOnly = {Attribute::kLength};
 constexpr std::array kShapeAndDType = {Attribute::kShape, Attribute::kDType};
 constexpr std::array kWindowAttributes = {Attribute::kAxis, Attribute::kStart, Attribute::kLength,
                                           Attribute::kStep};
+constexpr std::array kConcatAttributes = {Attribute::kAxis, Attribute::kLength};
+constexpr std::array kUnfoldAttributes = {Attribute::kAxis, Attribute::kLength, Attribute::kStep};
 
 using enum DTypeClass;
 
@@ -113,13 +115,18 @@ constexpr std::array kOps = {
     Folding(Op::kAdd, {Op::kCumSum, "running_sum", 1, OpKind::kScan, kNumber, kAxisOnly}),
     Folding(Op::kMul, {Op::kCumProd, "running_prod", 1, OpKind::kScan, kNumber, kAxisOnly}),
     OpInfo{Op::kWindow, "window", 1, OpKind::kIndexing, kAny, kWindowAttributes},
+    OpInfo{Op::kUnfold, "unfold", 1, OpKind::kIndexing, kAny, kUnfoldAttributes},
+    OpInfo{Op::kConcat, "concat", kVariadic, OpKind::kIndexing, kAny, kConcatAttributes},
     OpInfo{Op::kGather, "gather", 2, OpKind::kIndexing, kAny, kAxisOnly},
     Scatter(Op::kScatterSum, "scatter_sum", Op::kAdd),
     Scatter(Op::kScatterProd, "scatter_prod", Op::kMul),
     Scatter(Op::kScatterMax, "scatter_max", Op::kMaximum),
     Scatter(Op::kScatterMin, "scatter_min", Op::kMinimum),
+    OpInfo{Op::kScatterAssign, "scatter_assign", 3, OpKind::kIndexing, kAny, kAxisOnly},
+    Internal({Op::kPlace, "place", 3, OpKind::kIndexing, kAny}),
     OpInfo{Op::kContract, "contract", 2, OpKind::kContraction, kNumber, kDTypeOnly},
     OpInfo{Op::kBarrier, "barrier", 1, OpKind::kBarrier, kAny},
+    Internal({Op::kEmpty, "empty", 0, OpKind::kSource, kAny}),
     Internal(Elementwise(Op::kFma, "fma", 3, kFloat)),
     Internal({Op::kFetch, "fetch", 3, OpKind::kIndexing, kAny, kShapeOnly}),
     Internal(Elementwise(Op::kCheckIndex, "check_index", 2, kAny)),

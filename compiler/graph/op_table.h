@@ -41,10 +41,12 @@ enum class Attribute : uint8_t {
   kLength
 };
 
+inline constexpr int kVariadic = -1;
+
 struct OpInfo {
   Op op;
   std::string_view name;
-  int arity;
+  int arity;  // Or kVariadic.
   OpKind kind;
   DTypeClass dtypes;  // Of the operands, leaving aside conditions and indices.
   std::span<const Attribute> attributes;
@@ -60,7 +62,7 @@ struct OpInfo {
 // Whether the operand at `position` is a condition or an index, and so has a dtype of its own.
 bool IsControlOperand(Op op, size_t position);
 
-constexpr bool IsScatter(Op op) { return op >= Op::kScatterSum && op <= Op::kScatterMin; }
+constexpr bool IsScatter(Op op) { return op >= Op::kScatterSum && op <= Op::kPlace; }
 // Whether kernels approximate it.
 constexpr bool IsElementary(Op op) {
   return (op >= Op::kExp && op <= Op::kLog1p) || op == Op::kPow;

@@ -48,6 +48,8 @@ absl::Status Properties(TokenReader& reader, CustomOperator& op) {
     if (reader.AcceptKeyword("fusion", Kind::kName)) {
       const Token word = reader.Advance();
       OPKILN_ASSIGN_OR_RETURN(op.opaque, reader.At(word, IsOpaque(word.text)));
+    } else if (reader.AcceptKeyword("backward", Kind::kName)) {
+      op.backward = reader.Advance().Name();
     } else if (reader.AcceptKeyword("dtypes", Kind::kName)) {
       FormRow& row = op.rows.emplace_back();
       OPKILN_ASSIGN_OR_RETURN(row.inputs, Forms(reader));
@@ -90,6 +92,8 @@ class Parser {
     }
     return nodes;
   }
+
+  const Scope& scope() const { return scope_; }
 
  private:
   bool AtEnd() const {
@@ -293,9 +297,11 @@ class Parser {
   ExpressionParser expressions_;
 };
 
-absl::StatusOr<Graph> Parse(std::string_view text, RequestBuilder::Source source) {
+absl::StatusOr<Graph> Parse(std::string_view text, RequestBuilder::Source source,
+                            ExpansionLimits limits, std::vector<DType> dtypes = {}) {
   absl::ConsumePrefix(&text, "\xEF\xBB\xBF");
-  RequestBuilder request(source);
+  RequestBuilder request(source, limits);
+  request.OverrideDTypes(std::move(dtypes));
   int depth = 0;
   OPKILN_RETURN_IF_ERROR(Parser(TokenReader(text), request, depth, std::nullopt).Statements());
   return std::move(request).Build();
@@ -303,12 +309,28 @@ absl::StatusOr<Graph> Parse(std::string_view text, RequestBuilder::Source source
 
 }  // namespace
 
-absl::StatusOr<Graph> ParseGraph(std::string_view text) {
-  return Parse(text, RequestBuilder::Source::kRequest);
+absl::StatusOr<Graph> ParseGraph(std::string_view text, ExpansionLimits limits) {
+  return Parse(text, RequestBuilder::Source::kRequest, limits);
+}
+
+absl::StatusOr<Graph> ParseGraphWithDTypes(std::string_view text, std::vector<DType> dtypes) {
+  return Parse(text, RequestBuilder::Source::kRequest, ExpansionLimits::kFull, std::move(dtypes));
+}
+
+absl::StatusOr<std::map<std::string, TensorType>> ParseTypes(std::string_view text) {
+  RequestBuilder request;
+  int depth = 0;
+  Parser parser(TokenReader(text), request, depth, std::nullopt);
+  OPKILN_RETURN_IF_ERROR(parser.Statements());
+  std::map<std::string, TensorType> types;
+  for (const auto& [name, value] : parser.scope()) {
+    if (const NodeId* node = std::get_if<NodeId>(&value)) types[name] = request.type(*node);
+  }
+  return types;
 }
 
 absl::StatusOr<Graph> ParseExpandedGraph(std::string_view text) {
-  return Parse(text, RequestBuilder::Source::kExpanded);
+  return Parse(text, RequestBuilder::Source::kExpanded, ExpansionLimits::kFull);
 }
 
 }  // namespace opkiln

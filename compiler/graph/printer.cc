@@ -46,6 +46,8 @@ std::string FormatValue(const Node& node, const std::vector<std::string>& names)
     add(Attribute::kStart,
         absl::StrCat(node.attributes.start, ", strides=", FormatShape(node.attributes.strides)));
   }
+  if (node.op == Op::kPlace)
+    parts.push_back(absl::StrCat("strides=", FormatShape(node.attributes.strides)));
   if (arguments.keep_dims) add(Attribute::kKeepDims, "true");
   if (arguments.dtype) add(Attribute::kDType, DTypeName(*arguments.dtype));
   if (arguments.shape) add(Attribute::kShape, FormatShape(*arguments.shape));

@@ -36,7 +36,7 @@ NodeLabel LabelOf(const Node& node) {
           attributes.axes,
           attributes.keep_dims,
           ScalarBits(attributes.value),
-          attributes.start,
+          attributes.start.sort_key(),
           attributes.step,
           attributes.length.sort_key(),
           key_of(attributes.strides),

@@ -13,7 +13,7 @@ namespace opkiln {
 
 // Everything about a node but its operands and its name. Ordered and hashable.
 using ShapeKey = std::vector<Extent::SortKey>;
-using NodeLabel = std::tuple<Op, DType, ShapeKey, std::vector<int>, bool, uint64_t, int64_t,
+using NodeLabel = std::tuple<Op, DType, ShapeKey, std::vector<int>, bool, uint64_t, Extent::SortKey,
                              int64_t, Extent::SortKey, ShapeKey, std::vector<uint64_t>>;
 NodeLabel LabelOf(const Node& node);
 

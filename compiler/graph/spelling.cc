@@ -12,6 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "compiler/graph/number.h"
+#include "utf8_validity.h"
 
 namespace opkiln {
 namespace {
@@ -117,7 +118,10 @@ absl::StatusOr<Scalar> ParseScalar(std::string_view text, DType dtype) {
 
 std::string Quoted(std::string_view text) {
   constexpr size_t kShown = 80;
-  return absl::StrCat("'", absl::CHexEscape(text.substr(0, kShown)),
+  const bool is_utf8 = utf8_range::IsStructurallyValid(text);
+  std::string_view shown = text.substr(0, kShown);
+  if (is_utf8) shown = shown.substr(0, utf8_range::SpanStructurallyValid(shown));
+  return absl::StrCat("'", is_utf8 ? absl::Utf8SafeCHexEscape(shown) : absl::CHexEscape(shown),
                       text.size() > kShown ? "...'" : "'");
 }
 

@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "base/status_macros.h"
 #include "compiler/graph/dimensions.h"
+#include "compiler/graph/extent_arithmetic.h"
 #include "compiler/graph/infer.h"
 #include "compiler/graph/limits.h"
 #include "compiler/graph/op_table.h"
@@ -65,13 +66,15 @@ absl::Status VerifyDimensions(const Graph& graph) {
   const std::vector<std::string> names = DimensionsOf(graph);
   const absl::flat_hash_set<std::string_view> known(names.begin(), names.end());
   const auto check = [&](const Extent& extent) {
-    for (const std::string& name : extent.dimensions()) {
-      if (known.contains(name)) continue;
-      return Invalid("the dimension ", Quoted(name),
-                     " must also stand alone as an extent or a stride of an input");
-    }
-    return absl::OkStatus();
+    absl::Status status;
+    ForEachSymbol(extent, [&](const Symbol& symbol) {
+      if (symbol.derivation() != nullptr || known.contains(symbol.name())) return;
+      status.Update(Invalid("the dimension ", Quoted(symbol.name()),
+                            " must also stand alone as an extent or a stride of an input"));
+    });
+    return status;
   };
+
   for (Node node : graph.nodes) {
     absl::Status status;
     ForEachExtent(node, [&](const Extent& extent) { status.Update(check(extent)); });
@@ -92,9 +95,7 @@ absl::Status VerifyAssignments(const Graph& graph) {
     if (target.op != Op::kInput) {
       return Invalid(DescribeNode(target), ": only an input can be assigned to");
     }
-    if (!target.attributes.strides.empty()) {
-      return Invalid(DescribeNode(target), ": an input with strides cannot be assigned to");
-    }
+
     if (!assigned.insert(input).second) return Invalid(DescribeNode(target), ": assigned twice");
     if (target.type != graph.nodes[value].type) {
       return Invalid(DescribeNode(target), ": is ", FormatType(target.type),

@@ -11,6 +11,7 @@ cc_library(
         "//:testing",
         "//cli:__pkg__",
         "//compiler:__subpackages__",
+        "//python/relay:__pkg__",
         "//server:__subpackages__",
     ],
     deps = [
@@ -21,5 +22,6 @@ cc_library(
         "//proto:graph",
         "@conda//:absl",
         "@conda//:protobuf",
+        "@conda//:utf8",
     ],
 )

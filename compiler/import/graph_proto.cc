@@ -88,6 +88,7 @@ absl::StatusOr<CustomOperator> ReadOperator(const Definition& message, RequestBu
   CustomOperator op = {
       .signature = {.name = message.name(),
                     .results = {message.outputs().begin(), message.outputs().end()}},
+      .backward = message.backward(),
       .body_bytes = message.ByteSizeLong()};
   const NodeReader values(request, {}, /*in_body=*/false);
   for (const auto* list : {&message.inputs(), &message.attributes()}) {
@@ -153,8 +154,8 @@ absl::Status In(std::string_view kind, std::string_view name, const absl::Status
   return status.ok() ? status : Within(absl::StrCat(kind, " ", Quoted(name)), status);
 }
 
-absl::StatusOr<Graph> Read(const v1::Graph& message) {
-  RequestBuilder request;
+absl::StatusOr<Graph> Read(const v1::Graph& message, ExpansionLimits limits) {
+  RequestBuilder request(RequestBuilder::Source::kRequest, limits);
   for (const Definition& definition : message.operators()) {
     absl::StatusOr<CustomOperator> op = ReadOperator(definition, request);
     OPKILN_RETURN_IF_ERROR(In("operator", definition.name(), op.status()));
@@ -213,14 +214,14 @@ void WriteNode(const Node& node, const std::vector<std::string>& names, NodeMess
   if (arguments.keep_dims) message.set_keep_dims(*arguments.keep_dims);
   auto& attributes = *message.mutable_attributes();
   if (arguments.axis) attributes["axis"].set_int_value(*arguments.axis);
-  if (arguments.start) attributes["start"].set_int_value(*arguments.start);
+  if (arguments.start) attributes["start"].set_string_value(arguments.start->ToString());
   if (arguments.step) attributes["step"].set_int_value(*arguments.step);
   if (arguments.length) attributes["length"].set_string_value(arguments.length->ToString());
 }
 
 }  // namespace
 
-absl::StatusOr<Graph> FromProto(const v1::Graph& message) {
+absl::StatusOr<Graph> FromProto(const v1::Graph& message, ExpansionLimits limits) {
   if (const size_t nodes = message.inputs_size() + message.nodes_size(); nodes > kMaxNodes) {
     return Invalid(nodes, " nodes are over the limit of ", kMaxNodes);
   }
@@ -228,7 +229,7 @@ absl::StatusOr<Graph> FromProto(const v1::Graph& message) {
     return Invalid(outputs, " outputs are over the limit of ", kMaxOutputs);
   }
   OPKILN_RETURN_IF_ERROR(RefuseUnknownFields(message));
-  return Read(message);
+  return Read(message, limits);
 }
 
 v1::Graph ToProto(const Graph& graph) {

@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "compiler/graph/graph.h"
+#include "compiler/graph/limits.h"
 
 namespace opkiln {
 
@@ -14,8 +15,8 @@ enum class GraphFormat { kDetect, kText, kGraphJson, kGraphBinary, kGraphKernel 
 
 // Returns a verified graph within the limits of compiler/graph/limits.h. Every error is
 // INVALID_ARGUMENT, and its message is valid UTF-8. Thread-safe.
-absl::StatusOr<Graph> ImportGraph(std::string_view bytes,
-                                  GraphFormat format = GraphFormat::kDetect);
+absl::StatusOr<Graph> ImportGraph(std::string_view bytes, GraphFormat format = GraphFormat::kDetect,
+                                  ExpansionLimits limits = ExpansionLimits::kFull);
 
 }  // namespace opkiln
 

@@ -4,6 +4,8 @@
 
 #include "absl/strings/match.h"
 #include "base/status_macros.h"
+#include "compiler/graph/extent_arithmetic.h"
+#include "compiler/graph/extent_parser.h"
 #include "compiler/graph/limits.h"
 #include "compiler/graph/spelling.h"
 
@@ -80,6 +82,26 @@ absl::StatusOr<TensorType> NodeReader::ReadType(const v1::Graph::Type& type) con
   return TensorType{dtype, std::move(shape)};
 }
 
+absl::StatusOr<Extent> NodeReader::InScope(const Extent& extent) const {
+  const auto value_of = [&](const std::string& name) -> absl::StatusOr<Extent> {
+    const auto entry = scope_.find(name);
+    const Literal* value = entry == scope_.end() ? nullptr : std::get_if<Literal>(&entry->second);
+    if (value == nullptr || value->is_list()) {
+      return Invalid(Quoted(name), " is no attribute, and no extent of an input");
+    }
+    OPKILN_RETURN_IF_ERROR(request_.CountListBytes(value->text().size()));
+    return ParseExtent(value->text());
+  };
+  absl::Status status;
+  const Extent bound = Substitute(extent, [&](const std::string& name) {
+    const absl::StatusOr<Extent> value = value_of(name);
+    status.Update(value.status());
+    return value.value_or(1);
+  });
+  OPKILN_RETURN_IF_ERROR(status);
+  return CombineExtents("*", bound, 1);
+}
+
 absl::StatusOr<Literal> NodeReader::ReadExtents(
     const google::protobuf::RepeatedPtrField<std::string>& list) const {
   std::vector<std::string> items;
@@ -89,19 +111,10 @@ absl::StatusOr<Literal> NodeReader::ReadExtents(
     if (!in_body_) continue;
     const absl::StatusOr<Extent> extent = ParseExtent(item);
     if (!extent.ok() || extent->is_static()) continue;
-    items.back() = absl::StrCat(extent->factor());
-    for (const std::string& name : extent->dimensions()) {
-      const auto entry = scope_.find(name);
-      const Literal* value = entry == scope_.end() ? nullptr : std::get_if<Literal>(&entry->second);
-      if (value == nullptr || value->is_list()) {
-        return Invalid(Quoted(name), " is no attribute, and no extent of an input");
-      }
-      OPKILN_RETURN_IF_ERROR(request_.CountListBytes(value->text().size()));
-      absl::StrAppend(&items.back(), "*", value->text());
-    }
-    OPKILN_ASSIGN_OR_RETURN(const Extent product, ParseExtent(items.back()));
-    items.back() = product.ToString();
+    OPKILN_ASSIGN_OR_RETURN(const Extent bound, InScope(*extent));
+    items.back() = bound.ToString();
   }
+
   return Literal::List(std::move(items));
 }
 

@@ -46,6 +46,8 @@ class NodeReader {
   absl::StatusOr<std::vector<NodeId>> Apply(const v1::Graph::Node& node,
                                             const std::optional<TensorType>& type);
   absl::StatusOr<OperatorArguments> ReadArguments(const v1::Graph::Node& node) const;
+  // With the values that a custom operator's use gives to the names in it.
+  absl::StatusOr<Extent> InScope(const Extent& extent) const;
   absl::StatusOr<Literal> ReadExtents(
       const google::protobuf::RepeatedPtrField<std::string>& list) const;
 

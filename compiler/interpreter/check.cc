@@ -3,6 +3,7 @@
 #include "base/status_macros.h"
 #include "compiler/graph/number.h"
 #include "compiler/graph/spelling.h"
+#include "compiler/interpreter/cursor.h"
 #include "compiler/interpreter/evaluator.h"
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/interpreter/interval.h"
@@ -42,11 +43,12 @@ std::string FormatInterval(const Interval& interval, DType dtype) {
 
 absl::Status CheckTensor(const Tensor& result, const Checker::Reader& intervals) {
   const auto& [dtype, shape] = result.type;
-  const int64_t count = result.size();
+  const int64_t count = ElementCount(shape).value();
+  Cursor cursor(shape, result.strides.empty() ? RowMajor(shape) : Sizes(result.strides));
   int64_t wrong = 0;
   std::string first;
   Checker::ForEach(intervals, count, [&](int64_t i, const Interval& expected) {
-    const Element value = LoadElement(dtype, result.bytes.data(), i);
+    const Element value = LoadElement(dtype, result.bytes.data(), cursor.Next());
     if (Admits(expected, dtype, value) || wrong++ != 0) return;
     first = absl::StrCat(FormatIndex(shape, i), " is ", FormatElement(value, dtype),
                          ", but should be ", FormatInterval(expected, dtype));

@@ -153,6 +153,7 @@ Element Evaluate(const ElementOp& op, const std::array<Element, kMaxArity>& oper
     case Op::kInput: case Op::kTable: case Op::kIota: case Op::kSize: case Op::kBroadcast:
     case Op::kReshape: case Op::kTranspose: case Op::kReduceSum: case Op::kReduceProd:
     case Op::kReduceMax: case Op::kReduceMin: case Op::kCumSum: case Op::kCumProd: case Op::kWindow:
+    case Op::kUnfold: case Op::kConcat: case Op::kScatterAssign: case Op::kPlace: case Op::kEmpty:
     case Op::kGather: case Op::kScatterSum: case Op::kScatterProd: case Op::kScatterMax:
     case Op::kScatterMin: case Op::kContract: case Op::kBarrier: case Op::kFetch:
     case Op::kConstant: case Op::kFma: case Op::kCheckIndex: break;

@@ -49,6 +49,7 @@ struct MatrixProduct {
   int64_t rows;
   int64_t columns;
   int64_t depth;
+  std::array<bool, 2> is_masked = {};  // By operand.
 };
 
 constexpr bool DividesIntegers(Op op, DType dtype) {

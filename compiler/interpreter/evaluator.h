@@ -19,6 +19,7 @@
 #include "compiler/graph/infer.h"
 #include "compiler/graph/number.h"
 #include "compiler/graph/op_table.h"
+#include "compiler/graph/patterns.h"
 #include "compiler/graph/prune.h"
 #include "compiler/graph/spelling.h"
 #include "compiler/interpreter/cursor.h"
@@ -172,6 +173,8 @@ class Evaluator {
         return Get(node.operands[0]);
       case OpKind::kIndexing:
         if (node.op == Op::kWindow) return Window(node);
+        if (node.op == Op::kUnfold) return Unfold(node);
+        if (node.op == Op::kConcat) return Concat(node);
         return node.op == Op::kGather ? Gather(node) : Scatter(node);
       case OpKind::kElementwise:
         break;
@@ -250,8 +253,13 @@ class Evaluator {
     const Shape& shape = node.type.shape;
     const TensorType& left = TypeOf(node.operands[0]);
     if (ElementCount(shape) == 0 || left.shape.back() == 0) return Splat(shape, {});
-    const MatrixProduct product = {left.dtype, node.type.dtype, shape[shape.size() - 2].value(),
-                                   shape.back().value(), left.shape.back().value()};
+    const MatrixProduct product = {
+        left.dtype,
+        node.type.dtype,
+        shape[shape.size() - 2].value(),
+        shape.back().value(),
+        left.shape.back().value(),
+        {IsMasked(graph_, node.operands[0]), IsMasked(graph_, node.operands[1])}};
     const std::vector<Value> a = Flat(node.operands[0]);
     const std::vector<Value> b = Flat(node.operands[1]);
     std::vector<Value> result(ElementCount(shape).value());
@@ -268,10 +276,36 @@ class Evaluator {
     const Attributes& attributes = node.attributes;
     std::vector<Value> result;
     Visit(slab, attributes.length.value(), [&](int64_t o, int64_t k, int64_t i) {
-      const int64_t from = attributes.start + k * attributes.step;
+      const int64_t from = attributes.start.value() + k * attributes.step;
       result.push_back(from >= 0 && from < slab.length ? slab.at(o, from, i) : domain_.Exactly({}));
     });
     return Dense(node.type.shape, std::move(result));
+  }
+
+  Array Concat(const Node& node) {
+    const Shape& shape = node.type.shape;
+    std::vector<Value> result(ElementCount(shape).value());
+    if (result.empty()) return Dense(shape, {});
+    const int64_t outer =
+        ElementCount({shape.begin(), shape.begin() + node.attributes.axes[0]}).value();
+    int64_t start = 0;
+    for (const NodeId operand : node.operands) {
+      const std::vector<Value> part = Flat(operand);
+      const int64_t run = std::ssize(part) / outer;
+      for (int64_t o = 0; o < outer; ++o)
+        std::copy_n(part.begin() + o * run, run,
+                    result.begin() + o * (std::ssize(result) / outer) + start);
+      start += run;
+    }
+    return Dense(shape, std::move(result));
+  }
+
+  Array Unfold(const Node& node) {
+    Array array = Get(node.operands[0]);
+    const int axis = node.attributes.axes[0];
+    const int64_t step = node.type.shape[axis] == 1 ? 0 : node.attributes.step;
+    array.strides.insert(array.strides.begin() + axis, array.strides[axis] * step);
+    return array;
   }
 
   // Those that rounding leaves open are missing. They are checked only if something uses them.
@@ -306,11 +340,17 @@ class Evaluator {
       return Generate(node.type.shape, [&] { return domain_.Unknown(dtype); });
     }
     const std::vector<Value> updates = Flat(node.operands[2]);
-    auto update = updates.begin();
-    Visit(slab, std::ssize(indices), [&](int64_t o, int64_t k, int64_t i) {
-      Value& element = slab.at(o, *indices[k], i);
-      element = domain_.Apply({CombinerOf(node.op), dtype, dtype}, {element, *update++});
-    });
+    const bool has_own_indices = HasIndexPerUpdate(node, graph_.nodes);
+    size_t next = 0;
+    Visit(slab, std::ssize(updates) / (slab.outer * slab.inner),
+          [&](int64_t o, int64_t k, int64_t i) {
+            Value& element = slab.at(o, *indices[has_own_indices ? next : k], i);
+            const Value& update = updates[next++];
+            element = node.op == Op::kScatterAssign
+                          ? update
+                          : domain_.Apply({CombinerOf(node.op), dtype, dtype}, {element, update});
+          });
+
     return Dense(node.type.shape, std::move(slab.elements));
   }
 

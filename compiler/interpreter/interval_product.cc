@@ -96,11 +96,15 @@ Interval RoundedSum(const MatrixProduct& product, double middle, double spread, 
 Interval SpecialSum(const MatrixProduct& product, const Interval* row, const Interval* column) {
   const DType dtype = product.accumulator;
   std::vector<Interval> terms(product.depth);
+  const auto is_zero = [](const Interval& x) { return x.low.real() == 0 && x.high.real() == 0; };
   for (int64_t k = 0; k < product.depth; ++k) {
-    terms[k] = IntervalDomain::Apply(
-        {Op::kMul, dtype, dtype},
-        {WithFlushedSubnormals(product.operand, row[k]),
-         WithFlushedSubnormals(product.operand, column[k * product.columns])});
+    const Interval left = WithFlushedSubnormals(product.operand, row[k]);
+    const Interval right = WithFlushedSubnormals(product.operand, column[k * product.columns]);
+    terms[k] = IntervalDomain::Apply({Op::kMul, dtype, dtype}, {left, right});
+    const bool may_be_skipped =
+        (product.is_masked[0] && is_zero(left)) || (product.is_masked[1] && is_zero(right));
+    if (may_be_skipped && std::isnan(terms[k].low.real()))
+      terms[k] = IntervalDomain::Unknown(dtype);
   }
   const Interval sum = IntervalDomain::Reduce(Op::kReduceSum, dtype, terms);
   const bool has_finite_end = std::isfinite(sum.low.real()) || std::isfinite(sum.high.real());
@@ -109,7 +113,7 @@ Interval SpecialSum(const MatrixProduct& product, const Interval* row, const Int
 
 void ContractFloats(const MatrixProduct& product, const Interval* a, const Interval* b,
                     Interval* result) {
-  const auto [operand, accumulator, rows, columns, depth] = product;
+  const auto [operand, accumulator, rows, columns, depth, is_masked] = product;
   const auto same = [](double x) { return x; };
   const auto absolute = [](double x) { return std::abs(x); };
   std::vector<Panel> rights;
@@ -139,7 +143,7 @@ void ContractFloats(const MatrixProduct& product, const Interval* a, const Inter
 
 void ContractIntegers(const MatrixProduct& product, const Interval* a, const Interval* b,
                       Interval* result) {
-  const auto [operand, accumulator, rows, columns, depth] = product;
+  const auto [operand, accumulator, rows, columns, depth, is_masked] = product;
   for (int64_t row = 0; row < rows; ++row) {
     std::vector<uint64_t> sums(columns);
     std::vector<uint64_t> doubts(columns);

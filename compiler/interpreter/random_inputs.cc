@@ -67,7 +67,7 @@ std::vector<int64_t> IndexBounds(const Graph& graph) {
     for (size_t i = 0; i < node.operands.size(); ++i) {
       int64_t bound =
           bounds[id] == kNoBound ? kNoBound : std::min(bounds[id], BoundTested(graph, node));
-      if (InfoOf(node.op).kind == OpKind::kIndexing && i == 1) {
+      if (InfoOf(node.op).kind == OpKind::kIndexing && IsControlOperand(node.op, i)) {
         bound = graph.nodes[node.operands[0]].type.shape[node.attributes.axes[0]].value();
       }
       const NodeId operand = node.operands[i];

@@ -41,12 +41,34 @@ abi::Size Formulas::Intern(const abi::Formula& formula) {
   return entry->second;
 }
 
+abi::Size Formulas::EncodeDimension(const Symbol& dimension) {
+  const Derivation* const derivation = dimension.derivation();
+  if (derivation == nullptr || dimensions_.contains(dimension.name()))
+    return dimensions_.at(dimension.name());
+  const std::vector<Extent>& operands = derivation->operands;
+  Extent value;
+  if (derivation->kind == Derivation::Kind::kSum) {
+    Extent subtracted;
+    for (const Extent& term : operands) {
+      if (term.factor() > 0) value = Add(value, term);
+      if (term.factor() < 0) subtracted = Add(subtracted, term * -1);
+    }
+    if (subtracted != 0) value = Subtract(value, subtracted);
+  } else {
+    value = Apply(derivation->kind == Derivation::Kind::kMin ? Op::kMin : Op::kDivideDown,
+                  operands[0], operands[1]);
+  }
+  const abi::Size formula = Encode(value);
+  estimates_[~formula] = kUsualDimension;
+  return dimensions_[dimension.name()] = formula;
+}
+
 abi::Size Formulas::Encode(const Extent& extent) {
   abi::Size product = 1;
   const auto multiply = [&](abi::Size by) {
     product = product == 1 ? by : Intern({Op::kMultiply, product, by});
   };
-  for (const std::string& name : extent.dimensions()) multiply(dimensions_.at(name));
+  for (const Symbol& symbol : extent.dimensions()) multiply(EncodeDimension(symbol));
   if (extent.factor() != 1) multiply(extent.factor());
   return product;
 }
@@ -78,8 +100,12 @@ Extent Formulas::CeilDiv(const Extent& a, const Extent& b) {
 
 int64_t Formulas::Estimate(const Extent& extent) const {
   int64_t product = extent.factor();
-  for (const std::string& name : extent.dimensions()) {
-    product = abi::Compute(Op::kMultiply, product, abi::ValueOf(dimensions_.at(name), estimates_));
+  for (const Symbol& symbol : extent.dimensions()) {
+    // The difference of two usual sizes is no likelier to be 0 than either of them.
+    const int64_t estimate = symbol.derivation() != nullptr
+                                 ? kUsualDimension
+                                 : abi::ValueOf(dimensions_.at(symbol.name()), estimates_);
+    product = abi::Compute(Op::kMultiply, product, estimate);
   }
   return product;
 }

@@ -46,6 +46,7 @@ class Formulas {
   using Op = abi::Formula::Op;
 
   Extent Apply(Op op, const Extent& a, const Extent& b);
+  abi::Size EncodeDimension(const Symbol& dimension);
   Extent Named(abi::Size formula);
   abi::Size Intern(const abi::Formula& formula);
 

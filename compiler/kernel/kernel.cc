@@ -64,6 +64,15 @@ void PrintKernel(const Program& program, const Kernel& kernel, std::string& out)
                     "i", axis, " < ", kernel.extents[axis]);
   }
   absl::StrAppend(&out, ": ", kernel.reason, "\n");
+  if (const auto* const attention = std::get_if<AttentionKernel>(&kernel.kind)) {
+    for (const auto* parts : {&attention->scores, &attention->softmax, &attention->products}) {
+      for (const Kernel& part : *parts) {
+        out += " part";
+        PrintKernel(program, part, out);
+      }
+    }
+    return;
+  }
   for (ExprId id = 0; id < kernel.exprs.size(); ++id) {
     const Expr& expr = kernel.exprs[id];
     if (expr.kind == Expr::Kind::kConstant) continue;
@@ -101,6 +110,12 @@ bool Kernel::scans() const {
   return false;
 }
 
+const Access* Kernel::PlainLeftOperand() const {
+  const Expr& left = exprs[exprs[std::get<ContractionKernel>(kind).sum].operands[0]];
+  if (left.kind != Expr::Kind::kLoad || loads[left.position].is_indirect) return nullptr;
+  return &loads[left.position];
+}
+
 Extent Kernel::ElementsIn(AxisSet axes) const {
   Extent count = 1;
   for (int axis = 0; axis < rank(); ++axis) {
@@ -117,8 +132,9 @@ BufferId Program::AddBuffer(Buffer buffer) {
 Extent Program::BytesMoved(const Kernel& kernel) {
   Extent bytes = 0;
   const auto add = [&](const Access& access, bool is_indirect) {
-    const Extent elements =
-        kernel.ElementsIn(is_indirect ? kernel.all_axes() : access.varying_axes());
+    Extent elements = kernel.ElementsIn(is_indirect ? kernel.all_axes() : access.varying_axes());
+    // Windows that overlap read each element several times.
+    if (!kernel.scatters()) elements = LikelyMin(elements, buffers[access.buffer].elements);
     bytes = formulas.Add(bytes, elements * ByteWidth(buffers[access.buffer].dtype));
   };
   for (const Access& load : kernel.loads) add(load, load.is_indirect);

@@ -12,6 +12,7 @@
 
 #include "abi/dtype.h"
 #include "compiler/kernel/formulas.h"
+#include "compiler/kernel/kinds/attention.h"
 #include "compiler/kernel/kinds/contraction.h"
 #include "compiler/kernel/kinds/map.h"
 #include "compiler/kernel/kinds/reduction.h"
@@ -33,16 +34,17 @@ struct Buffer {
   // It shares its slot with the buffer of an input's old contents. A kernel that reads those too
   // reads the same element that it writes, and must do so first.
   bool overwrites_input = false;
+  bool is_local = false;  // To an attention kernel, which holds only a few of its rows at a time.
 
   Extent bytes() const { return elements * ByteWidth(dtype); }
-  bool is_scratch() const { return !argument && !table; }
+  bool is_scratch() const { return !argument && !table && !is_local; }
 };
 
 // The element at `offset` plus the sum of index times stride, over the kernel's axes.
 struct Access {
   BufferId buffer = 0;
   Shape strides;
-  int64_t offset = 0;
+  Extent offset;             // If it is dynamic, never negative.
   bool is_indirect = false;  // Its expression has operands.
   bool is_shifted = false;   // The second of those is not just 0.
 
@@ -65,8 +67,8 @@ struct Store {
   std::optional<Combiner> combiner;
 };
 
-using KernelKind =
-    std::variant<MapKernel, RowKernel, ReductionKernel, ScatterKernel, ContractionKernel>;
+using KernelKind = std::variant<MapKernel, RowKernel, ReductionKernel, ScatterKernel,
+                                ContractionKernel, AttentionKernel>;
 
 // One pass over a domain.
 struct Kernel {
@@ -95,9 +97,17 @@ struct Kernel {
   AxisSet split_axes() const { return roles().split; }
   AxisSet serial_axes() const { return roles().serial; }
   bool scatters() const { return Is<ScatterKernel>(); }
+  bool ScattersBy(ScatterKernel::Indices indices) const {
+    return scatters() && std::get<ScatterKernel>(kind).indices == indices;
+  }
   // Whether neighbouring updates may go to one element, or far apart.
-  bool ScattersOneByOne() const { return scatters() && stores.front().access.strides.back() != 1; }
+  bool ScattersOneByOne() const {
+    return ScattersBy(ScatterKernel::Indices::kPerUpdate) ||
+           (scatters() && stores.front().access.strides.back() != 1);
+  }
   bool scans() const;
+  // Of a contraction: the load that its left operand is, if it is nothing more.
+  const Access* PlainLeftOperand() const;
 };
 
 struct Program {
@@ -109,6 +119,8 @@ struct Program {
   Formulas formulas;
 
   BufferId AddBuffer(Buffer buffer);
+  // Equal for buffers that share their memory, as an assigned input's old and new contents do.
+  int MemoryOf(BufferId id) const { return buffers[id].argument ? ~*buffers[id].argument : id; }
   // What a kernel's loads and stores touch, each element counted once.
   Extent BytesMoved(const Kernel& kernel);
   // For a map: the axis along which the largest operand that the innermost

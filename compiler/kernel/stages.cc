@@ -91,10 +91,10 @@ StagePlan PlanStages(const Program& program, const Kernel& kernel) {
       continue;
     }
     Stage& earliest = stage(ready[store.value]);
-    const bool overwrites_input = program.buffers[store.access.buffer].overwrites_input;
-    (overwrites_input ? overwrites : earliest.stores).push_back(&store);
+    const Buffer& buffer = program.buffers[store.access.buffer];
+    (buffer.overwrites_input || buffer.is_local ? overwrites : earliest.stores).push_back(&store);
   }
-  // Any stage may still read an input's old contents.
+  // Any stage may still read an input's old contents, or the scores that a local value replaces.
   for (const Store* store : overwrites) plan.stages.back().stores.push_back(store);
 
   KeepPlanner keeps(kernel, plan);

@@ -192,6 +192,14 @@ void Builder::Prefetch(Value pointer, int64_t offset) {
            .memory = {.offset = offset}});
 }
 
+void Builder::Report(Value failed, int64_t status) {
+  size_t depth = open_.size() - 1;
+  while (depth > depths_[failed] && open_[depth].is_sure_to_run) --depth;
+  const Instruction report = {.opcode = Opcode::kReport, .operands = {failed}, .number = status};
+  const auto [entry, is_new] = open_[depth].known.try_emplace(report);
+  if (is_new) entry->second = Place(report, depth);
+}
+
 Value Builder::Variable(Value initial) {
   const Value variable = Ordered({.opcode = Opcode::kVariable, .type = TypeOf(initial)});
   Set(variable, initial);
@@ -207,11 +215,12 @@ void Builder::Set(Value variable, Value value) {
 }
 
 // The instruction joins its parent last, after all that was hoisted out of it.
-void Builder::Nest(Instruction instruction, absl::FunctionRef<void(Value)> body) {
+void Builder::Nest(Instruction instruction, bool is_sure_to_run,
+                   absl::FunctionRef<void(Value)> body) {
   const auto value = static_cast<Value>(instructions_.size());
   instructions_.push_back(std::move(instruction));
   depths_.push_back(open_.size());
-  open_.emplace_back();
+  open_.emplace_back().is_sure_to_run = is_sure_to_run;
   body(value);
   instructions_[value].body = std::move(open_.back().values);
   open_.pop_back();
@@ -226,12 +235,12 @@ void Builder::Loop(Value begin, Value end, int64_t step, absl::FunctionRef<void(
     return;
   }
   Nest({.opcode = Opcode::kLoop, .type = {index_dtype_}, .operands = {begin, end}, .number = step},
-       body);
+       /*is_sure_to_run=*/first && limit, body);
 }
 
 void Builder::If(Value condition, absl::FunctionRef<void()> body) {
   Nest({.opcode = Opcode::kIf, .type = {DType::kBool}, .operands = {condition}},
-       [&](Value) { body(); });
+       /*is_sure_to_run=*/false, [&](Value) { body(); });
 }
 
 Function Builder::Finish() && {

@@ -58,6 +58,8 @@ class Builder {
   Value Load(Value pointer, int lanes, Memory memory, std::optional<Value> mask = std::nullopt);
   void Store(Value pointer, Value value, Memory memory, std::optional<Value> mask = std::nullopt);
   void Prefetch(Value pointer, int64_t offset = 0);
+  // Moves out of the loops that are sure to run, as far as `failed` allows.
+  void Report(Value failed, int64_t status);
 
   Value Variable(Value initial);
   Value Get(Value variable);
@@ -77,10 +79,11 @@ class Builder {
   struct OpenBody {
     std::vector<Value> values;
     absl::flat_hash_map<Instruction, Value> known;
+    bool is_sure_to_run = false;
   };
 
   Value Place(Instruction instruction, size_t depth);
-  void Nest(Instruction instruction, absl::FunctionRef<void(Value)> body);
+  void Nest(Instruction instruction, bool is_sure_to_run, absl::FunctionRef<void(Value)> body);
   std::optional<Value> FoldLogic(ScalarOp op, std::span<const Value> operands) const;
   std::optional<Value> FoldIndex(ScalarOp op, Value a, Value b);
 

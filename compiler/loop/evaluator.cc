@@ -15,8 +15,7 @@ void Evaluator::Report(abi::StepStatus status, const Copies& fails) {
   for (size_t copy = 0; copy < context_.copies; ++copy) {
     const Value failed =
         builder_.Binary(ScalarOp::kAnd, CopyOf(fails, copy), context_.active_mask(copy));
-    builder_.Ordered(
-        {.opcode = Opcode::kReport, .operands = {failed}, .number = static_cast<int64_t>(status)});
+    builder_.Report(failed, static_cast<int64_t>(status));
   }
 }
 

@@ -45,7 +45,7 @@ enum class Opcode : uint8_t {
   kIsAligned,      // (pointer): whether it is a multiple of `number` bytes.
   kLoad,           // (pointer, and perhaps a mask), by `memory`. Idle lanes are zero.
   kGather,         // (pointer, offsets): each lane from that many elements further.
-  kStore,          // (pointer, value, and perhaps a mask), by `memory`.
+  kStore,          // (pointer, value, and perhaps a mask of the first few lanes), by `memory`.
   kPrefetch,       // (pointer), by `memory`. A hint, whose address may lie outside any buffer.
   kStreamFence,    // Orders streaming stores before all later stores.
 

@@ -13,6 +13,7 @@ cc_library(
     visibility = [
         "//:testing",
         "//compiler:__subpackages__",
+        "//python/relay:__pkg__",
         "//server:__subpackages__",
     ],
     deps = [

@@ -31,6 +31,9 @@ class Call {
   GraphBuilder& builder() const { return builder_; }
   const Binding& binding(std::string_view name) const;
 
+  const Signature& signature() const { return signature_; }
+  const std::vector<Binding>& bindings() const { return bindings_; }
+
   Value operator[](std::string_view operand) const;
   // Those that were given, in order.
   std::vector<Value> Operands() const;

@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
+#include "compiler/graph/extent_parser.h"
 #include "compiler/ops/call.h"
 
 namespace opkiln {

@@ -36,6 +36,7 @@ struct CustomOperator {
   Signature signature;
   std::vector<FormRow> rows;  // None means whatever the body accepts.
   bool opaque = false;        // Whether it is kept from fusing with its neighbours.
+  std::string backward;       // The operator that gives its gradients. Its body does, if empty.
   // Reads the body again, with the parameters and the names of their extents in scope. Returns one
   // node for each result.
   std::function<absl::StatusOr<std::vector<NodeId>>(Scope)> body;

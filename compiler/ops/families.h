@@ -26,6 +26,13 @@ struct Results {
   std::vector<Value> values;
 };
 
+// What a row's gradient is asked: that of one operand, given the only result and its gradient.
+struct Adjoint {
+  std::string_view operand;
+  Value y;
+  Value g;  // Never of a half type.
+};
+
 // A row with the name of a primitive replaces that primitive's own row. Given what the printer
 // writes for the primitive, it must add just that node.
 struct Row {
@@ -34,11 +41,16 @@ struct Row {
   Results (*expand)(const Call& call);
   std::string_view summary;
   std::string_view example;  // May be left out if all that is required is operands of one shape.
+  // For where the primitives' gradients are slower, less accurate, or not PyTorch's at a kink. It
+  // may leave axes that were broadcast. `call.Failed()` stands for zero.
+  Value (*gradient)(const Call& call, const Adjoint& adjoint) = nullptr;
 };
 
 std::span<const Row> ElementwiseRows();
 std::span<const Row> ReductionRows();
 std::span<const Row> ProductRows();
+std::span<const Row> ConvolutionRows();
+std::span<const Row> AttentionRows();
 std::span<const Row> NetworkRows();
 std::span<const Row> ShapeRows();
 std::span<const Row> IndexingRows();
@@ -66,7 +78,11 @@ inline constexpr std::string_view kIndexingFamily = "Gathers and scatters";
 inline constexpr std::string_view kRandomFamily = "Random numbers";
 
 // Shared between families.
+Value Library(std::string_view name, Value x);  // Another operator, with its gradient.
 Value Mean(Value x, const std::vector<int>& axes, bool keep_dims);
+// Always a node for a half type, since a cast to it rounds. Instructions for bf16 take no other
+// values.
+Value RoundedFactor(Value x);
 
 }  // namespace opkiln::ops
 

@@ -8,6 +8,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/status_macros.h"
+#include "compiler/graph/extent_arithmetic.h"
+#include "compiler/graph/extent_parser.h"
 #include "compiler/graph/lexer.h"
 #include "compiler/graph/limits.h"
 #include "compiler/graph/number.h"
@@ -20,16 +22,6 @@ std::vector<std::string> Spelt(const Shape& extents) {
   std::vector<std::string> items;
   for (const Extent& extent : extents) items.push_back(extent.ToString());
   return items;
-}
-
-absl::StatusOr<Extent> ParseFactor(std::string_view text) {
-  if (IsPlainName(text) && text.size() <= kMaxDimensionBytes) {
-    return Extent::Dimension(std::string(text));
-  }
-  const absl::StatusOr<Scalar> number = ParseScalar(text, DType::kI64);
-  if (number.ok()) return std::get<int64_t>(*number);
-  return Invalid(Quoted(text), " is neither a whole number nor a dimension, which is a plain name",
-                 " of at most ", kMaxDimensionBytes, " bytes");
 }
 
 // The largest whole number that a literal of this dtype may be, if an extent could pass it.
@@ -46,10 +38,12 @@ absl::StatusOr<NodeId> AddItem(GraphBuilder& builder, const std::string& item,
   if (value.ok()) return builder.Constant(type, *value);
   const absl::StatusOr<Extent> extent = ParseExtent(item);
   if (!extent.ok() || extent->is_static()) return value.status();
+  const auto [positive, negative] = SplitBySign(*extent);
   if (const std::optional<int64_t> most = LargestLiteral(type.dtype)) {
-    builder.Require({*extent, 0, *most, absl::StrCat("it is used as ", DTypeName(type.dtype))});
+    for (const Extent& part : {positive, negative})
+      builder.Require({part, 0, *most, absl::StrCat("it is used as ", DTypeName(type.dtype))});
   }
-  return builder.Broadcast(builder.Cast(builder.Size(*extent), type.dtype), type.shape);
+  return builder.Broadcast(builder.Cast(builder.SignedSize(*extent), type.dtype), type.shape);
 }
 
 }  // namespace
@@ -78,23 +72,6 @@ Literal Literal::List(std::vector<std::string> items, Shape shape) {
 
 std::string Literal::ToString() const {
   return is_list() ? absl::StrCat("[", absl::StrJoin(items(), ", "), "]") : text();
-}
-
-absl::StatusOr<Extent> ParseExtent(std::string_view text) {
-  Extent product = 1;
-  for (const std::string_view part : absl::StrSplit(text, '*')) {
-    OPKILN_ASSIGN_OR_RETURN(const Extent factor, ParseFactor(absl::StripAsciiWhitespace(part)));
-    const double size =
-        static_cast<double>(product.factor()) * static_cast<double>(factor.factor());
-    if (std::abs(size) > kMaxElements) {
-      return Invalid("the extent ", Quoted(text), " is over the limit of 2^40 elements");
-    }
-    product *= factor;
-    if (product.dimensions().size() > kMaxDegree) {
-      return Invalid(Quoted(text), " multiplies more than ", kMaxDegree, " dimensions");
-    }
-  }
-  return product;
 }
 
 absl::StatusOr<Shape> ParseShape(const Literal& literal) {

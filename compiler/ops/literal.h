@@ -50,8 +50,6 @@ class Literal {
   Shape shape_;
 };
 
-// Reads a whole number or a product, as "-1", "batch" or "12*heads".
-absl::StatusOr<Extent> ParseExtent(std::string_view text);
 absl::StatusOr<Shape> ParseShape(const Literal& literal);
 
 // A constant of `type`. One item fills it. A list has its shape, or is flat with as many items.

@@ -69,9 +69,15 @@ constexpr auto kDescriptions = std::to_array<Description>({
     {Op::kCumProd, "The inclusive running product, in x's own dtype."},
     {Op::kWindow, "Element j along the axis is x's `start + j * step`, or 0 if it has none.",
      "input x: f32[5]; output y = window(x, axis=0, start=-1, length=4, step=2)"},
+    {Op::kUnfold,
+     "Replaces an axis with two, whose element (i, j) is x's `i * step + j`, for j below "
+     "`length`.",
+     "input x: f32[7]; output y = unfold(x, axis=0, length=3, step=2)"},
     {Op::kGather, "Picks along an axis, which the indices' axes replace.",
      "input x: f32[5, 3]; input i: i32[2]; output y = gather(x, i)"},
-    {Op::kScatterSum, "x, with each update added where `gather` would read it.",
+    {Op::kScatterSum,
+     "x, with each update added where `gather` would read it. If the indices have the updates' "
+     "shape, where `take_along_axis` would.",
      "input x: f32[5]; input u: f32[2]; output y = scatter_sum(x, [3, 3], u)"},
     {Op::kScatterProd, "The same with products.",
      "input x: f32[5]; input u: f32[2]; output y = scatter_prod(x, [3, 3], u)"},
@@ -79,6 +85,8 @@ constexpr auto kDescriptions = std::to_array<Description>({
      "input x: f32[5]; input u: f32[2]; output y = scatter_max(x, [3, 3], u)"},
     {Op::kScatterMin, "The same with minima.",
      "input x: f32[5]; input u: f32[2]; output y = scatter_min(x, [3, 3], u)"},
+    {Op::kScatterAssign, "The same, but an element becomes its last update.",
+     "input x: f32[5]; input u: f32[2]; output y = scatter_assign(x, [3, 3], u)"},
     {Op::kContract,
      "`[batch..., M, K]` times `[batch..., K, N]`, accumulated in `dtype`, which the result has "
      "too.",
@@ -87,6 +95,7 @@ constexpr auto kDescriptions = std::to_array<Description>({
 });
 
 std::string_view OperandsOf(const OpInfo& info) {
+  if (info.arity == kVariadic) return "*xs";
   if (info.op == Op::kSelect) return "condition: condition, a, b";
   if (info.op == Op::kGather) return "x, indices: index";
   if (IsScatter(info.op)) return "x, indices: index, updates";
@@ -96,8 +105,9 @@ std::string_view OperandsOf(const OpInfo& info) {
 
 std::string_view Declaration(Attribute attribute) {
   constexpr std::array kDeclarations = {
-      "axes?: ints",   "axes?: ints",    "keep_dims: bool = false", "dtype: dtype",  "shape: shape",
-      "axis: int = 0", "start: int = 0", "step: int = 1",           "length: extent"};
+      "axes?: ints",       "axes?: ints",   "keep_dims: bool = false",
+      "dtype: dtype",      "shape: shape",  "axis: int = 0",
+      "start: extent = 0", "step: int = 1", "length: extent"};
   return kDeclarations.at(static_cast<size_t>(attribute));
 }
 
@@ -114,7 +124,7 @@ std::string_view FamilyOf(const OpInfo& info) {
 
 PrimitiveRow DescribePrimitive(const OpInfo& info) {
   std::vector<std::string_view> parameters;
-  if (info.arity > 0) parameters.push_back(OperandsOf(info));
+  if (info.arity != 0) parameters.push_back(OperandsOf(info));
   for (const Attribute attribute : info.attributes) parameters.push_back(Declaration(attribute));
   PrimitiveRow row = {absl::StrCat(info.name, "(", absl::StrJoin(parameters, ", "), ")"),
                       FamilyOf(info)};

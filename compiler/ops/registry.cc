@@ -26,6 +26,8 @@ constexpr auto kFamilies = std::to_array<Family>({
     {ops::kElementwiseFamily, ops::ElementwiseRows},
     {ops::kReductionFamily, ops::ReductionRows},
     {ops::kProductFamily, ops::ProductRows},
+    {"Convolutions", ops::ConvolutionRows},
+    {"Attention", ops::AttentionRows},
     {"Activations and normalisations", ops::NetworkRows},
     {ops::kShapeFamily, ops::ShapeRows},
     {ops::kIndexingFamily, ops::IndexingRows},
@@ -34,6 +36,48 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"Detection", ops::DetectionRows},
     {"Gradients", ops::GradientRows},
     {"Layout conversions", ops::LayoutRows},
+});
+
+// What PyTorch or NumPy call an operator, where its spelling would not suggest ours.
+struct OtherName {
+  std::string_view theirs;
+  std::string_view ours;
+};
+
+constexpr auto kOtherNames = std::to_array<OtherName>({
+    {"amax", "reduce_max"},
+    {"amin", "reduce_min"},
+    {"astype", "cast"},
+    {"bmm", "matmul"},
+    {"cat", "concat"},
+    {"chunk", "split"},
+    {"clamp", "clip"},
+    {"concatenate", "concat"},
+    {"conv1d", "conv"},
+    {"conv2d", "conv"},
+    {"conv3d", "conv"},
+    {"detach", "stop_gradient"},
+    {"embedding", "gather"},
+    {"expand", "broadcast"},
+    {"flatten", "reshape"},
+    {"fmod", "mod"},
+    {"index_select", "gather"},
+    {"linear", "matmul"},
+    {"masked_fill", "where"},
+    {"max", "maximum or reduce_max"},
+    {"mean", "reduce_mean"},
+    {"min", "minimum or reduce_min"},
+    {"mm", "matmul"},
+    {"permute", "transpose"},
+    {"remainder", "floor_mod"},
+    {"repeat", "tile"},
+    {"scaled_dot_product_attention", "attention"},
+    {"squeeze", "reshape"},
+    {"sum", "reduce_sum"},
+    {"swish", "silu"},
+    {"to", "cast"},
+    {"unsqueeze", "reshape"},
+    {"view", "reshape"},
 });
 
 // Gives each required operand an input of one shape.
@@ -50,6 +94,34 @@ std::string PlainExample(const Operator& op) {
                       "[2, 3]; output y = ", op.signature.name, "(", list, ")");
 }
 
+// The signature is one of the registry's, which last for ever.
+GradientRule RuleFor(const ops::Call& call, NodeId result,
+                     ops::Value (*gradient)(const ops::Call&, const ops::Adjoint&)) {
+  GradientRule rule = {.results = {result}};
+  for (const ops::Value& operand : call.Operands()) rule.operands.push_back(operand.id());
+  rule.apply = [&signature = call.signature(), given = call.bindings(), gradient](
+                   GraphBuilder& builder, const GradientRule& use, const std::vector<NodeId>& seeds,
+                   const std::vector<bool>& is_wanted) {
+    std::vector<ops::Binding> bindings = given;
+    std::vector<std::string_view> names;
+    for (size_t i = 0; i < bindings.size(); ++i) {
+      for (NodeId& node : bindings[i].nodes) {
+        node = use.operands[names.size()];
+        names.push_back(signature.parameters[i].name);
+      }
+    }
+    const ops::Call again(builder, signature, std::move(bindings));
+    std::vector<NodeId> gradients(names.size(), -1);
+    for (size_t i = 0; i < names.size(); ++i) {
+      if (is_wanted[i])
+        gradients[i] =
+            gradient(again, {names[i], {builder, use.results[0]}, {builder, seeds[0]}}).id();
+    }
+    return gradients;
+  };
+  return rule;
+}
+
 Operator MakeOperator(const ops::Row& row, std::string_view family,
                       std::function<ops::Results(const ops::Call&)> expand) {
   TokenReader reader(row.signature);
@@ -60,12 +132,15 @@ Operator MakeOperator(const ops::Row& row, std::string_view family,
                  .family = std::string(family),
                  .summary = std::string(row.summary)};
   op.example = row.example.empty() ? PlainExample(op) : row.example;
-  op.expand =
-      [expand = std::move(expand)](const ops::Call& call) -> absl::StatusOr<std::vector<NodeId>> {
+  op.expand = [expand = std::move(expand), gradient = row.gradient](
+                  const ops::Call& call) -> absl::StatusOr<std::vector<NodeId>> {
+    const auto first_new = std::ssize(call.builder().graph().nodes);
     const ops::Results results = expand(call);
     OPKILN_RETURN_IF_ERROR(call.builder().status());
     std::vector<NodeId> nodes;
     for (const ops::Value& value : results.values) nodes.push_back(value.id());
+    if (gradient != nullptr && nodes[0] >= first_new && IsFloat(results.values[0].dtype()))
+      call.builder().AddGradientRule(RuleFor(call, nodes[0], gradient));
     return nodes;
   };
   return op;
@@ -130,6 +205,9 @@ absl::Status UnknownOperator(std::string_view name, std::span<const std::string>
   constexpr size_t kCompared = 80;
   constexpr size_t kSuggested = 3;
   const std::string wanted = absl::AsciiStrToLower(name.substr(0, kCompared));
+  const auto* ours = std::ranges::find(kOtherNames, wanted, &OtherName::theirs);
+  if (ours != kOtherNames.end())
+    return Invalid("unknown operator ", Quoted(name), "; did you mean ", ours->ours, "?");
   std::vector<std::pair<size_t, std::string_view>> near;
   const auto consider = [&](std::string_view known) {
     const size_t distance = EditDistance(wanted, absl::AsciiStrToLower(known));

@@ -6,6 +6,7 @@
 #include "base/status_macros.h"
 #include "compiler/graph/limits.h"
 #include "compiler/graph/spelling.h"
+#include "compiler/ops/custom_gradient.h"
 
 namespace opkiln {
 namespace {
@@ -17,9 +18,10 @@ constexpr size_t kItemOverhead = 24;
 
 }  // namespace
 
-absl::StatusOr<NodeId> RequestBuilder::Input(const std::string& name, const TensorType& type,
+absl::StatusOr<NodeId> RequestBuilder::Input(const std::string& name, TensorType type,
                                              Layout layout, Shape strides) {
   OPKILN_RETURN_IF_ERROR(CountNode());
+  if (inputs_.size() < input_dtypes_.size()) type.dtype = input_dtypes_[inputs_.size()];
   OPKILN_ASSIGN_OR_RETURN(Shape stored, StoredShape(type, layout));
   const NodeId id = builder_.Input(name, {type.dtype, std::move(stored)}, std::move(strides));
   const NodeId logical = Unpack(builder_, id, layout, type.shape);
@@ -90,8 +92,7 @@ absl::Status RequestBuilder::Define(CustomOperator op) {
     return Invalid("the custom operators are over the limit of ", kMaxCustomOperators);
   }
   if (ParseDType(name).ok()) return Invalid(Quoted(name), " is a dtype");
-  if (FindOperator(name) != nullptr ||
-      !custom_positions_.try_emplace(absl::AsciiStrToLower(name), position).second) {
+  if (!custom_positions_.try_emplace(absl::AsciiStrToLower(name), position).second) {
     return Invalid(Quoted(name), " is an operator already");
   }
   Operator& row = customs_.emplace_back(Operator{.signature = op.signature});
@@ -102,18 +103,20 @@ absl::Status RequestBuilder::Define(CustomOperator op) {
 }
 
 absl::StatusOr<const Operator*> RequestBuilder::Find(std::string_view name) const {
-  if (const Operator* op = FindOperator(name)) return op;
   const auto custom = custom_positions_.find(absl::AsciiStrToLower(name));
-  if (custom == custom_positions_.end()) {
-    std::vector<std::string> names;
-    for (const Operator& op : customs_) names.push_back(op.signature.name);
-    return UnknownOperator(name, names);
-  }
-  if (!open_bodies_.empty() && custom->second >= open_bodies_.back()) {
+  const bool is_custom = custom != custom_positions_.end();
+  // A request's own come first, so that a new built-in operator breaks no request.
+  if (is_custom && (open_bodies_.empty() || custom->second < open_bodies_.back()))
+    return &customs_[custom->second];
+  if (const Operator* op = FindOperator(name)) return op;
+  if (is_custom) {
     return Invalid("a body can use only operators defined before its own, and ", Quoted(name),
                    " is not");
   }
-  return &customs_[custom->second];
+  std::vector<std::string> names;
+  names.reserve(customs_.size());
+  for (const Operator& op : customs_) names.push_back(op.signature.name);
+  return UnknownOperator(name, names);
 }
 
 absl::StatusOr<std::vector<NodeId>> RequestBuilder::Apply(const Operator& op,
@@ -137,14 +140,14 @@ absl::StatusOr<std::vector<NodeId>> RequestBuilder::Apply(const Operator& op,
 
 absl::Status RequestBuilder::CountListBytes(size_t bytes) {
   list_bytes_ += bytes + kItemOverhead;
-  if (source_ == Source::kExpanded || list_bytes_ <= kMaxListBytes) return absl::OkStatus();
+  if (source_ == Source::kExpanded || list_bytes_ <= Scaled(kMaxListBytes)) return absl::OkStatus();
   return Invalid("the lists, counted at each use, are over the limit of ", kMaxListBytes >> 20,
                  " MiB");
 }
 
 absl::Status RequestBuilder::CountNode() {
   if (!open_bodies_.empty()) {
-    if (++body_nodes_ <= kMaxExpandedNodes) return absl::OkStatus();
+    if (++body_nodes_ <= Scaled(kMaxExpandedNodes)) return absl::OkStatus();
     return Invalid("custom operators expand to more than ", kMaxExpandedNodes, " calls");
   }
   const size_t limit = source_ == Source::kRequest ? kMaxNodes : kMaxExpandedNodes;
@@ -162,14 +165,14 @@ absl::Status RequestBuilder::CountOperand(const Operand& operand) {
 }
 
 absl::Status RequestBuilder::CheckExpansion() const {
-  if (builder_.graph().nodes.size() <= kMaxExpandedNodes) return builder_.status();
+  if (builder_.graph().nodes.size() <= Scaled(kMaxExpandedNodes)) return builder_.status();
   return Invalid("the graph expands to more than ", kMaxExpandedNodes, " primitives");
 }
 
 absl::StatusOr<std::vector<NodeId>> RequestBuilder::Expand(const CustomOperator& op,
                                                            size_t position, const ops::Call& call) {
   body_bytes_ += op.body_bytes;
-  if (body_bytes_ > kMaxRequestBytes) {
+  if (body_bytes_ > Scaled(kMaxRequestBytes)) {
     return Invalid("the definitions of custom operators, counted at each use, are over the limit ",
                    "of ", kMaxRequestBytes >> 20, " MiB");
   }
@@ -179,11 +182,30 @@ absl::StatusOr<std::vector<NodeId>> RequestBuilder::Expand(const CustomOperator&
   const auto first_new = static_cast<NodeId>(builder_.graph().nodes.size());
   open_bodies_.push_back(position);
   absl::StatusOr<std::vector<NodeId>> results = ExpandCustom(op, call, layouts_);
+  if (results.ok() && !op.backward.empty()) results = ExpandBackward(op, call, *results);
   open_bodies_.pop_back();
   for (const NodeId result : results.value_or(std::vector<NodeId>())) {
     if (result >= first_new) custom_results_.insert(result);
   }
   return results;
+}
+
+absl::StatusOr<std::vector<NodeId>> RequestBuilder::ExpandBackward(
+    const CustomOperator& op, const ops::Call& call, const std::vector<NodeId>& results) {
+  OPKILN_ASSIGN_OR_RETURN(const Operator* backward, Find(op.backward));
+  const auto apply = [&](const OperatorArguments& arguments) {
+    return Apply(*backward, arguments);
+  };
+  absl::StatusOr<std::vector<NodeId>> copies =
+      WithBackward(call, results, backward->signature, apply);
+  OPKILN_RETURN_IF_ERROR(Within("backward", copies.status()));
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (const auto choices = layouts_.find(results[i]); choices != layouts_.end()) {
+      std::vector<Layout> same = choices->second;
+      layouts_[(*copies)[i]] = std::move(same);
+    }
+  }
+  return copies;
 }
 
 }  // namespace opkiln

@@ -12,6 +12,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "compiler/graph/builder.h"
+#include "compiler/graph/limits.h"
 #include "compiler/ops/apply.h"
 #include "compiler/ops/custom.h"
 #include "compiler/ops/layout.h"
@@ -25,12 +26,17 @@ class RequestBuilder {
  public:
   // A source that is expanded already may list as many nodes as an expansion may have.
   enum class Source { kRequest, kExpanded };
-  explicit RequestBuilder(Source source = Source::kRequest) : source_(source) {}
+  explicit RequestBuilder(Source source = Source::kRequest,
+                          ExpansionLimits limits = ExpansionLimits::kFull)
+      : source_(source), limits_(limits) {}
   RequestBuilder(const RequestBuilder&) = delete;
   RequestBuilder& operator=(const RequestBuilder&) = delete;
 
+  // The first inputs get these dtypes, whatever they are declared as.
+  void OverrideDTypes(std::vector<DType> dtypes) { input_dtypes_ = std::move(dtypes); }
+
   // `strides` are those of the stored shape.
-  absl::StatusOr<NodeId> Input(const std::string& name, const TensorType& type, Layout layout,
+  absl::StatusOr<NodeId> Input(const std::string& name, TensorType type, Layout layout,
                                Shape strides);
   absl::Status Output(std::string name, NodeId value, Layout layout);
   // The logical type of an input. Null if there is none of that name.
@@ -62,15 +68,21 @@ class RequestBuilder {
   };
 
   absl::StatusOr<NodeId> Store(NodeId value, Layout layout);
+  size_t Scaled(size_t limit) const { return limit / static_cast<size_t>(limits_); }
   absl::Status CountNode();
   absl::Status CountOperand(const Operand& operand);
   absl::Status CheckExpansion() const;
   absl::StatusOr<std::vector<NodeId>> Expand(const CustomOperator& op, size_t position,
                                              const ops::Call& call);
+  absl::StatusOr<std::vector<NodeId>> ExpandBackward(const CustomOperator& op,
+                                                     const ops::Call& call,
+                                                     const std::vector<NodeId>& results);
 
   Source source_;
+  ExpansionLimits limits_;
   GraphBuilder builder_;
   absl::flat_hash_map<std::string, StoredInput> inputs_;
+  std::vector<DType> input_dtypes_;
   LayoutChoices layouts_;
   absl::flat_hash_set<NodeId> custom_results_;
 

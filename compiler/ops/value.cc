@@ -4,7 +4,10 @@
 #include <limits>
 #include <numeric>
 
+#include "compiler/graph/extent_arithmetic.h"
+#include "compiler/graph/limits.h"
 #include "compiler/graph/number.h"
+#include "compiler/graph/preconditions.h"
 #include "compiler/graph/spelling.h"
 
 namespace opkiln::ops {
@@ -59,10 +62,27 @@ Value Transpose(Value x, const std::vector<int>& axes) {
   return {x.builder(), x.builder().Transpose(x.id(), axes)};
 }
 
-Value Window(Value x, int axis, int64_t start, const Extent& length, int64_t step) {
+Value Window(Value x, int axis, const Extent& start, const Extent& length, int64_t step) {
   if (start == 0 && step == 1 && length == x.extent(axis)) return x;
   return {x.builder(), x.builder().Window(x.id(), axis, start, length, step)};
 }
+
+Value Narrow(Value x, int axis, const Extent& start, const Extent& length, int64_t step) {
+  const Value window = Window(x, axis, start, length, step);
+  GraphBuilder& builder = x.builder();
+  if (!builder.status().ok() || length == 0) return window;
+  for (const Extent& margin : WindowMargins(x.extent(axis), start, length, step)) {
+    if (margin.factor() < 0) {
+      builder.Refuse(Invalid(length, " elements from ", start, " do not lie within axis ", axis,
+                             " of ", FormatShape(x.shape())));
+    } else if (!IsNeverNegative(margin)) {
+      builder.Require({margin, 0, kMaxElements, "a slice must lie within its axis"});
+    }
+  }
+  return window;
+}
+
+Value Flipped(Value x, int axis) { return Window(x, axis, x.extent(axis) - 1, x.extent(axis), -1); }
 
 Value Widen(Value x) { return Cast(x, ArithmeticType(x.dtype())); }
 
@@ -70,9 +90,39 @@ Value Reduce(Op op, Value x, const std::vector<int>& axes, bool keep_dims) {
   return {x.builder(), x.builder().Reduce(op, x.id(), axes, keep_dims)};
 }
 
+Value SumTo(Value x, const Shape& shape) {
+  std::vector<int> axes;
+  const int missing = x.rank() - static_cast<int>(shape.size());
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (axis < missing || shape[axis - missing] != x.extent(axis)) axes.push_back(axis);
+  }
+  return Reshape(axes.empty() ? x : Reduce(Op::kReduceSum, x, axes), shape);
+}
+
+Value WithReducedAxes(Value reduced, Value x, const std::vector<int>& axes) {
+  Shape shape = x.shape();
+  for (const int axis : axes) shape = Replaced(std::move(shape), axis, {1});
+  return Reshape(reduced, shape);
+}
+
+Value Scanned(Op op, Value x, int axis) {
+  return {x.builder(), x.builder().Apply(op, {x.id()}, {.axis = axis})};
+}
+
 Value Gather(Value x, Value indices, int axis) {
   return {x.builder(), x.builder().Apply(Op::kGather, {x.id(), indices.id()}, {.axis = axis})};
 }
+
+Value Unfold(Value x, int axis, int64_t length, int64_t step) {
+  GraphBuilder& b = x.builder();
+  return {b, b.Apply(Op::kUnfold, {x.id()}, {.axis = axis, .step = step, .length = length})};
+}
+
+Value Contract(Value a, Value b, DType accumulator) {
+  return {a.builder(), a.builder().Contract(a.id(), b.id(), accumulator)};
+}
+
+Value Barrier(Value x) { return Unary(Op::kBarrier, x); }
 
 Value Scatter(Op op, Value base, Value indices, Value updates, int axis) {
   GraphBuilder& b = base.builder();

@@ -83,12 +83,23 @@ Value Cast(Value x, DType dtype);
 Value Reshape(Value x, const Shape& shape);
 Value Broadcast(Value x, const Shape& shape);
 Value Transpose(Value x, const std::vector<int>& axes);
-Value Window(Value x, int axis, int64_t start, const Extent& length, int64_t step = 1);
+Value Window(Value x, int axis, const Extent& start, const Extent& length, int64_t step = 1);
+// A window that must lie within x. For dynamic extents, that is a precondition.
+Value Narrow(Value x, int axis, const Extent& start, const Extent& length, int64_t step = 1);
+Value Flipped(Value x, int axis);
 // To f32 from f16 and bf16, which cannot hold most constants.
 Value Widen(Value x);
 
 Value Reduce(Op op, Value x, const std::vector<int>& axes, bool keep_dims = false);
+// Sums over the axes along which `shape` was broadcast.
+Value SumTo(Value x, const Shape& shape);
+// A reduction of x over `axes`, shaped to broadcast with x.
+Value WithReducedAxes(Value reduced, Value x, const std::vector<int>& axes);
+Value Scanned(Op op, Value x, int axis);
 Value Gather(Value x, Value indices, int axis);
+Value Unfold(Value x, int axis, int64_t length, int64_t step);
+Value Contract(Value a, Value b, DType accumulator);
+Value Barrier(Value x);
 Value Scatter(Op op, Value base, Value indices, Value updates, int axis);
 
 // A constant of x's dtype.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "compiler/graph/extent_arithmetic.h"
+#include "compiler/graph/infer.h"
 #include "compiler/graph/limits.h"
 #include "compiler/graph/number.h"
 
@@ -29,7 +31,7 @@ std::optional<int> Frame::AxisFollowed(const Coordinate& coordinate, const Exten
 NodeId CoordinateMath::Number(const Extent& number) {
   // Parts of an index may be out of range where their sum is not, so they must wrap.
   return number.is_static() ? b_.Constant({dtype_, {}}, WrapTo(dtype_, number.value()))
-                            : b_.Size(number);
+                            : b_.SignedSize(number);
 }
 
 NodeId CoordinateMath::Times(NodeId value, const Extent& factor) {
@@ -38,6 +40,16 @@ NodeId CoordinateMath::Times(NodeId value, const Extent& factor) {
 
 void CoordinateMath::AddTo(std::optional<NodeId>& sum, NodeId term) {
   sum = sum ? b_.Apply(Op::kAdd, {*sum, term}) : term;
+}
+
+void CoordinateMath::Shift(Coordinate& coordinate, const Extent& count, const Extent& stride) {
+  const Extent start = coordinate.start + BoundedProduct(count, stride);
+  const auto [added, subtracted] = SplitBySign(start);
+  if (start.is_static() || (CheckShape({added}).ok() && CheckShape({subtracted}).ok())) {
+    coordinate.start = start;
+  } else {
+    AddTo(coordinate.extra, Times(Number(count), stride));
+  }
 }
 
 NodeId CoordinateMath::Evaluate(const Coordinate& coordinate, const Shape& frame) {
@@ -71,14 +83,14 @@ std::optional<NodeId> CoordinateMath::AllValid(const Frame& frame) {
   return all;
 }
 
-Coordinate CoordinateMath::Stepped(Coordinate coordinate, int64_t start, int64_t step,
+Coordinate CoordinateMath::Stepped(Coordinate coordinate, const Extent& start, int64_t step,
                                    const Shape& frame) {
   if (step < 0) {
     return {start, Shape(frame.size(), 0), Times(Evaluate(coordinate, frame), step),
             coordinate.is_valid};
   }
   coordinate = Flatten({&coordinate, 1}, {step}, frame);
-  coordinate.start += start;
+  Shift(coordinate, start, 1);
   return coordinate;
 }
 
@@ -93,14 +105,13 @@ Coordinate CoordinateMath::Flatten(std::span<const Coordinate> coordinates, cons
     // Far outside a tensor, these would overflow. Nodes wrap instead, where nothing is valid
     // anyway.
     const auto fits = [&](int64_t n) { return std::abs(n) <= kMaxElements / stride.factor(); };
-    if (!fits(start) || !std::ranges::all_of(steps, fits, &Extent::factor)) {
+    if (!fits(start.factor()) || !std::ranges::all_of(steps, fits, &Extent::factor)) {
       AddTo(sum.extra, Times(Evaluate(coordinates[i], frame), stride));
     } else {
       for (size_t axis = 0; axis < frame.size(); ++axis) {
         if (steps[axis] != 0) sum.steps[axis] = steps[axis] * stride;
       }
-      if (stride.is_static()) sum.start += start * stride.value();
-      if (!stride.is_static() && start != 0) AddTo(sum.extra, Times(Number(start), stride));
+      if (start != 0) Shift(sum, start, stride);
       if (extra) AddTo(sum.extra, Times(*extra, stride));
     }
     sum.is_valid = Both(sum.is_valid, is_valid);
@@ -116,8 +127,10 @@ std::vector<Coordinate> CoordinateMath::Unflatten(const Coordinate& position, co
   const DType bits = dtype_ == DType::kI64 ? DType::kU64 : DType::kU32;
   NodeId rest = b_.Cast(Evaluate(position, frame), bits);
   for (size_t axis = shape.size(); axis-- > 1;) {
-    NodeId extent = b_.Cast(Number(shape[axis]), bits);
-    if (!shape[axis].is_static()) extent = b_.Apply(Op::kMaximum, {extent, b_.Literal(bits, 1)});
+    const NodeId extent =
+        shape[axis].is_static()
+            ? b_.Constant({bits, {}}, shape[axis].value())
+            : b_.Apply(Op::kMaximum, {b_.Cast(Number(shape[axis]), bits), b_.Literal(bits, 1)});
     coordinates[axis].extra = b_.Cast(b_.Apply(Op::kRem, {rest, extent}), dtype_);
     rest = b_.Apply(Op::kDiv, {rest, extent});
   }

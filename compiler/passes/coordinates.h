@@ -15,8 +15,8 @@ namespace opkiln {
 // `steps`, plus `extra`. Only the last costs anything in a kernel, so as little as can be goes
 // there. Nodes broadcast to the frame's shape.
 struct Coordinate {
-  int64_t start = 0;
-  Shape steps;  // By axis of the frame; never negative.
+  Extent start;  // May be negative.
+  Shape steps;   // By axis of the frame; never negative.
   std::optional<NodeId> extra;
   std::optional<NodeId> is_valid;  // Where this is false, the index may be anything.
 
@@ -59,7 +59,7 @@ class CoordinateMath {
   std::optional<NodeId> AllValid(const Frame& frame);
 
   // start + step * coordinate.
-  Coordinate Stepped(Coordinate coordinate, int64_t start, int64_t step, const Shape& frame);
+  Coordinate Stepped(Coordinate coordinate, const Extent& start, int64_t step, const Shape& frame);
   // The sum of coordinate times stride.
   Coordinate Flatten(std::span<const Coordinate> coordinates, const Shape& strides,
                      const Shape& frame);
@@ -70,6 +70,8 @@ class CoordinateMath {
  private:
   NodeId Times(NodeId value, const Extent& factor);
   void AddTo(std::optional<NodeId>& sum, NodeId term);
+  // Adds `count` times `stride`.
+  void Shift(Coordinate& coordinate, const Extent& count, const Extent& stride);
 
   GraphBuilder& b_;
   DType dtype_;

@@ -4,6 +4,7 @@
 
 #include "compiler/graph/infer.h"
 #include "compiler/graph/op_table.h"
+#include "compiler/graph/patterns.h"
 #include "compiler/graph/spelling.h"
 #include "compiler/passes/overread_values.h"
 #include "compiler/passes/rewrite.h"
@@ -20,6 +21,7 @@ Shape TermsOf(const Graph& graph, const Node& contraction) {
 
 // An operand is not computed again for each term, and leaves the product too small to be stored.
 NodeId InMemory(GraphBuilder& b, NodeId operand) {
+  if (IsUnfolded(b.graph(), operand)) return operand;
   NodeId source = operand;
   while (InfoOf(b.node(source).op).kind == OpKind::kView) source = b.node(source).operands[0];
   return IsInMemory(b.node(source).op) ? operand : b.Apply(Op::kBarrier, {operand});

@@ -1,11 +1,15 @@
 #include "compiler/passes/fold_tables.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <utility>
+#include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "compiler/graph/number.h"
 #include "compiler/graph/op_table.h"
+#include "compiler/graph/prune.h"
 #include "compiler/interpreter/element.h"
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/passes/rewrite.h"
@@ -16,15 +20,18 @@ namespace {
 // A larger table costs the kernel more to read, and the cache more to keep, than it saves.
 constexpr int64_t kMaxFoldedElements = 1 << 14;
 constexpr int64_t kMaxWork = 1 << 20;
+constexpr int64_t kMaxBarrierWork = 1 << 17;
 
 bool IsKnown(const Node& node) { return node.op == Op::kConstant || node.op == Op::kTable; }
 
+// The last bit of an f64 would depend on the worker's C library.
+bool CanFold(const Node& node) {
+  return node.op != Op::kContract && (node.type.dtype != DType::kF64 || !IsElementary(node.op));
+}
+
 // The elements that computing the node touches, if it may be folded.
 std::optional<int64_t> WorkToFold(const Graph& graph, const Node& node) {
-  // The last bit of an f64 would depend on the worker's C library.
-  if (node.op == Op::kBarrier || node.op == Op::kContract ||
-      (node.type.dtype == DType::kF64 && IsElementary(node.op)))
-    return std::nullopt;
+  if (node.op == Op::kBarrier || !CanFold(node)) return std::nullopt;
   Extent largest = ElementCount(node.type.shape);
   bool reads_table = false;
   for (const NodeId id : node.operands) {
@@ -38,14 +45,7 @@ std::optional<int64_t> WorkToFold(const Graph& graph, const Node& node) {
   return largest.value();
 }
 
-std::optional<NodeId> Fold(GraphBuilder& builder, Node node) {
-  GraphBuilder alone;
-  for (NodeId& operand : node.operands) operand = alone.Add(builder.node(operand));
-  alone.AddOutput("value", alone.Add(std::move(node)));
-  const auto results = Interpret(alone.graph(), {}, Precision::kRoundEachOp);
-  if (!results.ok()) return std::nullopt;
-
-  const Tensor& tensor = results->front();
+NodeId AsConstant(GraphBuilder& builder, const Tensor& tensor) {
   const DType dtype = tensor.type.dtype;
   std::vector<Scalar> values;
   for (int64_t i = 0; i < tensor.size(); ++i)
@@ -58,9 +58,52 @@ std::optional<NodeId> Fold(GraphBuilder& builder, Node node) {
   return builder.Table(tensor.type, values);
 }
 
-}  // namespace
+std::optional<NodeId> Fold(GraphBuilder& builder, Node node) {
+  GraphBuilder alone;
+  for (NodeId& operand : node.operands) operand = alone.Add(builder.node(operand));
+  alone.AddOutput("value", alone.Add(std::move(node)));
+  const auto results = Interpret(alone.graph(), {}, Precision::kRoundEachOp);
+  if (!results.ok()) return std::nullopt;
+  return AsConstant(builder, results->front());
+}
 
-Graph FoldTables(const Graph& graph) {
+// A small value that depends on no input and must be stored is stored in the code. Its kernels
+// would take longer to compile than it takes to compute.
+Graph FoldBarriers(const Graph& graph) {
+  GraphBuilder constants;
+  std::vector<std::optional<NodeId>> copies;
+  std::map<NodeId, size_t> positions;  // Of each barrier among the results.
+  for (Node node : graph.nodes) {
+    const auto id = static_cast<NodeId>(copies.size());
+    std::optional<NodeId>& copy = copies.emplace_back();
+    if (node.op == Op::kInput || !node.attributes.length.is_static() || !CanFold(node) ||
+        !IsStatic(node.type.shape) || !node.attributes.start.is_static() ||
+        ElementCount(node.type.shape).MayExceed(kMaxFoldedElements) ||
+        !std::ranges::all_of(node.operands,
+                             [&](NodeId operand) { return copies[operand].has_value(); }))
+      continue;
+    for (NodeId& operand : node.operands) operand = copies[operand].value();
+    copy = constants.Add(std::move(node));
+    if (graph.nodes[id].op != Op::kBarrier) continue;
+    positions.emplace(id, positions.size());
+    constants.AddOutput(absl::StrCat("barrier", id), *copy);
+  }
+  if (positions.empty()) return graph;
+  const Graph needed = Prune(constants.graph());
+  int64_t work = 0;
+  for (const Node& node : needed.nodes) work += ElementCount(node.type.shape).value();
+  if (work > kMaxBarrierWork) return graph;
+  const auto results = Interpret(needed, {}, Precision::kRoundEachOp);
+  if (!results.ok()) return graph;
+  GraphBuilder builder;
+  return RewriteById(graph, builder, [&](NodeId id, Node node) {
+    const auto position = positions.find(id);
+    return position != positions.end() ? AsConstant(builder, (*results)[position->second])
+                                       : builder.Add(std::move(node));
+  });
+}
+
+Graph FoldFromTables(const Graph& graph) {
   if (std::ranges::count(graph.nodes, Op::kTable, &Node::op) == 0) return graph;
   GraphBuilder builder;
   int64_t work_left = kMaxWork;
@@ -72,6 +115,13 @@ Graph FoldTables(const Graph& graph) {
     }
     return builder.Add(std::move(node));
   });
+}
+
+}  // namespace
+
+Graph FoldTables(const Graph& graph) {
+  const bool has_barriers = std::ranges::count(graph.nodes, Op::kBarrier, &Node::op) != 0;
+  return FoldFromTables(has_barriers ? FoldBarriers(graph) : graph);
 }
 
 }  // namespace opkiln

@@ -8,6 +8,8 @@
 #include "absl/log/check.h"
 #include "compiler/graph/limits.h"
 #include "compiler/graph/op_table.h"
+#include "compiler/graph/patterns.h"
+#include "compiler/graph/preconditions.h"
 #include "compiler/graph/prune.h"
 #include "compiler/interpreter/element.h"
 #include "compiler/passes/coordinates.h"
@@ -27,21 +29,16 @@ DType IndexType(const Graph& graph) {
   constexpr int64_t kLimit = int64_t{1} << 27;  // Leaves room for a sum over all axes.
   for (const Node& node : graph.nodes) {
     const Attributes& attributes = node.attributes;
-    Shape reaches = {ElementCount(node.type.shape), std::abs(attributes.start),
-                     attributes.length * std::abs(attributes.step)};
-    for (size_t axis = 0; axis < attributes.strides.size(); ++axis)
+    Shape reaches = {
+        ElementCount(node.type.shape),
+        attributes.start.is_static() ? std::abs(attributes.start.value()) : attributes.start,
+        attributes.length * std::abs(attributes.step)};
+    for (size_t axis = 0; node.op == Op::kInput && axis < attributes.strides.size(); ++axis)
       reaches.push_back(attributes.strides[axis] * node.type.shape[axis]);
     if (std::ranges::any_of(reaches, [](const Extent& reach) { return reach.MayExceed(kLimit); }))
       return DType::kI64;
   }
   return DType::kI32;
-}
-
-bool MayLeaveSource(const Attributes& window, const Extent& source) {
-  if (window.start == 0 && window.step == 1 && window.length == source) return false;
-  if (!window.length.is_static() || !source.is_static()) return true;
-  const int64_t last = window.start + window.step * (window.length.value() - 1);
-  return std::min(window.start, last) < 0 || std::max(window.start, last) >= source.value();
 }
 
 // Runs of axes that hold the same elements on both sides of a reshape.
@@ -69,7 +66,9 @@ std::vector<AxisGroup> GroupAxes(const Shape& from, const Shape& to) {
   return groups;
 }
 
-bool IsStrided(const Node& node) { return !node.attributes.strides.empty(); }
+bool IsStrided(const Node& node) {
+  return node.op == Op::kInput && !node.attributes.strides.empty();
+}
 
 // What takes the place of a read or a strided input.
 struct Replacement {
@@ -82,8 +81,16 @@ struct Replacement {
 class Lowering {
  public:
   explicit Lowering(const Graph& graph)
-      : graph_(graph), math_(b_, IndexType(graph)), is_overread_(OverreadValues(graph)) {
-    for (const Node& node : graph.nodes) b_.Add(node);
+      : graph_(graph),
+        math_(b_, IndexType(graph)),
+        bounds_(graph),
+        is_overread_(OverreadValues(graph)),
+        is_unfolded_matrix_(graph.nodes.size()) {
+    for (const Node& node : graph.nodes) {
+      b_.Add(node);
+      if (node.op == Op::kContract && IsUnfolded(graph, node.operands[0]))
+        is_unfolded_matrix_[node.operands[0]] = true;
+    }
   }
 
   // From the results up, because a read that all its users move through needs no replacement.
@@ -98,7 +105,7 @@ class Lowering {
     for (auto id = static_cast<NodeId>(graph_.nodes.size()); id-- > 0;) {
       const Node& node = graph_.nodes[id];
       if (!is_needed[id]) continue;
-      if (!IsRead(node.op) && !IsStrided(node)) {
+      if (!IsRead(node.op) && !IsStrided(node) && !is_unfolded_matrix_[id]) {
         need(node.operands);
         continue;
       }
@@ -114,6 +121,7 @@ class Lowering {
   Replacement Replace(NodeId id) {
     moves_left_ = kMaxMoves;
     taken_.clear();
+    keeps_frame_ = is_unfolded_matrix_[id];
     const auto begin = static_cast<NodeId>(b_.graph().nodes.size());
     const Frame frame = Frame::Identity(ShapeAt(id));
     NodeId value = IsStrided(graph_.nodes[id]) ? Fetch(id, frame) : MoveThrough(id, frame);
@@ -197,12 +205,28 @@ class Lowering {
            !IsStrided(graph_.nodes[node.operands[0]]);
   }
 
+  // Whether a reshape merges a product's reordered rows, such as attention's heads. The product can
+  // store them in that order, which saves dividing each element's index.
+  bool MergesRowsOfProduct(const Node& reshape) const {
+    const Node* node = &graph_.nodes[reshape.operands[0]];
+    const std::vector<int>& axes = node->attributes.axes;
+    if (node->op != Op::kTranspose || axes.back() + 1 != std::ssize(axes) ||
+        reshape.type.shape.empty() || reshape.type.shape.back() == node->type.shape.back())
+      return false;
+    do {
+      node = &graph_.nodes[node->operands[0]];
+    } while (node->op == Op::kReshape || node->op == Op::kCast);
+    return node->op == Op::kContract;
+  }
+
   bool ShouldMoveThrough(NodeId id, const Frame& frame) {
     const Node& node = graph_.nodes[id];
     if (IsInMemory(node.op) || IsReshapedMemory(id) || is_overread_[id] || moves_left_ == 0)
       return false;
     --moves_left_;
-    if (InfoOf(node.op).kind != OpKind::kElementwise || node.op == Op::kCast) return true;
+    if (InfoOf(node.op).kind != OpKind::kElementwise) return true;
+    const bool rounds = IsHalf(node.type.dtype);
+    if (node.op == Op::kCast && !rounds) return true;
     Shape taken(frame.shape.size(), 1);
     for (const Coordinate& coordinate : frame.coordinates) {
       const Shape varying = VaryingShape(coordinate, frame.shape);
@@ -224,6 +248,11 @@ class Lowering {
     for (size_t axis = 0; axis < strides.size(); ++axis) {
       if (strides[axis] == 0 && !node.type.shape[axis].is_static())
         offset.is_valid = math_.Both(offset.is_valid, frame.coordinates[axis].is_valid);
+    }
+    // A launch cannot pass a negative number, and only a plain load's start is sure not to be one.
+    if (!offset.start.is_static() && (offset.is_valid || offset.extra)) {
+      const NodeId start = math_.Number(std::exchange(offset.start, 0));
+      offset.extra = offset.extra ? b_.Apply(Op::kAdd, {start, *offset.extra}) : start;
     }
     const NodeId source = IsReshapedMemory(id) ? node.operands[0] : id;
     const NodeId is_valid = offset.is_valid ? *offset.is_valid : b_.Literal(DType::kBool, 1);
@@ -248,8 +277,11 @@ class Lowering {
       return Take(node.operands[0], frame);
     }
     if (node.op == Op::kBroadcast) return TakeBroadcast(node.operands[0], frame);
-    if (node.op == Op::kReshape) return ThroughReshape(node, frame);
+    if (node.op == Op::kReshape)
+      return MergesRowsOfProduct(node) && !keeps_frame_ ? Fetch(id, frame)
+                                                        : ThroughReshape(node, frame);
     if (node.op == Op::kWindow) return ThroughWindow(node, std::move(frame));
+    if (node.op == Op::kUnfold) return ThroughUnfold(node, std::move(frame));
     if (node.op == Op::kGather) return ThroughGather(node, std::move(frame));
     return ThroughElementwise(node, frame);
   }
@@ -281,11 +313,18 @@ class Lowering {
     const Extent& source = ShapeAt(node.operands[0])[window.axes[0]];
     Coordinate& coordinate = frame.coordinates[window.axes[0]];
     coordinate = math_.Stepped(coordinate, window.start, window.step, frame.shape);
-    if (!MayLeaveSource(window, source)) return Take(node.operands[0], frame);
+    if (bounds_.IsInside(window, source)) return Take(node.operands[0], frame);
     const NodeId is_inside = math_.InRange(math_.Evaluate(coordinate, frame.shape), source);
     coordinate.is_valid = math_.Both(coordinate.is_valid, is_inside);
     return b_.Apply(Op::kSelect,
                     {is_inside, Take(node.operands[0], frame), b_.Literal(node.type.dtype, 0)});
+  }
+
+  NodeId ThroughUnfold(const Node& node, Frame frame) {
+    const auto run = frame.coordinates.begin() + node.attributes.axes[0];
+    *run = math_.Flatten({run, 2}, {node.attributes.step, 1}, frame.shape);
+    frame.coordinates.erase(run + 1);
+    return Take(node.operands[0], frame);
   }
 
   NodeId ThroughGather(const Node& node, Frame frame) {
@@ -327,7 +366,8 @@ class Lowering {
   std::optional<NodeId> TakeInFinerFrame(const Node& node, Frame frame, const Coordinate& position,
                                          const Shape& parts, size_t begin, size_t end) {
     const std::optional<int> axis = frame.AxisFollowed(position, ElementCount(parts));
-    if (!axis || position.is_valid || frame.shape.size() + parts.size() - 1 > kMaxRank)
+    if (keeps_frame_ || !axis || position.is_valid ||
+        frame.shape.size() + parts.size() - 1 > kMaxRank)
       return std::nullopt;
     const auto divide = [&](Shape& shape, const Shape& into) {
       shape.insert(shape.erase(shape.begin() + *axis), into.begin(), into.end());
@@ -357,11 +397,16 @@ class Lowering {
   const Graph& graph_;
   GraphBuilder b_;
   CoordinateMath math_;
+  const KnownBounds bounds_;
   std::vector<bool> is_overread_;
+  // A convolution's left operand becomes one fetch with the matrix's own axes, whose offset is
+  // computed from the row and the column.
+  std::vector<bool> is_unfolded_matrix_;
   std::map<NodeId, Replacement> replacements_;
 
   // Of the read that is being lowered.
   int moves_left_ = 0;
+  bool keeps_frame_ = false;
   absl::flat_hash_map<std::pair<NodeId, Frame>, NodeId> taken_;
 };
 

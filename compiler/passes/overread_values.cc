@@ -29,13 +29,15 @@ class Paths {
     const Attributes& a = read.attributes;
     const NodeId indices = read.op == Op::kGather ? read.operands[1] : -1;
     return numbers_
-        .try_emplace({path, indices, a.axes[0], a.start, a.step, a.length.sort_key()},
-                     numbers_.size() + 1)
+        .try_emplace(
+            {path, read.op, indices, a.axes[0], a.start.sort_key(), a.step, a.length.sort_key()},
+            numbers_.size() + 1)
         .first->second;
   }
 
  private:
-  std::map<std::tuple<Path, NodeId, int, int64_t, int64_t, Extent::SortKey>, Path> numbers_;
+  std::map<std::tuple<Path, Op, NodeId, int, Extent::SortKey, int64_t, Extent::SortKey>, Path>
+      numbers_;
 };
 
 // By node: the nodes that compute it from memory, with a shared one counted for each user.

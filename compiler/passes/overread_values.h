@@ -9,7 +9,7 @@
 namespace opkiln {
 
 // Whether a node takes its operand's elements from other positions than their own.
-constexpr bool IsRead(Op op) { return op == Op::kWindow || op == Op::kGather; }
+constexpr bool IsRead(Op op) { return op == Op::kWindow || op == Op::kUnfold || op == Op::kGather; }
 // Whether a node's value is stored in any case, so that a read of it is a load.
 bool IsInMemory(Op op);
 

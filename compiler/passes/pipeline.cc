@@ -1,5 +1,6 @@
 #include "compiler/passes/pipeline.h"
 
+#include <functional>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -9,10 +10,13 @@
 #include "compiler/passes/expand_contractions.h"
 #include "compiler/passes/fold_tables.h"
 #include "compiler/passes/form_fma.h"
+#include "compiler/passes/lower_concats.h"
 #include "compiler/passes/lower_indexing.h"
 #include "compiler/passes/shape_contractions.h"
 #include "compiler/passes/simplify.h"
+#include "compiler/passes/sink_transposes.h"
 #include "compiler/passes/split_scans.h"
+#include "compiler/passes/update_in_place.h"
 #include "compiler/passes/widen.h"
 
 namespace opkiln {
@@ -20,7 +24,7 @@ namespace {
 
 struct GraphPass {
   std::string_view name;
-  Graph (*run)(const Graph&);
+  std::function<Graph(const Graph&)> run;
 };
 
 std::vector<GraphPass> GraphPasses(const PassOptions& options) {
@@ -29,11 +33,17 @@ std::vector<GraphPass> GraphPasses(const PassOptions& options) {
       // Before folding, which must see every rounding to a half type as a cast that it may not
       // drop.
       {"widen", Widen},
+      {"layout", SinkTransposes},
       {"products", options.has_contraction ? ShapeContractions : ExpandContractions},
       // It does a part of the tiler's work, and sums its blocks in f64.
       {"split", options.has_f64 && !options.has_tile ? SplitScans : nullptr},
       {"fold", FoldTables},
       {"simplify", options.has_f64 ? Simplify : SimplifyWithoutF64},
+      {"concat",
+       [&options](const Graph& graph) {
+         return LowerConcats(graph, options.places_concats && !options.has_tile);
+       }},
+      {"update", [](const Graph& graph) { return StoreUpdatesFirst(WidenUpdatedRowsOnly(graph)); }},
       // Before indexing, which copies nodes.
       {"fma", FormFma},
       {"crop", DeferCrops},

@@ -13,6 +13,7 @@ struct PassOptions {
   bool has_f64 = true;
   bool has_contraction = false;  // Whether the back end has kernels of that kind.
   bool has_tile = false;         // Whether the caller has set one.
+  bool places_concats = false;   // Whether a kernel for each part of a concat is cheap.
   bool verifies = false;  // Whether to check each pass's result. A fault is INTERNAL, and names it.
 };
 

@@ -1,5 +1,6 @@
 #include "compiler/passes/rewrite.h"
 
+#include <map>
 #include <utility>
 #include <vector>
 
@@ -20,7 +21,12 @@ Graph RewriteById(const Graph& graph, GraphBuilder& builder,
                   const std::function<NodeId(NodeId, Node)>& replace,
                   const std::function<NodeId(NodeId, DType)>& store) {
   std::vector<NodeId> moved(graph.nodes.size());
-  for (const NodeId input : graph.inputs) moved[input] = replace(input, graph.nodes[input]);
+  // What stands for an input's value may be more than the input itself.
+  std::map<NodeId, NodeId> inputs;
+  for (const NodeId input : graph.inputs) {
+    moved[input] = replace(input, graph.nodes[input]);
+    inputs[input] = builder.graph().inputs.back();
+  }
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     if (graph.nodes[id].op == Op::kInput) continue;
     Node node = graph.nodes[id];
@@ -32,8 +38,10 @@ Graph RewriteById(const Graph& graph, GraphBuilder& builder,
   const auto result = [&](NodeId id) {
     return store ? store(moved[id], graph.nodes[id].type.dtype) : moved[id];
   };
+  for (const Precondition& precondition : graph.preconditions) builder.Require(precondition);
   for (const auto& [name, value] : graph.outputs) builder.AddOutput(name, result(value));
-  for (const auto& [input, value] : graph.assignments) builder.Assign(moved[input], result(value));
+  for (const auto& [input, value] : graph.assignments)
+    builder.Assign(inputs.at(input), result(value));
   CHECK_OK(builder.status());
   return Prune(builder.graph());
 }

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
 
+#include "compiler/graph/attention_pattern.h"
 #include "compiler/graph/limits.h"
+#include "compiler/graph/patterns.h"
 #include "compiler/graph/prune.h"
 #include "compiler/passes/rewrite.h"
 
@@ -18,13 +19,6 @@ constexpr int64_t kMinPartDepth = 1024;
 constexpr int64_t kMaxDepthParts = 16;
 // Whole vectors of any dtype.
 constexpr int64_t kPartDepthUnit = 32;
-
-std::vector<int> LastTwoSwapped(size_t rank) {
-  std::vector<int> axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
-  std::swap(axes[rank - 2], axes[rank - 1]);
-  return axes;
-}
 
 NodeId TransposeMatrices(GraphBuilder& b, NodeId x) {
   return b.Transpose(x, LastTwoSwapped(b.type(x).shape.size()));
@@ -41,10 +35,9 @@ std::vector<Orientations> FindOrientations(const Graph& graph) {
   for (const NodeId id : ResultsOf(graph)) wanted[id].plain = true;
   for (size_t id = graph.nodes.size(); id-- > 0;) {
     const Node& node = graph.nodes[id];
-    const size_t rank = node.type.shape.size();
     Orientations of_operands = {.plain = true};
     if (node.op == Op::kCast) of_operands = wanted[id];
-    if (node.op == Op::kTranspose && rank >= 2 && node.attributes.axes == LastTwoSwapped(rank))
+    if (TransposesMatrices(node))
       of_operands = {.plain = wanted[id].transposed, .transposed = wanted[id].plain};
     for (const NodeId operand : node.operands) {
       wanted[operand].plain |= of_operands.plain;
@@ -108,6 +101,8 @@ NodeId ShapeContraction(GraphBuilder& b, const Node& node, bool is_used_transpos
     // As with a longer K, the sum starts from +0.
     return b.Apply(Op::kAdd, {product, b.Literal(dtype, 0)});
   }
+  // Only a left operand can be read through a table of offsets.
+  if (IsUnfolded(b.graph(), left)) return ContractInParts(b, left, right, dtype);
   const Extent& rows = shape[shape.size() - 2];
   if (IsThin(shape.back(), rows) || (is_used_transposed && !IsThin(rows, shape.back()))) {
     const NodeId first = TransposeMatrices(b, right);
@@ -121,9 +116,18 @@ NodeId ShapeContraction(GraphBuilder& b, const Node& node, bool is_used_transpos
 Graph ShapeContractions(const Graph& graph) {
   if (std::ranges::count(graph.nodes, Op::kContract, &Node::op) == 0) return graph;
   const std::vector<Orientations> wanted = FindOrientations(graph);
+  const AttentionPatterns attention(graph);
   GraphBuilder builder;
   return RewriteById(graph, builder, [&](NodeId id, Node node) {
     if (node.op != Op::kContract) return builder.Add(std::move(node));
+    if (attention.RoleOf(id) == AttentionRole::kProduct &&
+        attention.RoleOf(graph.nodes[id].operands[0]) != AttentionRole::kPerScore) {
+      const NodeId scores = TransposeMatrices(builder, node.operands[1]);
+      return TransposeMatrices(
+          builder,
+          builder.Contract(scores, TransposeMatrices(builder, node.operands[0]), node.type.dtype));
+    }
+    if (attention.RoleOf(id) != AttentionRole::kNone) return builder.Add(std::move(node));
     return ShapeContraction(builder, node, /*is_used_transposed=*/!wanted[id].plain);
   });
 }

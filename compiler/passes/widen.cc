@@ -1,8 +1,10 @@
 #include "compiler/passes/widen.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "compiler/graph/op_table.h"
+#include "compiler/passes/overread_values.h"
 #include "compiler/passes/rewrite.h"
 
 // In the new graph a node of a half type holds only values of that type, and a half value that has
@@ -20,10 +22,13 @@ NodeId Widened(GraphBuilder& builder, NodeId id) {
 
 NodeId WidenNode(GraphBuilder& builder, Node node) {
   const OpKind kind = InfoOf(node.op).kind;
-  const bool only_moves = kind == OpKind::kView || kind == OpKind::kBarrier ||
-                          node.op == Op::kWindow || node.op == Op::kGather;
-  if (only_moves) return builder.Add(std::move(node));
+  const bool only_moves = kind == OpKind::kView || kind == OpKind::kBarrier || IsRead(node.op);
   const auto dtype_of = [&](NodeId id) { return builder.type(id).dtype; };
+  const auto is_like_first = [&](NodeId id) { return dtype_of(id) == dtype_of(node.operands[0]); };
+  const bool moves_one_dtype =
+      (node.op == Op::kConcat && std::ranges::all_of(node.operands, is_like_first)) ||
+      (node.op == Op::kScatterAssign && is_like_first(node.operands[2]));
+  if (only_moves || moves_one_dtype) return builder.Add(std::move(node));
   // A back end widens these as it reads them, or has instructions for them.
   if (node.op == Op::kContract && dtype_of(node.operands[0]) == dtype_of(node.operands[1]))
     return builder.Add(std::move(node));

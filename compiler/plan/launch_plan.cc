@@ -2,21 +2,15 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 #include <span>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "compiler/plan/scratch.h"
 
 namespace opkiln {
 namespace {
-
-// The first and the last wave that touch a buffer.
-struct Lifetime {
-  int first = -1;
-  int last = -1;
-};
 
 std::vector<BufferId> BuffersOf(const Step& step) {
   std::vector<BufferId> buffers;
@@ -32,20 +26,28 @@ std::vector<int> AssignWaves(const Program& program, std::span<const Step> steps
   std::vector<int> written_in(program.buffers.size(), -1);
   absl::flat_hash_map<int, int> slot_free_from;
   std::vector<int> waves;
-  std::map<int, bool> is_exclusive;  // By wave in use.
+  // No step moves ahead of one that runs alone, which would keep its results for longer.
+  int first_open_wave = 0;
+  int wave_count = 0;
   for (const Step& step : steps) {
-    int wave = 0;
-    for (const BufferId id : BuffersOf(step)) wave = std::max(wave, written_in[id] + 1);
+    int wave = step.runs_alone ? wave_count : first_open_wave;
+    const auto waits_for = [&](BufferId id) {
+      return !step.writes_independently || std::ranges::count(step.written, id) == 0;
+    };
+    for (const BufferId id : BuffersOf(step)) {
+      if (waits_for(id)) wave = std::max(wave, written_in[id] + 1);
+    }
     for (const BufferId id : step.written) {
       // An assignment waits for the readers of the old contents.
-      if (const auto slot = program.buffers[id].argument) {
-        wave = std::max(wave, slot_free_from[*slot]);
-      }
+      const Buffer& buffer = program.buffers[id];
+      if (buffer.overwrites_input) wave = std::max(wave, slot_free_from[buffer.argument.value()]);
     }
-    while (is_exclusive.contains(wave) && (step.runs_alone || is_exclusive[wave])) ++wave;
-    is_exclusive[wave] = step.runs_alone;
+
+    wave_count = std::max(wave_count, wave + 1);
+    if (step.runs_alone) first_open_wave = wave_count;
     for (const BufferId id : step.written) {
-      if (std::exchange(written_in[id], wave) < 0) lifetimes[id].first = wave;
+      lifetimes[id].first = written_in[id] < 0 ? wave : std::min(lifetimes[id].first, wave);
+      written_in[id] = std::max(written_in[id], wave);
     }
     for (const BufferId id : BuffersOf(step)) {
       lifetimes[id].last = std::max(lifetimes[id].last, wave);
@@ -56,37 +58,6 @@ std::vector<int> AssignWaves(const Program& program, std::span<const Step> steps
     waves.push_back(wave);
   }
   return waves;
-}
-
-// A buffer takes the smallest free block that is sure to hold it, or new memory.
-Shape PlaceScratch(Program& program, std::span<const Lifetime> lifetimes, Extent& total_bytes) {
-  std::multimap<int, BufferId> by_birth;
-  for (BufferId id = 0; id < std::ssize(program.buffers); ++id) {
-    if (program.buffers[id].is_scratch()) by_birth.emplace(lifetimes[id].first, id);
-  }
-  using Block = std::pair<Extent, Extent>;  // Size and offset.
-  std::multimap<int, Block> in_use_until;
-  std::multimap<Extent, Extent, decltype(&IsLikelyLess)> free_blocks(IsLikelyLess);
-  Shape offsets(program.buffers.size());
-  for (const auto [birth, id] : by_birth) {
-    while (!in_use_until.empty() && in_use_until.begin()->first < birth) {
-      free_blocks.insert(in_use_until.extract(in_use_until.begin()).mapped());
-    }
-    constexpr int64_t kAlignment = abi::kScratchAlignment;
-    Block block = {program.formulas.CeilDiv(program.buffers[id].bytes(), kAlignment) * kAlignment,
-                   total_bytes};
-    const auto fit = free_blocks.lower_bound(block.first);
-    if (fit != free_blocks.end() &&
-        std::ranges::equal(fit->first.dimensions(), block.first.dimensions())) {
-      block = *fit;
-      free_blocks.erase(fit);
-    } else {
-      total_bytes = program.formulas.Add(total_bytes, block.first);
-    }
-    offsets[id] = block.second;
-    in_use_until.emplace(lifetimes[id].last, block);
-  }
-  return offsets;
 }
 
 abi::Binding BindingOf(const StepParameter& parameter, Program& program, const Shape& offsets) {
@@ -107,7 +78,7 @@ struct ByFunction {
   bool operator()(const StepFunction* a, const StepFunction* b) const { return *a == *b; }
 };
 
-std::string Symbol(size_t function) { return absl::StrCat("step", function); }
+std::string StepSymbol(size_t function) { return absl::StrCat("step", function); }
 
 uint32_t BlockThreads(const StepFunction& function) {
   const auto* const loops = std::get_if<loop::Function>(&function);
@@ -121,9 +92,8 @@ std::vector<NamedFunction> PlanLaunch(Program& program, std::vector<Step> steps,
   std::vector<Lifetime> lifetimes(program.buffers.size());
   const std::vector<int> waves = AssignWaves(program, steps, lifetimes);
   Formulas& formulas = program.formulas;
-  Extent scratch_bytes;
   Extent thread_scratch_bytes;
-  const Shape offsets = PlaceScratch(program, lifetimes, scratch_bytes);
+  const auto [offsets, scratch_bytes] = PlaceScratch(program, lifetimes);
 
   std::vector<StepFunction*> distinct;
   absl::flat_hash_map<StepFunction*, size_t, ByFunction, ByFunction> numbers;
@@ -131,7 +101,7 @@ std::vector<NamedFunction> PlanLaunch(Program& program, std::vector<Step> steps,
     Step& step = steps[i];
     const auto [entry, is_new] = numbers.try_emplace(&step.function, distinct.size());
     if (is_new) distinct.push_back(&step.function);
-    abi::Step planned = {.symbol = Symbol(entry->second),
+    abi::Step planned = {.symbol = StepSymbol(entry->second),
                          .task_count = formulas.Encode(step.task_count),
                          .task_cost = formulas.Encode(step.task_cost),
                          .wave = static_cast<uint32_t>(waves[i]),
@@ -149,7 +119,7 @@ std::vector<NamedFunction> PlanLaunch(Program& program, std::vector<Step> steps,
 
   std::vector<NamedFunction> functions;
   for (StepFunction* function : distinct)
-    functions.push_back({Symbol(functions.size()), std::move(*function)});
+    functions.push_back({StepSymbol(functions.size()), std::move(*function)});
   return functions;
 }
 

@@ -29,6 +29,8 @@ struct Step {
   Extent thread_scratch_bytes;
   // It has a task for each thread, so other tasks in its wave would only upset the balance.
   bool runs_alone = false;
+  // It need not wait for the steps that wrote its results' buffers before it.
+  bool writes_independently = false;
   std::string schedule;  // For people.
 };
 

@@ -50,6 +50,14 @@ void StepBuilder::Shift(Position& position, int64_t count, const Extent& stride)
   }
 }
 
+void StepBuilder::AddOffset(Position& position, const Extent& offset) {
+  if (offset.is_static()) {
+    position.offset += offset.value();
+  } else {
+    position.terms.emplace(position.terms.begin(), Index(1), offset);
+  }
+}
+
 loop::Memory StepBuilder::MemoryAt(const Position& position) {
   const int64_t stride = position.lane_stride.value();
   return {.offset = position.offset,
@@ -83,7 +91,7 @@ std::optional<Value> StepBuilder::ActiveMask(const Position& position) {
 Value StepBuilder::Read(const Access& access, Position position,
                         std::span<const loop::Copies* const> operands, size_t copy,
                         const LoadHints& hints) {
-  position.offset += access.offset;
+  AddOffset(position, access.offset);
   if (position.lanes == 1) position.lane_stride = 0;
   const Extent& stride = position.lane_stride;
   if (operands.empty()) {
@@ -157,8 +165,11 @@ void StepBuilder::ScatterInto(const ScatterKernel& scatter, const opkiln::Store&
   const std::optional<Value> mask = position.lanes > 1 ? position.mask : std::nullopt;
   const loop::Memory memory = {.offset = position.offset, .active_lanes = position.active_lanes};
   If(value_of(scatter.is_valid), [&] {
-    const Value old = Load(pointer, position.lanes, memory, mask);
-    Store(pointer, Binary(OrderedCombiningOp(scatter.combiner), old, update), memory, mask);
+    Store(pointer,
+          scatter.combiner ? Binary(OrderedCombiningOp(*scatter.combiner),
+                                    Load(pointer, position.lanes, memory, mask), update)
+                           : update,
+          memory, mask);
   });
 }
 

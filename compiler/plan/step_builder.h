@@ -36,6 +36,8 @@ class StepBuilder : public loop::Builder {
   explicit StepBuilder(const Program& program, DType index_dtype = DType::kI64)
       : Builder(index_dtype), program_(program) {}
 
+  const Program& program() const { return program_; }
+
   loop::Value PointerTo(BufferId id);
   // As an index.
   loop::Value Size(const Extent& size);
@@ -47,6 +49,8 @@ class StepBuilder : public loop::Builder {
   loop::Value Moved(loop::Value pointer, const Position& position);
   // Adds count times stride.
   void Shift(Position& position, int64_t count, const Extent& stride);
+  // Outside all loops.
+  void AddOffset(Position& position, const Extent& offset);
   // Of a position whose lanes are a static stride apart.
   static loop::Memory MemoryAt(const Position& position);
 

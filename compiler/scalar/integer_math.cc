@@ -8,6 +8,10 @@ namespace {
 
 // `op` is kDiv or kRem. The divisors that could trap, 0 and -1, are replaced by 1.
 Term DivideWithoutTrap(ScalarOp op, Term a, Term b) {
+  const Expr& divisor = a.pool()[b.id()];
+  if (divisor.kind == Expr::Kind::kConstant && divisor.bits != 0 &&
+      divisor.bits != IntegerBits(b.dtype(), -1))
+    return Apply(op, a, b);
   const Term is_zero = Equal(b, b.Number(0));
   const Term checked(a.pool(), a.pool().Add({.kind = Expr::Kind::kCheckDivisor,
                                              .dtype = a.dtype(),

@@ -63,6 +63,7 @@ UNARY = {
     "relu": (NUMBERS, lambda x: maximum(x, np.zeros_like(x)), 0),
     "bit_not": (INTEGERS, np.invert, 0),
     "barrier": (ALL, np.copy, 0),
+    "stop_gradient": (ALL, np.copy, 0),
     "exp": (FLOATS, np.exp, FUNCTION_ULPS),
     "log1p": (FLOATS, np.log1p, FUNCTION_ULPS),
     "tanh": (FLOATS, np.tanh, FUNCTION_ULPS),
@@ -152,7 +153,7 @@ def logical(g):
         g.check([a, b], getattr(np, g.op)(a.values != 0, b.values != 0), dtype="bool")
 
 
-@case("select")
+@case("select", "where")
 def select(g):
     for dtype in ALL:
         c, a, b = g.random("bool", (5, 1, 19)), g.edges(dtype, (3, 19)), g.edges(dtype, (5, 3, 1))
@@ -280,6 +281,25 @@ def sigmoid(g):
         x = g.edges(dtype)
         small = np.exp(-abs(x.values))
         g.check([x], np.where(x.values < 0, small, 1) / (1 + small), ulps=FUNCTION_ULPS + 2)
+
+
+@case("silu")
+def silu(g):
+    for dtype in FLOATS:
+        x = g.random(dtype, (5, 131), -20, 20)
+        g.check([x], x.values / (1 + np.exp(-x.values)), ulps=FUNCTION_ULPS + 3)
+
+
+@case("grad")
+def grad(g):
+    for dtype in FLOATS:
+        x, w, dy = (g.random(dtype, shape) for shape in [(5, 19), (19,), (5, 19)])
+        terms = dy.values * x.values
+        product = f"{x} * stop_gradient({w})"
+        g.output(f"grad({product}, {dy}, {x})", dtype, dy.values * w.values)
+        g.output(
+            f"grad({x} * {w}, {dy}, {w})", dtype, terms.sum(0), ulps=8, scale=abs(terms).sum(0)
+        )
 
 
 @case("gelu")

@@ -19,6 +19,7 @@ AXIS_SCATTERS = {
     "scatter_prod": ["mul"],
     "scatter_min": ["min"],
     "scatter_max": ["max"],
+    "scatter_assign": ["assign"],
 }
 
 
@@ -86,6 +87,12 @@ def scatter(g):
                 y = scattered(base.values, places, updates.values, combine)
                 attributes = {"axis": axis, "combine": combine if g.op == "scatter" else None}
                 g.check([base, i, updates], y, attributes, signed_zeros=False)
+        if g.op.startswith("scatter_"):
+            base, updates = summands(g, dtype, (3, 4, 5)), summands(g, dtype, (3, 6, 5))
+            i = g.indices((3, 6, 5), 4, index)
+            places = [((a, i.values[a, b, c], c), (a, b, c)) for a, b, c in np.ndindex(3, 6, 5)]
+            y = scattered(base.values, places, updates.values, *AXIS_SCATTERS[g.op])
+            g.check([base, i, updates], y, {"axis": 1}, signed_zeros=False)
 
 
 @case("scatter_nd")

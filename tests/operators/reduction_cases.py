@@ -137,6 +137,19 @@ def softmax(g):
                 g.check([x], y, {"axes": axes}, ulps=SUM_ULPS, scale=1 + abs(y))
 
 
+@case("logsumexp")
+def log_sum_exp(g):
+    for x, axes, keep in samples(g, FLOATS):
+        y = np.log(np.sum(np.exp(x.values), axes, keepdims=keep))
+        g.check([x], y, {"axes": axes, "keep_dims": keep}, ulps=SUM_ULPS, scale=1 + abs(y))
+    g.check(
+        [g.input("f32", [[1000, 1000], [-np.inf] * 2])],
+        np.array([1000 + np.log(2), -np.inf]),
+        {"axes": (1,)},
+        ulps=1,
+    )
+
+
 @case("layer_norm", "rms_norm")
 def norms(g):
     centres = g.op == "layer_norm"

@@ -103,6 +103,21 @@ def window(g):
             g.check([x], y, {"axis": 1, "start": start, "length": length, "step": step})
 
 
+@case("narrow")
+def narrow(g):
+    for dtype in ALL:
+        x = g.edges(dtype, (3, 19))
+        g.check([x], x.values[:, 2:19:4], {"axis": 1, "start": 2, "length": 5, "step": 4})
+
+
+@case("unfold")
+def unfold(g):
+    for dtype in ALL:
+        x = g.edges(dtype, (3, 19))
+        runs = np.lib.stride_tricks.sliding_window_view(x.values, 5, axis=1)
+        g.check([x], runs[:, ::3], {"axis": 1, "length": 5, "step": 3})
+
+
 @case("flip")
 def flip(g):
     for dtype in ALL:

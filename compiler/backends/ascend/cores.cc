@@ -26,7 +26,9 @@ constexpr double kFullTile = 8192;
 
 // The multiples of which an axis may be cut, so that each cut falls between blocks in all results.
 std::optional<int64_t> GranuleOf(const Program& program, const Kernel& kernel, int axis) {
-  if (Contains(kernel.serial_axes(), axis)) return std::nullopt;
+  // A part may be placed at any offset.
+  if (Contains(kernel.serial_axes(), axis) || kernel.ScattersBy(ScatterKernel::Indices::kNone))
+    return std::nullopt;
   int64_t granule = 1;
   for (const Store& store : kernel.stores) {
     const Shape& strides = store.access.strides;

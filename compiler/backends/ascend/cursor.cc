@@ -126,7 +126,8 @@ Value Cursor::MakeIota(DType dtype, const Iota& iota) {
 }
 
 Window Cursor::WindowOf(const Access& access) {
-  return {access.buffer, Offset(access.strides, {access.offset}), RowStride(access.strides)};
+  return {access.buffer, Offset(access.strides, builder_.Size(access.offset)),
+          RowStride(access.strides)};
 }
 
 Number Cursor::ScalarOf(const Value& x) { return builder_.Read(math_.TileOf(x)); }

@@ -123,9 +123,13 @@ class Lowering {
       const Window window =
           cursor_.Moved(cursor_.WindowOf(store.access), math_.Here(Evaluate(scatter.is_valid)),
                         Evaluate(scatter.offset));
+      if (!scatter.combiner) {
+        Write(store, window, update);
+        continue;
+      }
       const Form form = cursor_.FormOf(store.access.varying_axes());
       const Value old = math_.FromStored(builder_.Load(window, update.dtype, form), update.dtype);
-      Write(store, window, math_.Apply(OrderedCombiningOp(scatter.combiner), old, update));
+      Write(store, window, math_.Apply(OrderedCombiningOp(*scatter.combiner), old, update));
     }
   }
 

@@ -46,6 +46,7 @@ constexpr int64_t kMinGatheredRow = 32;
 AxisSet PossibleRowAxes(const Kernel& kernel) {
   const int inner = kernel.rank() - 1;
   const AxisSet others = kernel.all_axes() & ~AxisBit(inner);
+  if (kernel.ScattersBy(ScatterKernel::Indices::kPerUpdate)) return 0;
   if (kernel.scatters()) return others & ~kernel.serial_axes();
   // A tile must meet the scanned axes in order, and so along one side only.
   if (kernel.scans() && kernel.row() != 0)

@@ -78,6 +78,10 @@ class CpuEmitter final : public Emitter {
       return b.CreateIntrinsic(llvm::Intrinsic::x86_sse_sfence, {});
     if (opcode == Opcode::kReport) return Report(Operand(instruction, 0), instruction.number);
     if (opcode == Opcode::kLoad && WantsMask(instruction)) return MaskedLoad(instruction);
+
+    if (opcode == Opcode::kStore && HasMask(instruction) && instruction.type.lanes > 1 &&
+        !target_.has_mask_registers)
+      return StoreInPieces(instruction);
     if (opcode == Opcode::kStore && WantsMask(instruction)) {
       return b.CreateMaskedStore(Operand(instruction, 1), AddressOf(instruction), llvm::Align(1),
                                  MaskOf(instruction));
@@ -201,6 +205,36 @@ class CpuEmitter final : public Emitter {
     llvm::Type* const type = LlvmType(builder(), instruction.type);
     return builder().CreateMaskedLoad(type, AddressOf(instruction), llvm::Align(1),
                                       MaskOf(instruction), llvm::Constant::getNullValue(type));
+  }
+
+  // A branch for each power of two. Rows are alike, so the branches are predicted.
+  llvm::Value* StoreInPieces(const Instruction& store) {
+    llvm::IRBuilder<>& b = builder();
+    llvm::Value* vector = Operand(store, 1);
+    llvm::Value* address = AddressOf(store);
+    llvm::Type* const element = vector->getType()->getScalarType();
+    llvm::Value* const bits = b.CreateBitCast(MaskOf(store), b.getIntNTy(store.type.lanes));
+    llvm::Value* const count =
+        b.CreateUnaryIntrinsic(llvm::Intrinsic::ctpop, b.CreateZExt(bits, b.getInt64Ty()));
+    for (int piece = store.type.lanes; piece >= 1; piece /= 2) {
+      llvm::Value* const length = b.CreateAnd(count, piece);
+      llvm::Value* const is_stored = b.CreateIsNotNull(length);
+      const auto lanes_from = [&](int first) {
+        return b.CreateShuffleVector(vector, llvm::createSequentialMask(first, piece, 0));
+      };
+      llvm::Value* const low = lanes_from(0);
+      const bool has_more = piece > 1 && piece < store.type.lanes;
+      llvm::AllocaInst* const rest = NewVariable(low->getType());
+      b.CreateStore(low, rest);
+      EmitIf(is_stored, [&] {
+        b.CreateAlignedStore(low, address, llvm::Align(1));
+        if (has_more) b.CreateStore(lanes_from(piece), rest);
+      });
+      if (!has_more) continue;
+      vector = b.CreateLoad(low->getType(), rest);
+      address = b.CreateGEP(element, address, length);
+    }
+    return nullptr;
   }
 
   llvm::Value* Report(llvm::Value* mask, int64_t status) {

@@ -65,6 +65,7 @@ class Lowering {
   };
 
   Extent Trips(int axis) const {
+    if (schedule_.IsOneVector(axis)) return 1;
     return program_.formulas.CeilDiv(schedule_.tile[axis], schedule_.StepOf(axis));
   }
 
@@ -131,6 +132,8 @@ class Lowering {
   void EmitLoop(int axis, const Point& outside, Body body, int64_t block_trips = 0,
                 const std::function<void()>& end_block = nullptr) {
     const Extent& extent = kernel_.extents[axis];
+    if (schedule_.IsOneVector(axis))
+      return body(outside.InsideUpTo(builder_.Index(0), builder_.Size(extent)));
     const int64_t step = schedule_.StepOf(axis);
     const bool overlaps = Contains(schedule_.overlapped, axis);
     const Extent whole = overlaps ? extent : program_.formulas.FloorDiv(extent, step) * step;

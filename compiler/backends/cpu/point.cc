@@ -74,6 +74,17 @@ Position Point::PositionOf(const Shape& strides, size_t copy) const {
   return position;
 }
 
+Value Point::OffsetOf(const Kernel& kernel, const Expr& load) const {
+  const Access& access = kernel.loads[load.position];
+  Position first = PositionOf(access.strides, 0);
+  first.lane_stride = 0;
+  const Value offset = builder_->MakeIota(DType::kI64, first, access.offset);
+  if (!access.is_shifted) return offset;
+  const auto nothing_at_hand = [](ExprId) { return std::optional<Copies>(); };
+  const Value shift = NewEvaluator(kernel, nothing_at_hand).Evaluate(load.operands[1]).front();
+  return builder_->Binary(ScalarOp::kAdd, offset, builder_->Convert(shift, DType::kI64));
+}
+
 bool Point::IsTransposed(const Shape& strides) const {
   return schedule_->transposes() && strides[schedule_->vector_axis].MayExceed(1) &&
          strides[schedule_->unroll_axis] == 1 && copies() > 1;
@@ -113,7 +124,7 @@ loop::Evaluator Point::NewEvaluator(const Kernel& kernel,
     const Expr& expr = kernel.exprs[id];
     if (expr.kind == Expr::Kind::kScan) return scan(id, *operands[0]);
     if (expr.kind == Expr::Kind::kIota) return MakeIota(expr.dtype, kernel.iotas[expr.position]);
-    return Read(kernel.loads[expr.position], operands);
+    return Read(kernel, kernel.loads[expr.position], operands);
   };
   const auto active_mask = [this](size_t copy) {
     return MaskOf(copy).value_or(builder_->Constant({DType::kBool}, 1));
@@ -134,7 +145,8 @@ Copies Point::MakeIota(DType dtype, const Iota& iota) const {
   return values;
 }
 
-Copies Point::Read(const Access& access, std::span<const Copies* const> operands) const {
+Copies Point::Read(const Kernel& kernel, const Access& access,
+                   std::span<const Copies* const> operands) const {
   const Shape& strides = access.strides;
   if (!operands.empty() && !access.is_shifted &&
       builder_->ConstantBool(operands[0]->front()) == true && operands[0]->size() == 1)
@@ -143,6 +155,8 @@ Copies Point::Read(const Access& access, std::span<const Copies* const> operands
     if (operands.empty() && IsInterleaved(strides)) return ReadInterleaved(access);
     if (operands.empty() || operands[0]->size() == 1) return ReadTransposed(access, operands);
   }
+  if (!operands.empty() && IsWholeRow(kernel, access, operands))
+    return ReadWholeRow(access, operands[0]->front(), operands[1]->front());
   size_t count = DistinctCopies(strides);
   for (const Copies* operand : operands) count = std::max(count, operand->size());
   Copies values;
@@ -152,6 +166,38 @@ Copies Point::Read(const Access& access, std::span<const Copies* const> operands
         operands.empty() ? NearOffsets(strides, position) : std::vector<int>();
     values.push_back(offsets.empty() ? builder_->Read(access, position, operands, copy, kHints)
                                      : ReadNear(access, position, offsets));
+  }
+  return values;
+}
+
+bool Point::IsWholeRow(const Kernel& kernel, const Access& access,
+                       std::span<const Copies* const> operands) const {
+  const int axis = schedule_->vector_axis;
+  const Extent& elements = builder_->program().buffers[access.buffer].elements;
+  const auto is_scalar = [&](const Copies* operand) {
+    return operand->size() == 1 && builder_->TypeOf(operand->front()).lanes == 1;
+  };
+  return axis == schedule_->unroll_axis && axis == schedule_->order.back() &&
+         schedule_->lanes > 1 && access.strides[axis] == 1 && !mask_ && elements.is_static() &&
+         kernel.extents[axis].IsAtMost(elements.value()) &&
+         std::ranges::all_of(operands, is_scalar);
+}
+
+// Chooses the row once, outside the loop along it.
+Copies Point::ReadWholeRow(const Access& access, Value is_valid, Value shift) const {
+  Shape across = access.strides;
+  Shape along(across.size(), 0);
+  std::swap(across[schedule_->vector_axis], along[schedule_->vector_axis]);
+  const Value offset = builder_->Binary(
+      ScalarOp::kAdd, builder_->MakeIota(DType::kI64, PositionOf(across, 0), access.offset),
+      builder_->Convert(shift, DType::kI64));
+  const Value row = builder_->Advance(builder_->PointerTo(access.buffer),
+                                      builder_->Select(is_valid, offset, builder_->Index(0)), 1);
+  Copies values;
+  for (size_t copy = 0; copy < copies(); ++copy) {
+    const Position position = PositionOf(along, copy);
+    values.push_back(builder_->LoadInvariant(builder_->Moved(row, position), position.lanes,
+                                             StepBuilder::MemoryAt(position)));
   }
   return values;
 }
@@ -232,7 +278,9 @@ void Point::Prefetch(const Access& access, int axis, int64_t distance) const {
                                       : PositionOf(access.strides, i);
     builder_->Shift(position, distance, access.strides[axis]);
     if (last && last->terms == position.terms && position.offset - last->offset < line) continue;
-    builder_->Prefetch(builder_->Moved(base, position), position.offset + access.offset);
+    Position ahead = position;
+    builder_->AddOffset(ahead, access.offset);
+    builder_->Prefetch(builder_->Moved(base, ahead), ahead.offset);
     last = std::move(position);
   }
 }

@@ -32,6 +32,9 @@ class Point {
 
   // Strides are by axis.
   Position PositionOf(const Shape& strides, size_t copy) const;
+  // In its buffer, of the first element that a load expression reads here. A computed part of the
+  // offset must be the same in all lanes.
+  loop::Value OffsetOf(const Kernel& kernel, const Expr& load) const;
 
   // Evaluates the kernel's expressions here, so it must not outlive this point. `lookup` is as in
   // the evaluator's context, and `scan` emits a scan of its operand.
@@ -50,7 +53,8 @@ class Point {
  private:
   loop::Copies MakeIota(DType dtype, const Iota& iota) const;
   // As StepBuilder::Read, for all copies.
-  loop::Copies Read(const Access& access, std::span<const loop::Copies* const> operands) const;
+  loop::Copies Read(const Kernel& kernel, const Access& access,
+                    std::span<const loop::Copies* const> operands) const;
   int ActiveLanes(size_t copy) const;
   // Whether the copies, not the lanes, are what is contiguous.
   bool IsTransposed(const Shape& strides) const;
@@ -65,6 +69,11 @@ class Point {
   std::vector<int> NearOffsets(const Shape& strides, const Position& position) const;
   loop::Value ReadNear(const Access& access, Position position,
                        const std::vector<int>& offsets) const;
+  // Whether a load with operands reads all of a row or nothing of it, and may read the start of its
+  // buffer in that row's place.
+  bool IsWholeRow(const Kernel& kernel, const Access& access,
+                  std::span<const loop::Copies* const> operands) const;
+  loop::Copies ReadWholeRow(const Access& access, loop::Value is_valid, loop::Value shift) const;
   loop::Copies ReadInterleaved(const Access& access) const;
   loop::Copies ReadTransposed(const Access& access,
                               std::span<const loop::Copies* const> operands) const;

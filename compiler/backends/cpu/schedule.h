@@ -19,6 +19,7 @@
 namespace opkiln::cpu {
 
 inline constexpr int64_t kCacheLine = 64;
+inline constexpr int kMaxLanes = 16;
 // Only its order of magnitude matters: it decides whether waking other threads pays.
 inline constexpr int64_t kCachedBytesPerNanosecond = 50;
 
@@ -55,10 +56,16 @@ struct ShortRows {
   static constexpr std::string_view kName = "short rows";
 };
 
+// As Contiguous, for the launches in which a dynamic innermost axis fits one vector. It has no
+// loop.
+struct OneVector {
+  static constexpr std::string_view kName = "one vector";
+};
+
 // A task is one tile of the domain, and has one loop per axis. The loop of `vector_axis` steps by
 // `lanes`, and that of `unroll_axis` by `unroll` copies of the body.
 struct Schedule {
-  std::variant<Contiguous, Segmented, Packed, Transposed, ShortRows> kind;
+  std::variant<Contiguous, Segmented, Packed, Transposed, ShortRows, OneVector> kind;
   std::vector<int> order;  // Outermost loop first.
   Shape tile;              // By axis: the whole extent, or a multiple of the loop's step.
   // The last loops of `order`, over which reductions stay in registers. The kernel's row if it has
@@ -68,15 +75,21 @@ struct Schedule {
   int lanes = 1;
   int unroll_axis = 0;
   int unroll = 1;
+  // Its tiles are short, since each index is on other cache lines of some operand.
+  std::optional<int> blocked_axis;
   // Along these, the last step moves back to end with the axis, so no code is needed for a tail.
   AxisSet overlapped = 0;
   // From this many bytes moved, results are written past the caches.
   std::optional<int64_t> streams_above;
   bool prefetches = false;
+  Extent is_launched = 1;  // 0 in the launches that take another of the kernel's schedules.
 
   // Whether operands are loaded along the unrolled axis and transposed in registers.
   bool transposes() const {
     return std::holds_alternative<Transposed>(kind) || std::holds_alternative<ShortRows>(kind);
+  }
+  bool IsOneVector(int axis) const {
+    return std::holds_alternative<OneVector>(kind) && axis == vector_axis;
   }
   // These two are empty for the other kinds.
   std::span<const Segment> segments() const {

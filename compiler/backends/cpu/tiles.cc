@@ -1,6 +1,7 @@
 #include "compiler/backends/cpu/tiles.h"
 
 #include <algorithm>
+#include <bit>
 #include <ranges>
 
 #include "absl/strings/str_cat.h"
@@ -20,6 +21,7 @@ constexpr int64_t kWantedTasks = 64;
 // Past this many instructions for an element, tiles shrink, so that small tensors still spread.
 constexpr int64_t kLightWork = 64;
 constexpr int64_t kTransposeTile = 64;
+constexpr int64_t kBlockedTile = 32;
 // Each task of a scatter reads all the indices, so it should have a few cache lines to itself.
 constexpr int64_t kScatterTasks = 8;
 constexpr int64_t kMinScatterTile = 64;
@@ -35,8 +37,13 @@ class Tiler {
 
   Shape ForScatter() {
     Shape tile = kernel_.extents;
-    Extent budget =
-        f_.Max(f_.FloorDiv(kernel_.ElementsIn(~whole_), kScatterTasks), kMinScatterTile);
+    // Tasks that differ along an axis outside the updates share neither indices nor cache lines.
+    const AxisSet outer = AxisBit(std::countr_zero(whole_ | AxisBit(kernel_.rank()))) - 1;
+    const Extent columns = kernel_.ElementsIn(~whole_ & ~outer);
+    const Extent rows = kernel_.ElementsIn(outer);
+    Extent budget = rows.IsAtMost(kScatterTasks - 1)
+                        ? f_.Max(f_.FloorDiv(rows * columns, kScatterTasks), kMinScatterTile)
+                        : columns * f_.Max(f_.FloorDiv(rows, kWantedTasks), 1);
     for (const int axis : std::views::reverse(schedule_.order)) {
       if (Contains(whole_, axis)) continue;
       tile[axis] = TileOf(axis, budget);
@@ -83,7 +90,9 @@ class Tiler {
       } else if (axis == inner && reduces_columns) {
         elements = elements / schedule_.StepOf(inner);
         tile = TileOf(axis, f_.FloorDiv(grain, elements));
-      } else if (axis == inner && schedule_.transposes()) {
+      } else if (axis == schedule_.blocked_axis) {
+        tile = TileOf(axis, kBlockedTile);
+      } else if (axis == inner && schedule_.transposes() && !schedule_.blocked_axis) {
         const int across = schedule_.vector_axis + schedule_.unroll_axis - inner;
         tile = TileOf(axis, f_.Max(kTransposeTile, f_.FloorDiv(grain, kernel_.extents[across])));
       } else {
@@ -116,7 +125,8 @@ class Tiler {
 Shape ChooseTile(Program& program, const Kernel& kernel, const Target& target,
                  const Schedule& schedule) {
   Tiler tiler(program, kernel, schedule);
-  return kernel.scatters() ? tiler.ForScatter() : tiler.ForCaches(target);
+  return kernel.scatters() && kernel.serial_axes() != 0 ? tiler.ForScatter()
+                                                        : tiler.ForCaches(target);
 }
 
 absl::Status ImposeTile(const Kernel& kernel, const Target& target, Schedule& schedule) {

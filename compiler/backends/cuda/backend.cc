@@ -29,6 +29,9 @@ std::vector<Schedule> SchedulesFor(const ScatterKernel& /*kind*/, ScheduleBuilde
   return {ScatterSchedule(b)};
 }
 
+std::vector<Schedule> SchedulesFor(const AttentionKernel& /*kind*/, ScheduleBuilder& /*b*/) {
+  return {};
+}
 std::vector<Schedule> SchedulesFor(const ContractionKernel& /*kind*/, ScheduleBuilder& /*b*/) {
   LOG(FATAL) << "this back end's features rule contractions out";
 }

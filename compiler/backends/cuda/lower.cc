@@ -18,7 +18,15 @@ using loop::Copies;
 using loop::Value;
 
 // 64-bit arithmetic takes two instructions and two registers.
-DType IndexType(const Schedule& schedule) {
+DType IndexType(const Kernel& kernel, const Schedule& schedule) {
+  const auto is_static = [](const Access& access) {
+    return access.offset.is_static() && IsStatic(access.strides);
+  };
+  const auto has_static_base = [](const Iota& iota) { return iota.base.is_static(); };
+  if (!std::ranges::all_of(kernel.loads, is_static) ||
+      !std::ranges::all_of(kernel.stores, is_static, &Store::access) ||
+      !std::ranges::all_of(kernel.iotas, has_static_base))
+    return DType::kU64;
   const auto fits_32_bits = [](const Dimension& dimension) {
     return (dimension.blocks * dimension.per_block()).IsAtMost(std::numeric_limits<int32_t>::max());
   };
@@ -32,7 +40,7 @@ class Lowering {
         kernel_(kernel),
         schedule_(schedule),
         plan_(PlanStages(program, kernel)),
-        builder_(program, IndexType(schedule)),
+        builder_(program, IndexType(kernel, schedule)),
         block_(builder_, schedule),
         zero_(builder_.Index(0)) {}
 

@@ -132,6 +132,14 @@ Result CompareAndChoose(const Call& call) {
   return Select(call.Apply(call.op, {x[0], x[1]}), x[2], x[3]);
 }
 
+absl::StatusOr<Value> RoundToDecimals(const Call& call) {
+  int64_t decimals = call.desc.IntegerOr("decimals", 0);
+  if (!call.parameters.empty()) {
+    OPKILN_ASSIGN_OR_RETURN(decimals, call.Integer("decimals"));
+  }
+  return call.Apply(call.op, {call.operands[0]}, {{"decimals", decimals}});
+}
+
 // Always a node, since a cast to a half type rounds.
 Result Convert(const Call& call) {
   return Value(call.builder, call.builder.Cast(call.operands[0].id(), call.result.dtype));
@@ -206,7 +214,7 @@ constexpr auto kArithmeticRules = std::to_array<OpRule>({
     {"ReduceSum", 1, Reduction, "reduce_sum", 1},
     {"ReLU", 1, Elementwise, "relu"},
     {"Rint", 1, Elementwise, "round"},
-    {"Round", 1, Elementwise, "round"},
+    {"Round", 1, RoundToDecimals, "round", /*parameters=*/1},
     {"Rsqrt", 1, Elementwise, "rsqrt"},
     {"Select", 3, Choose},
     {"SelectGT", 4, CompareAndChoose, "greater"},

@@ -5,6 +5,7 @@
 
 #include "absl/numeric/int128.h"
 #include "absl/strings/str_cat.h"
+#include "compiler/graph/extent_arithmetic.h"
 #include "compiler/graph/limits.h"
 
 namespace opkiln::graph_kernel {
@@ -63,16 +64,14 @@ size_t Dimensions::Root(const std::string& name) {
 }
 
 Extent Dimensions::Resolved(const Extent& extent) {
-  absl::int128 factor = extent.factor();
-  Extent names = 1;
-  for (const std::string& name : extent.dimensions()) {
-    if (!positions_.contains(name)) return kUnknownExtent;
-    const Extent& value = dimensions_[Root(name)].value;
-    if (!value.is_static()) names *= value;
-    // Saturates, so that the builder finds the excess.
-    factor = std::min<absl::int128>(factor * value.factor(), kMaxElements + 1);
-  }
-  return names * static_cast<int64_t>(factor);
+  bool is_known = true;
+  const Extent resolved = Substitute(extent, [&](const std::string& name) {
+    is_known &= positions_.contains(name);
+    return is_known ? dimensions_[Root(name)].value : 1;
+  });
+  if (!is_known) return kUnknownExtent;
+  // Saturates, so that the builder finds the excess.
+  return IsTooComplex(resolved) ? kMaxElements + 1 : resolved;
 }
 
 Shape Dimensions::Resolved(const Shape& shape) {

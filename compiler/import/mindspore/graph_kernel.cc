@@ -135,7 +135,11 @@ class Translator {
     }
     if (rule != nullptr) return Compute(op, *rule);
     OPKILN_ASSIGN_OR_RETURN(const Value value, Assign(op, passes));
-    return Define(op.results[0], value);
+    // MindSpore's optimisers declare a result that nothing reads as [1].
+    const TensorDesc& result = op.results[0];
+    const bool is_unread = not_outputs_.contains(result.name) && result.type.shape == Shape{1};
+    if (is_unread && value.shape() != Shape{1}) return absl::OkStatus();
+    return Define(result, value);
   }
 
   absl::Status Define(const TensorDesc& result, Value value) {

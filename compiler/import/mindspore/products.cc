@@ -1,4 +1,4 @@
-// MatMul and BatchMatMul.
+// MatMul, BatchMatMul and Conv2D.
 
 #include <algorithm>
 #include <array>
@@ -120,8 +120,40 @@ Result MultiplyMatrices(const Call& call) {
                     : product;
 }
 
+// The last two numbers of an attribute are for the height and the width.
+absl::StatusOr<std::vector<int64_t>> HeightAndWidth(const Call& call, std::string_view name) {
+  if (!call.desc.attributes.contains(name)) return std::vector<int64_t>{1};
+  OPKILN_ASSIGN_OR_RETURN(std::vector<int64_t> numbers, call.Integers(name));
+  if (numbers.size() > 2) numbers.erase(numbers.begin(), numbers.end() - 2);
+  return numbers;
+}
+
+// The image is NHWC and the filter OHWI, whatever the attribute `format` says. `pad_list` has the
+// padding that `pad_mode` comes to: top, bottom, left and right.
+Result Conv2D(const Call& call) {
+  OPKILN_ASSIGN_OR_RETURN(const std::vector<int64_t> strides, HeightAndWidth(call, "stride"));
+  OPKILN_ASSIGN_OR_RETURN(const std::vector<int64_t> dilations, HeightAndWidth(call, "dilation"));
+  OPKILN_ASSIGN_OR_RETURN(const std::vector<int64_t> padding, call.Integers("pad_list"));
+  if (padding.size() != 4)
+    return Invalid("its 'pad_list' must be 4 integers, not ", padding.size());
+  int64_t groups = 1;
+  for (const std::string_view name : {"group", "groups"}) {
+    if (groups != 1 || !call.desc.attributes.contains(name)) continue;
+    OPKILN_ASSIGN_OR_RETURN(groups, call.Integer(name));
+  }
+  return call.Apply("conv", {call.operands[0], call.operands[1]},
+                    {{"strides", strides},
+                     {"dilations", dilations},
+                     {"padding", std::vector{padding[0], padding[2]}},
+                     {"padding_after", std::vector{padding[1], padding[3]}},
+                     {"groups", groups},
+                     {"channels_last", true},
+                     {"dtype", std::string(DTypeName(call.result.dtype))}});
+}
+
 constexpr auto kProductRules = std::to_array<OpRule>({
     {"BatchMatMul", OpRule::kVariadic, MultiplyMatrices},
+    {"Conv2D", 2, Conv2D},
     {"MatMul", OpRule::kVariadic, MultiplyMatrices},
 });
 

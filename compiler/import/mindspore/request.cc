@@ -1,10 +1,12 @@
 #include "compiler/import/mindspore/request.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "base/status_macros.h"
+#include "compiler/graph/extent_parser.h"
 #include "compiler/graph/infer.h"
 #include "compiler/graph/limits.h"
 #include "compiler/graph/number.h"
@@ -48,10 +50,28 @@ absl::Status CheckExtent(std::string_view json) {
   return absl::OkStatus();
 }
 
+// Python's json module writes these words, which JSON lacks. As strings they are read as numbers.
+std::string QuoteSpecialNumbers(std::string_view json) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kWords = {
+      {{"-Infinity", R"("-inf")"}, {"Infinity", R"("inf")"}, {"NaN", R"("nan")"}}};
+  std::string quoted;
+  bool in_string = false;
+  while (!json.empty()) {
+    const auto word = std::ranges::find_if(
+        kWords, [&](const auto& entry) { return !in_string && json.starts_with(entry.first); });
+    const size_t length = word != kWords.end() ? word->first.size() : json[0] == '\\' ? 2 : 1;
+    if (json[0] == '"') in_string = !in_string;
+    quoted += word != kWords.end() ? word->second : json.substr(0, length);
+    json.remove_prefix(std::min(length, json.size()));
+  }
+  return quoted;
+}
+
 absl::StatusOr<Json> ParseJson(std::string_view text) {
   OPKILN_RETURN_IF_ERROR(CheckExtent(text));
   try {
-    return Json::parse(text);
+    const bool has_words = absl::StrContains(text, "Infinity") || absl::StrContains(text, "NaN");
+    return Json::parse(has_words ? QuoteSpecialNumbers(text) : text);
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();  // "[json.exception.KIND] ..."
     return Invalid("malformed JSON: ", message.substr(message.find(' ') + 1));

@@ -206,6 +206,37 @@ Results Clip(const Call& c) {
   return x;
 }
 
+// As PyTorch's clamp. At a bound, x gets none of it if the bounds are numbers, and else half.
+Value ClipGradient(const Call& c, const Adjoint& a) {
+  const Value x = c["x"];
+  const Value lo = c["lo"].present() ? Bound(c, "lo") : Full(x, {}, -kInfinity);
+  const Value hi = c["hi"].present() ? Bound(c, "hi") : Full(x, {}, kInfinity);
+  const auto is_tensor = [&](std::string_view name) {
+    return c[name].present() && !c.binding(name).literal;
+  };
+  const Value inside = Select((x > lo) & (x < hi), a.g, 0);
+  if (!is_tensor("lo") && !is_tensor("hi")) return inside;
+  const auto half_at = [&](Value bound) {
+    return Select(Equal(x, bound) & (lo < hi), a.g * 0.5, 0);
+  };
+  if (a.operand == "x")
+    return Select(Equal(x, lo) & Equal(x, hi), a.g, inside + half_at(lo) + half_at(hi));
+  const bool is_lo = a.operand == "lo";
+  const Value bound = is_lo ? lo : hi;
+  const Value is_chosen = is_lo ? (x < lo) & (lo <= hi) : (x > hi) | (hi < lo);
+  return Reshape(SumTo(Select(is_chosen, a.g, half_at(bound)), bound.shape()),
+                 c[a.operand].shape());
+}
+
+Value ZeroGradient(const Call& c, const Adjoint& /*adjoint*/) { return c.Failed(); }
+
+// The remainder is a less a whole multiple of b.
+Value RemainderGradient(const Call& c, const Adjoint& a) {
+  if (a.operand == "a") return a.g;
+  return a.g * Unary(Op::kRoundEven, (Widen(a.y) - Widen(c["a"])) / Widen(c["b"]));
+}
+
+Results Where(const Call& c) { return Select(c["condition"], c["a"], c["b"]); }
 Results AddCDiv(const Call& c) { return c["x1"] + c["x2"] / c["x3"] * c.Float("alpha"); }
 Results Square(const Call& c) { return c["x"] * c["x"]; }
 Results Subtract(const Call& c) { return c["a"] - c["b"]; }
@@ -239,22 +270,26 @@ constexpr auto kElementwiseRows = std::to_array<Row>({
     {"square(x)", kNumber, Square, "`x * x`."},
     {"reciprocal(x)", kFloat, Reciprocal, "`1 / x`."},
     {"rsqrt(x)", kFloat, Rsqrt, "`1 / sqrt(x)`."},
-    {"sign(x)", kNumber, Sign, "-1, 0 or 1. A zero or a NaN stays as it is."},
+    {"sign(x)", kNumber, Sign, "-1, 0 or 1. A zero or a NaN stays as it is.", "", ZeroGradient},
     {"round(x, decimals: int = 0)", kNumber, Round,
      "Rounds halves to even, at a decimal place. x stays as it is where `x * 10^decimals` "
      "overflows.",
-     "input x: f32[4]; output y = round(x, 2)"},
+     "input x: f32[4]; output y = round(x, 2)", ZeroGradient},
     {"clip(x, lo?, hi?)", kNumber, Clip,
      "`min(max(x, lo), hi)`. A bound is a scalar, or stretches to x along at most one axis.",
-     "input x: f32[4]; output y = clip(x, hi=0.5)"},
+     "input x: f32[4]; output y = clip(x, hi=0.5)", ClipGradient},
+    {"where(condition: condition, a, b)", kAny, Where, "The same as `select`.",
+     "input x: f32[4]; output y = where(x > 0, x, 0)"},
     {"addcdiv(x1, x2, x3, alpha: float = 1)", kFloat, AddCDiv,
      "`x1 + x2 / x3 * alpha`, with alpha rounded to their dtype."},
-    {"floor_div(a, b)", kNumber, Division<FloorDiv>, "The quotient, rounded down: Python's `//`."},
+    {"floor_div(a, b)", kNumber, Division<FloorDiv>, "The quotient, rounded down: Python's `//`.",
+     "", ZeroGradient},
     {"floor_mod(a, b)", kNumber, Division<FloorMod>,
-     "The remainder with the sign of b: Python's `%`."},
+     "The remainder with the sign of b: Python's `%`.", "", RemainderGradient},
     {"mod(a, b)", kNumber, Division<Remainder>,
      "The remainder with the sign of a: C's `fmod`. Exact, except that in f64 this and the two "
-     "above may err by a rounding of a."},
+     "above may err by a rounding of a.",
+     "", RemainderGradient},
     {"bit_not(x)", kInteger, BitNot, "Flips every bit."},
 });
 

@@ -4,7 +4,10 @@
 #include <limits>
 
 #include "base/arithmetic.h"
+#include "compiler/graph/infer.h"
+#include "compiler/graph/spelling.h"
 #include "compiler/ops/families.h"
+#include "compiler/ops/reverse_pass.h"
 
 namespace opkiln::ops {
 namespace {
@@ -111,7 +114,31 @@ Results MaxPoolGrad(const Call& c) {
   return Reshape(Scatter(Op::kScatterSum, zeros, pixel, updates, 2), x.shape());
 }
 
+Results Grad(const Call& c) {
+  const std::vector<Value> operands = c.Operands();
+  for (const Value& x : operands) {
+    const std::string name = c.builder().node(x.id()).name;
+    c.Require(IsFloat(x.dtype()), name.empty() ? "an operand" : Quoted(name), " is ",
+              DTypeName(x.dtype()), ", and only floats have gradients");
+  }
+  const Shape shape = c["y"].shape();
+  c.Require(BroadcastShapes(c["dy"].shape(), shape) == shape, "dy must broadcast to y's shape ",
+            FormatShape(shape), ", but is ", FormatShape(c["dy"].shape()));
+  return Gradients({{c["y"], c["dy"]}}, {operands.begin() + 2, operands.end()});
+}
+
+Results StopGradient(const Call& c) {
+  const NodeId copy = c.builder().Reshape(c["x"].id(), c["x"].shape());
+  c.builder().AddGradientRule({.results = {copy}});
+  return Value(c.builder(), copy);
+}
+
 constexpr auto kGradientRows = std::to_array<Row>({
+    {"grad(y: tensor, dy: tensor, *xs: tensor) -> *gradients", kAny, Grad,
+     "The [gradient](gradients.md) of each of xs, given the gradient dy of y. dy broadcasts, so 1 "
+     "stands for the sum of y.",
+     "input x, w: f32[4]; output dx, dw = grad(tanh(x * w), 1, x, w)"},
+    {"stop_gradient(x)", kAny, StopGradient, "x, with a gradient of zero."},
     {"leaky_relu_grad(g, x, negative_slope: float = 0)", kFloat, LeakyReluGrad,
      "g where `x > 0`, else `negative_slope * g`."},
     {"nll_loss_grad(x, y_grad, target: index, weight, total_weight, "

@@ -46,6 +46,19 @@ Results TakeAlongAxis(const Call& c) {
                 0);
 }
 
+// With one index for each row, a comparison fuses where a scatter would not.
+Value TakeAlongAxisGradient(const Call& c, const Adjoint& a) {
+  const Value x = c["x"];
+  const Value indices = c["indices"];
+  const int axis = c.Axis("axis", x.rank());
+  if (indices.extent(axis) == 1) {
+    const Value positions = Positions(x, axis);
+    return Select(Equal(positions, Cast(indices, positions.dtype())), a.g, 0);
+  }
+  const Value zeros = Full(a.g, Replaced(a.g.shape(), axis, {x.extent(axis)}), 0);
+  return Scatter(Op::kScatterSum, zeros, Broadcast(indices, a.g.shape()), a.g, axis);
+}
+
 // `x` with the leading axes that the indices address joined into one, and offsets along that.
 struct Joined {
   Value x;
@@ -83,20 +96,6 @@ Results GatherNd(const Call& c) {
   return Gather(x, offsets, 0);
 }
 
-// Clears each element that has an update, and adds its last one. Adding -0 changes nothing.
-Value Overwrite(Value base, Value indices, Value updates, int axis) {
-  const Extent count = ElementCount(indices.shape());
-  const Value order = Positions(base.builder(), {count}, 0, IndexType(count));
-  const Value flat = Reshape(indices, {count});
-  const Value last = Scatter(Op::kScatterMax, Full(order, {base.extent(axis)}, -1), flat, order, 0);
-  const auto along = [&](Value line) {
-    return Reshape(line, Replaced(Shape(base.rank(), 1), axis, line.shape()));
-  };
-  const Value latest = Select(along(Equal(Gather(last, flat, 0), order)),
-                              Reshape(updates, Replaced(base.shape(), axis, {count})), -0.0);
-  return Scatter(Op::kScatterSum, Select(along(last >= 0), -0.0, base), flat, latest, axis);
-}
-
 Value Combine(const Call& c, Value base, Value indices, int axis) {
   if (!c.RequireShape("updates", Replaced(base.shape(), axis, indices.shape()))) return base;
   const std::string& combine = c.Word("combine");
@@ -104,10 +103,9 @@ Value Combine(const Call& c, Value base, Value indices, int axis) {
   if (combine == "mul") op = Op::kScatterProd;
   if (combine == "min") op = Op::kScatterMin;
   if (combine == "max") op = Op::kScatterMax;
+  if (combine == "assign") return Scatter(Op::kScatterAssign, base, indices, c["updates"], axis);
   const DType dtype = base.dtype() == DType::kBool ? DType::kI8 : base.dtype();
   const Value updates = Cast(c["updates"], dtype);
-  if (combine == "assign")
-    return Cast(Overwrite(Cast(base, dtype), indices, updates, axis), base.dtype());
   return Cast(Scatter(op, Cast(base, dtype), indices, combine == "sub" ? -updates : updates, axis),
               base.dtype());
 }
@@ -158,7 +156,8 @@ Results SegmentMax(const Call& c) {
 constexpr auto kIndexingRows = std::to_array<Row>({
     {"take_along_axis(x, indices: index, axis: int)", kAny, TakeAlongAxis,
      "Picks along an axis with an index for each element, as in NumPy.",
-     "input x: f32[2, 5]; input i: i32[2, 1]; output y = take_along_axis(x, i, 1)"},
+     "input x: f32[2, 5]; input i: i32[2, 1]; output y = take_along_axis(x, i, 1)",
+     TakeAlongAxisGradient},
     {"gather_nd(x, indices: index)", kAny, GatherNd,
      "The last axis of the indices, which is static, addresses x's leading axes.",
      "input x: f32[4, 5, 2]; input i: i32[3, 2]; output y = gather_nd(x, i)"},

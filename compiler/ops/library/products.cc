@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "compiler/graph/infer.h"
+#include "compiler/graph/patterns.h"
 #include "compiler/graph/spelling.h"
 #include "compiler/ops/families.h"
 
@@ -16,10 +17,7 @@ using enum DTypeClass;
 // A vector is a matrix of one row or, with `is_column`, of one column.
 Value AsMatrices(Value x, bool is_transposed, bool is_column) {
   if (x.rank() == 1) return Reshape(x, is_column ? Shape{x.extent(0), 1} : Shape{1, x.extent(0)});
-  if (!is_transposed) return x;
-  std::vector<int> axes = AllAxes(x.rank());
-  std::swap(axes[axes.size() - 2], axes.back());
-  return Transpose(x, axes);
+  return is_transposed && x.rank() > 1 ? Transpose(x, LastTwoSwapped(x.rank())) : x;
 }
 
 Shape BatchOf(Value x) { return Part(x.shape(), 0, x.rank() - 2); }
@@ -31,11 +29,6 @@ std::optional<Shape> JointBatch(Value a, Value b) {
 Shape WithMatrix(Shape batch, const Extent& rows, const Extent& columns) {
   batch.insert(batch.end(), {rows, columns});
   return batch;
-}
-
-// Always a node, since a cast to a half type rounds. Instructions for bf16 take no other values.
-Value RoundedFactor(Value x) {
-  return IsHalf(x.dtype()) ? Value(x.builder(), x.builder().Cast(x.id(), x.dtype())) : x;
 }
 
 DType AccumulatorFor(Value a, Value b, DType result) {
@@ -79,7 +72,7 @@ Results MatMul(const Call& c) {
     b = Broadcast(b, WithMatrix(*batch, depth, columns));
   }
   const DType dtype = ProductDType(c);
-  const Value sums(c.builder(), c.builder().Contract(a.id(), b.id(), AccumulatorFor(a, b, dtype)));
+  const Value sums = Contract(a, b, AccumulatorFor(a, b, dtype));
   Shape shape = *batch;
   if (c["a"].rank() > 1) shape.push_back(rows);
   if (c["b"].rank() > 1) shape.push_back(columns);
@@ -97,6 +90,10 @@ constexpr auto kProductRows = std::to_array<Row>({
 });
 
 }  // namespace
+
+Value RoundedFactor(Value x) {
+  return IsHalf(x.dtype()) ? Value(x.builder(), x.builder().Cast(x.id(), x.dtype())) : x;
+}
 
 std::span<const Row> ProductRows() { return kProductRows; }
 

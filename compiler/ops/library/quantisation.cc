@@ -35,7 +35,13 @@ std::vector<int> OtherAxes(Value x, int axis) {
   return axes;
 }
 
-Value FakeQuant(const Call& c, Value lo, Value hi) {
+struct Levels {
+  Value least;
+  Value most;
+  Value step;
+};
+
+Levels NudgedLevels(const Call& c, Value lo, Value hi) {
   const bool is_narrow = c.Bool("narrow_range");
   const double q0 = is_narrow ? 1 : 0;
   const double q1 =
@@ -48,19 +54,32 @@ Value FakeQuant(const Call& c, Value lo, Value hi) {
   // A symmetric range's zero point is known. Computed, it would hang on the rounding of a half.
   const Value zero = c.Bool("symmetric") ? Full(step, {}, std::floor((q0 + q1) / 2 + 0.5))
                                          : RoundHalfUp(Clamp(q0 - lo / step, q0, q1));
-  const Value least = (q0 - zero) * step;
-  const Value most = (q1 - zero) * step;
+  return {(q0 - zero) * step, (q1 - zero) * step, step};
+}
+
+Levels LayerLevels(const Call& c) {
+  return NudgedLevels(c, Widen(c.Single("min")), Widen(c.Single("max")));
+}
+
+Levels ChannelLevels(const Call& c) {
+  const int axis = RangeAxis(c);
+  return NudgedLevels(c, PerChannel(c, "min", axis), PerChannel(c, "max", axis));
+}
+
+template <Levels (*levels)(const Call&)>
+Results FakeQuant(const Call& c) {
+  const auto [least, most, step] = levels(c);
   const Value level = RoundHalfUp((Clamp(Widen(c["x"]), least, most) - least) / step);
   return Cast(level * step + least, c["x"].dtype());
 }
 
-Results FakeQuantPerLayer(const Call& c) {
-  return FakeQuant(c, Widen(c.Single("min")), Widen(c.Single("max")));
-}
-
-Results FakeQuantPerChannel(const Call& c) {
-  const int axis = RangeAxis(c);
-  return FakeQuant(c, PerChannel(c, "min", axis), PerChannel(c, "max", axis));
+// Straight through the rounding. The range is tracked, not learned.
+template <Levels (*levels)(const Call&)>
+Value FakeQuantGradient(const Call& c, const Adjoint& a) {
+  if (a.operand != "x") return c.Failed();
+  const Levels range = levels(c);
+  const Value x = Widen(c["x"]);
+  return Select((x >= range.least) & (x <= range.most), a.g, 0);
 }
 
 Results Track(const Call& c, Value lo, Value hi, const std::vector<int>& axes) {
@@ -88,6 +107,17 @@ Results LearnedScale(const Call& c) {
   const Value levels = Widen(c.Single("quant_max"));
   const Value unit = Clamp(Widen(c["x"]) / alpha, c.Bool("neg_trunc") ? 0 : -1, 1);
   return Cast(RoundHalfUp(unit * levels) / levels * alpha, c["x"].dtype());
+}
+
+// Straight through the rounding, as in learned step size quantisation.
+Value LearnedScaleGradient(const Call& c, const Adjoint& a) {
+  if (a.operand == "quant_max") return c.Failed();
+  const Value alpha = Widen(c.Single("alpha"));
+  const Value unit = Widen(c["x"]) / alpha;
+  const Value is_inside = (unit >= (c.Bool("neg_trunc") ? 0 : -1)) & (unit <= 1);
+  if (a.operand == "x") return Select(is_inside, a.g, 0);
+  const Value terms = a.g * (Widen(a.y) / alpha - Select(is_inside, unit, 0));
+  return Reshape(SumTo(terms, {}), c["alpha"].shape());
 }
 
 Results LearnedScaleGrad(const Call& c) {
@@ -131,16 +161,18 @@ Results BatchNormFoldGrad(const Call& c) {
 constexpr auto kQuantisationRows = std::to_array<Row>({
     {"fake_quant_per_layer(x, min: wide, max: wide, num_bits: int = 8, narrow_range: bool = false, "
      "symmetric: bool = false)",
-     kFloat, FakeQuantPerLayer,
+     kFloat, FakeQuant<LayerLevels>,
      "Rounds x, halves up, to the nearest of `2^num_bits` levels (one fewer if narrow) over "
      "[min, max], nudged so that 0 is a level. A symmetric range's zero point is exactly "
      "`2^(num_bits - 1)`. num_bits is at most 32. An empty range gives NaN.",
-     "input x: f32[2, 3]; output y = fake_quant_per_layer(x, -1, 1, num_bits=4)"},
+     "input x: f32[2, 3]; output y = fake_quant_per_layer(x, -1, 1, num_bits=4)",
+     FakeQuantGradient<LayerLevels>},
     {"fake_quant_perchannel(x, min: wide, max: wide, num_bits: int = 8, "
      "narrow_range: bool = false, symmetric: bool = false, channel_axis: int = 1)",
-     kFloat, FakeQuantPerChannel,
+     kFloat, FakeQuant<ChannelLevels>,
      "The same with a range for each channel. Channel axis 0 means 1 if the vectors fit only that.",
-     "input x: f32[4, 2]; output y = fake_quant_perchannel(x, [-1, 0], [1, 6])"},
+     "input x: f32[4, 2]; output y = fake_quant_perchannel(x, [-1, 0], [1, 6])",
+     FakeQuantGradient<ChannelLevels>},
     {"minmax_update_perlayer(x, min: wide, max: wide, ema: bool = false, "
      "ema_decay: float = 0.999) -> min_up, max_up",
      kFloat, TrackPerLayer,
@@ -158,7 +190,8 @@ constexpr auto kQuantisationRows = std::to_array<Row>({
      "`floor(clip(x / alpha, m, 1) * quant_max + 1/2) / quant_max * alpha`, where m is 0 under "
      "`neg_trunc`, else -1.",
      "input x: f32[2, 3]; input a: f32[1]; output y = fake_learned_scale_quant_perlayer(x, a, "
-     "127)"},
+     "127)",
+     LearnedScaleGradient},
     {"fake_learned_scale_quant_perchannel_grad_d_reduce(dout_alpha, channel_axis: int = 1)", kFloat,
      LearnedScaleGrad, "The sum over every axis but the channel's."},
     {"correction_mul(x, batch_std, running_std, channel: int = 1)", kFloat, CorrectionMul,

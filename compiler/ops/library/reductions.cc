@@ -3,6 +3,7 @@
 #include <array>
 
 #include "compiler/graph/number.h"
+#include "compiler/ops/apply.h"
 #include "compiler/ops/families.h"
 
 namespace opkiln::ops {
@@ -46,12 +47,16 @@ Results ArgExtreme(const Call& c) {
   return Cast(Reduce(Op::kReduceMin, candidate, axes, c.Bool("keep_dims")), dtype);
 }
 
+std::vector<int> VarianceAxes(const Call& c) {
+  const std::vector<int> axes = c.Axes("dims", c["x"].rank());
+  return axes.empty() ? AllAxes(c["x"].rank()) : axes;
+}
+
 // The plain sum of squares may overflow where the result does not. A second sum divides each term
 // first, which in turn loses the smallest results, so it serves only then.
 Results Variance(const Call& c) {
   const Value x = Widen(c["x"]);
-  std::vector<int> axes = c.Axes("dims", x.rank());
-  if (axes.empty()) axes = AllAxes(x.rank());
+  const std::vector<int> axes = VarianceAxes(c);
   const Value count = SizeOf(c.builder(), CountOver(x, axes), x.dtype());
   const Value freedom = Max(count - c.Float("correction"), 0);
   const Value deviation = x - Reduce(Op::kReduceSum, x / count, axes, /*keep_dims=*/true);
@@ -65,6 +70,36 @@ Results Variance(const Call& c) {
       c["x"].dtype());
 }
 
+Value VarianceGradient(const Call& c, const Adjoint& a) {
+  const Value x = Widen(c["x"]);
+  const std::vector<int> axes = VarianceAxes(c);
+  const Value count = SizeOf(c.builder(), CountOver(x, axes), x.dtype());
+  const Value scale = WithReducedAxes(a.g, x, axes) * (2 / Max(count - c.Float("correction"), 0));
+  return scale * (x - Mean(x, axes, /*keep_dims=*/true));
+}
+
+Results LogSumExp(const Call& c) {
+  const Value x = Widen(c["x"]);
+  const std::vector<int> axes = c.Axes("axes", x.rank());
+  const Value largest = Reduce(Op::kReduceMax, x, axes, /*keep_dims=*/true);
+  const Value peak = Select(Unary(Op::kIsInf, largest), 0, largest);
+  const Value total = Reduce(Op::kReduceSum, Exp(x - peak), axes, c.Bool("keep_dims"));
+  return Cast(Log(total) + Reshape(peak, total.shape()), c["x"].dtype());
+}
+
+Value LogSumExpGradient(const Call& c, const Adjoint& a) {
+  const Value x = Widen(c["x"]);
+  const std::vector<int> axes = c.Axes("axes", x.rank());
+  const Value g = WithReducedAxes(a.g, x, axes);
+  // A half type's rounding of y would be magnified.
+  if (IsHalf(a.y.dtype())) {
+    return g * Value(c.builder(),
+                     ApplyOperator(c.builder(), "softmax", {x.id()},
+                                   {{"axes", std::vector<int64_t>(axes.begin(), axes.end())}}));
+  }
+  return g * Exp(x - WithReducedAxes(a.y, x, axes));
+}
+
 Results L2Loss(const Call& c) {
   const Value x = c["x"];
   return Reshape(Reduce(Op::kReduceSum, x * 0.5 * x, AllAxes(x.rank())), {1});
@@ -74,7 +109,7 @@ template <Op op>
 Results Scan(const Call& c) {
   Value x = c["x"];
   if (!IsFloat(x.dtype()) && x.dtype() != DType::kU64) x = Cast(x, DType::kI64);
-  return Value(c.builder(), c.builder().Apply(op, {x.id()}, {.axis = c.Axis("axis", x.rank())}));
+  return Scanned(op, x, c.Axis("axis", x.rank()));
 }
 
 constexpr auto kReductionRows = std::to_array<Row>({
@@ -99,7 +134,9 @@ constexpr auto kReductionRows = std::to_array<Row>({
      ArgExtreme<Op::kReduceMin>, "The same for the smallest."},
     {"var(x, dims?: ints, correction: float = 1, keepdim: bool = false)", kFloat, Variance,
      "`sum((x - mean)^2) / max(0, n - correction)`. No dims, or `[]`, means all.",
-     "input x: f32[2, 5]; output y = var(x, dims=[1], correction=0)"},
+     "input x: f32[2, 5]; output y = var(x, dims=[1], correction=0)", VarianceGradient},
+    {"logsumexp(x, axes?: ints, keep_dims: bool = false)", kFloat, LogSumExp,
+     "`ln(sum(exp(x)))`, without overflow. -inf over no elements.", "", LogSumExpGradient},
     {"l2_loss(x)", kFloat, L2Loss, "`sum(x^2) / 2`, of shape `[1]`."},
     {"cumsum(x, axis: int)", kAny, Scan<Op::kCumSum>,
      "The inclusive running sum. Bools and integers give i64, but u64 stays.",

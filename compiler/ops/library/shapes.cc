@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "compiler/graph/extent_arithmetic.h"
 #include "compiler/graph/limits.h"
 #include "compiler/graph/number.h"
 #include "compiler/ops/families.h"
@@ -29,36 +30,18 @@ Results Iota(const Call& c) {
   return Broadcast(Cast(Positions(c.builder(), shape, axis, counter), dtype), shape);
 }
 
-// `parts` lie end to end from `starts`, each already within a window as long as the result.
-Value Choose(Value position, std::span<const Value> parts, std::span<const int64_t> starts) {
-  if (parts.size() == 1) return parts[0];
-  const size_t half = parts.size() / 2;
-  return Select(position < starts[half], Choose(position, parts.first(half), starts),
-                Choose(position, parts.subspan(half), starts.subspan(half)));
-}
-
 Results Concat(const Call& c) {
   const std::vector<Value> operands = c.Operands();
-  const Value first = operands[0];
-  const int axis = c.Axis("axis", first.rank());
-  if (operands.size() == 1) return first;
-  std::vector<Value> parts;
-  std::vector<int64_t> starts;
-  int64_t length = 0;
+  const int axis = c.Axis("axis", operands[0].rank());
+  std::vector<NodeId> parts;
+  Shape lengths;
   for (const Value& x : operands) {
-    if (x.rank() != first.rank() ||
-        Replaced(x.shape(), axis, {}) != Replaced(first.shape(), axis, {})) {
-      c.Require(false, "shapes ", FormatShape(first.shape()), " and ", FormatShape(x.shape()),
-                " must be equal but for axis ", axis);
-    }
-    if (x.StaticExtent(axis) == 0) continue;
-    parts.push_back(x);
-    starts.push_back(length);
-    length += x.StaticExtent(axis);
+    parts.push_back(x.id());
+    lengths.push_back(x.extent(axis));
   }
-  if (parts.empty()) return first;
-  for (size_t i = 0; i < parts.size(); ++i) parts[i] = Window(parts[i], axis, -starts[i], length);
-  return Choose(Positions(parts[0], axis), parts, starts);
+  const Extent length = c.Has("length") ? c.Get<Extent>("length") : Sum(lengths);
+  return Value(c.builder(),
+               c.builder().Apply(Op::kConcat, std::move(parts), {.axis = axis, .length = length}));
 }
 
 // A view of x with `axis` cut into `outer` runs of `inner`, and the axis that counts the runs. At
@@ -96,8 +79,21 @@ std::vector<int> ListedAxes(const Call& c, std::initializer_list<std::string_vie
   return c.ok() ? axes : std::vector<int>();
 }
 
+// A bound is not clamped, since the extent would then have a minimum in it that nothing matches.
+Value SliceDynamicAxis(Value x, int axis, int64_t start, int64_t end, int64_t step) {
+  const Extent extent = x.extent(axis);
+  const auto resolve = [&](int64_t i) -> Extent {
+    if (std::abs(std::max(i, -kMaxElements)) >= kMaxElements)
+      return (i > 0 ? extent : 0) - (step > 0 ? 0 : 1);
+    return i < 0 ? extent + i : i;
+  };
+  const Extent span = step > 0 ? resolve(end) - resolve(start) : resolve(start) - resolve(end);
+  const Extent length = span.factor() <= 0 ? 0 : FloorDiv(span - 1, std::abs(step)) + 1;
+  return Narrow(x, axis, resolve(start), length, step);
+}
+
 Value SliceAxis(Value x, int axis, int64_t start, int64_t end, int64_t step) {
-  if (start == 0 && step == 1 && end >= kMaxElements) return x;
+  if (!x.extent(axis).is_static()) return SliceDynamicAxis(x, axis, start, end, step);
   const int64_t extent = x.StaticExtent(axis);
   const int64_t least = step > 0 ? 0 : -1;
   const auto resolve = [&](int64_t i) {
@@ -105,6 +101,12 @@ Value SliceAxis(Value x, int axis, int64_t start, int64_t end, int64_t step) {
   };
   const int64_t span = (resolve(end) - resolve(start)) * (step > 0 ? 1 : -1);
   return Window(x, axis, resolve(start), span <= 0 ? 0 : (span - 1) / std::abs(step) + 1, step);
+}
+
+Results NarrowAxis(const Call& c) {
+  const Value x = c["x"];
+  return Narrow(x, c.Axis("axis", x.rank()), c.Get<Extent>("start"), c.Get<Extent>("length"),
+                c.IntWithin("step", 1, kMaxElements));
 }
 
 Results Slice(const Call& c) {
@@ -121,40 +123,36 @@ Results Slice(const Call& c) {
 
 Results Flip(const Call& c) {
   Value x = c["x"];
-  for (const int axis : c.Axes("axes", x.rank())) {
-    const Extent extent = x.extent(axis);
-    x = extent.is_static() ? Window(x, axis, extent.value() - 1, extent, -1)
-                           : Gather(x,
-                                    SizeOf(c.builder(), extent, DType::kI64) - 1 -
-                                        Positions(c.builder(), {extent}, 0, DType::kI64),
-                                    axis);
-  }
+  for (const int axis : c.Axes("axes", x.rank())) x = Flipped(x, axis);
   return x;
 }
 
 Value PadAxis(const Call& c, Value x, int axis, int64_t before, int64_t after) {
   if (before == 0 && after == 0) return x;
-  const int64_t extent = x.StaticExtent(axis);
-  if (!c.Require(IsModerate(before) && IsModerate(after) && before + extent + after >= 0, "axis ",
-                 axis, " of ", FormatShape(x.shape()), " cannot be padded by ", before, " and ",
-                 after)) {
+  const Extent extent = x.extent(axis);
+  if (!c.Require(IsModerate(before) && IsModerate(after) && !extent.IsAtMost(-before - after - 1),
+                 "axis ", axis, " of ", FormatShape(x.shape()), " cannot be padded by ", before,
+                 " and ", after)) {
     return x;
   }
-  const int64_t length = before + extent + after;
-  const DType index = IndexType(std::abs(before) + 2 * extent + std::abs(after));
+  const Extent length = extent + (before + after);
+  const DType index = IndexType(2 * extent + (std::abs(before) + std::abs(after)));
+  const Value size = SizeOf(c.builder(), extent, index);
   const std::string& mode = c.Word("mode");
   if (mode == "constant") {
     const Value padded = Window(x, axis, -before, length);
     const Value filler = c.Number("value", {x.dtype(), {}});
     if (ScalarBits(c.builder().node(filler.id()).attributes.value) == 0) return padded;
     const Value position = Positions(c.builder(), padded.shape(), axis, index);
-    return Select((position >= before) & (position < before + extent), padded, filler);
+    return Select((position >= before) & (position < size + before), padded, filler);
   }
   const Value source = Positions(c.builder(), {length}, 0, index) - before;
   const int64_t least = mode == "edge" ? 1 : std::max(before, after) + 1;
-  c.Require(extent >= least, "this ", mode, " padding needs an extent of at least ", least,
-            " on axis ", axis, ", not ", extent);
-  const int64_t last = extent - 1;
+  c.Require(extent.MayExceed(least - 1), "this ", mode, " padding needs an extent of at least ",
+            least, " on axis ", axis, ", not ", extent);
+  c.builder().Require(
+      {extent, std::max<int64_t>(least, 0), kMaxElements, "padding repeats its elements"});
+  const Value last = size - 1;
   return Gather(x, mode == "edge" ? Clamp(source, 0, last) : last - Abs(last - Abs(source)), axis);
 }
 
@@ -170,20 +168,15 @@ Results Pad(const Call& c) {
 Results SplitEvenly(const Call& c, Value x, int axis) {
   const int64_t count = c.IntWithin("count", 1, kMaxNodes);
   const Extent extent = x.extent(axis);
-  if (!c.Require(Extent(count).Divides(extent), "the extent ", extent, " of axis ", axis,
+  const Extent length = FloorDiv(extent, count);
+  const Extent left_over = extent - length * count;
+  if (!c.Require(left_over == 0 || !left_over.is_static(), "the extent ", extent, " of axis ", axis,
                  " is not a multiple of ", count)) {
     return c.Failed();
   }
-  const Extent length = extent / count;
+  c.builder().Require({left_over, 0, 0, "a split leaves nothing over"});
   std::vector<Value> parts;
-  if (extent.is_static()) {
-    for (int64_t i = 0; i < count; ++i)
-      parts.push_back(Window(x, axis, i * length.value(), length));
-    return parts;
-  }
-  const auto [runs, run_axis] = InRuns(x, axis, count, length);
-  for (int64_t i = 0; i < count; ++i)
-    parts.push_back(Reshape(Window(runs, run_axis, i, 1), Replaced(x.shape(), axis, {length})));
+  for (int64_t i = 0; i < count; ++i) parts.push_back(Narrow(x, axis, length * i, length));
   return parts;
 }
 
@@ -194,17 +187,19 @@ Results Split(const Call& c) {
     return c.Failed();
   if (c.Has("count")) return SplitEvenly(c, x, axis);
   const std::vector<int64_t>& sizes = c.Ints("sizes");
-  const int64_t extent = x.StaticExtent(axis);
+  const Extent extent = x.extent(axis);
   c.Require(!sizes.empty() && sizes.size() <= kMaxNodes, "needs 1 to ", kMaxNodes, " sizes");
   std::vector<Value> parts;
   int64_t start = 0;
   for (const int64_t size : sizes) {
-    if (!c.ok() || size < 0 || size > extent - start) break;
+    if (!c.ok() || size < 0 || size > LikelyMin(extent, kMaxElements).value() - start) break;
     parts.push_back(Window(x, axis, start, size));
     start += size;
   }
-  c.Require(parts.size() == sizes.size() && start == extent, "sizes ", FormatShape(ShapeOf(sizes)),
-            " must not be negative, and must add up to ", extent);
+  c.Require(parts.size() == sizes.size() && (start == extent || !extent.is_static()), "sizes ",
+            FormatShape(ShapeOf(sizes)), " must not be negative, and must add up to ", extent);
+  if (!extent.is_static())
+    c.builder().Require({extent, start, start, "a split leaves nothing over"});
   return parts;
 }
 
@@ -246,23 +241,28 @@ constexpr auto kShapeRows = std::to_array<Row>({
      "output y = fill([2, 3], 7, i32)"},
     {"fill_v2_d(value: number, shape: shape, dtype: dtype = f32)", kAny, Fill,
      "The same as `fill`.", "output y = fill_v2_d(value=0.5, shape=[2, 3])"},
-    {"concat(*xs, axis: int = 0)", kAny, Concat,
-     "Joins tensors end to end along a static axis. Their other extents are equal.",
+    {"concat(*xs, axis: int = 0, length?: extent)", kAny, Concat,
+     "Joins tensors end to end along an axis. Their other extents are equal. `length` gives "
+     "another name to the sum of their lengths.",
      "input a: f32[2, 3]; input b: f32[2, 1]; output y = concat(a, b, axis=1)"},
     {"split(x, count?: int, axis: int = 0, sizes?: ints) -> *parts", kAny, Split,
-     "Cuts an axis into `count` equal parts, or a static one into parts of these sizes.",
+     "Cuts an axis into `count` equal parts, or into parts of these sizes.",
      "input x: f32[2, 6]; output a, b = split(x, 2, axis=1)"},
     {"tile(x, tiles: extent, axis: int = 1)", kAny, Tile,
      "Repeats the whole axis `tiles` times, at least once.",
      "input x: f32[2, 3]; output y = tile(x, 2)"},
     {"slice(x, starts: ints, ends: ints, axes?: ints, steps?: ints)", kAny, Slice,
-     "Python's `start:end:step` on static axes, by default the leading ones. A bound counts from "
-     "the end if negative, and is clamped.",
+     "Python's `start:end:step` on some axes, by default the leading ones. A bound counts from "
+     "the end if negative. It is clamped on a static axis, and must fit a dynamic one unless it is "
+     "2^40 or more.",
      "input x: f32[4, 6]; output y = slice(x, [1, -1], [3, 0], steps=[1, -2])"},
+    {"narrow(x, axis: int, start: extent, length: extent, step: int = 1)", kAny, NarrowAxis,
+     "`length` elements from `start` on, which must all lie within the axis.",
+     "input x: f32[n, 3]; output y = narrow(x, 0, n // 2, n - n // 2)"},
     {"flip(x, axes?: ints)", kAny, Flip, "Reverses axes, by default all."},
     {"pad(x, before: ints, after: ints, axes?: ints, value: number = 0, "
      "mode: word in [constant, edge, reflect] = constant)",
-     kAny, Pad, "Extends static axes, by default the leading ones. A negative amount crops.",
+     kAny, Pad, "Extends axes, by default the leading ones. A negative amount crops.",
      "input x: f32[2, 3]; output y = pad(x, 1, 2, axes=-1, value=-inf)"},
     {"triu(x, diagonal: index = 0)", kAny, Triangle<Op::kGreaterEqual>,
      "Keeps the elements of the last two axes with `j - i >= diagonal`, and zeroes the others.",

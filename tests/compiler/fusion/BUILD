@@ -9,6 +9,7 @@ cc_test(
     ),
     deps = [
         "//abi",
+        "//compiler:compile",
         "//compiler/backends:registry",
         "//compiler/backends/cpu",
         "//compiler/fusion",

@@ -42,6 +42,44 @@ TEST(FuseTest, ViewsBecomeStrides) {
 )");
 }
 
+int64_t ElementsVisited(const Program& program) {
+  int64_t count = 0;
+  for (const Kernel& kernel : program.kernels) count += ElementCount(kernel.extents).value();
+  return count;
+}
+
+TEST(FuseTest, AnUpdateInPlaceVisitsOnlyItsRows) {
+  for (const char* dtype : {"f32", "f16", "bf16", "i8", "bool"}) {
+    const std::string inputs = absl::StrCat(
+        "input t: ", dtype, "[50000, 16]; input i: i64[8]; input u: ", dtype, "[8, 16]\n");
+    for (const char* combine : {"add", "sub", "mul", "min", "max", "assign"}) {
+      for (const char* updates : {"u", "gather(t, i)"}) {
+        const std::string text =
+            absl::StrCat(inputs, "output old = gather(t, flip(i)); assign t = scatter(t, i, ",
+                         updates, ", combine=", combine, ")");
+        EXPECT_LT(ElementsVisited(Fused(text)), 1000) << text;
+      }
+    }
+    EXPECT_EQ(ElementsVisited(
+                  Fused(inputs + "assign t = concat(slice(t, 0, 70), u, slice(t, 78, 50000))")),
+              8 * 16)
+        << dtype;
+  }
+}
+
+TEST(FuseTest, ReductionsOverAlternatingAxesTakeLinearWork) {
+  const auto work = [](int steps) {
+    std::string text = "input v0: f32[256, 256]\n";
+    for (int i = 0; i < steps; ++i)
+      absl::StrAppend(&text, "v", i + 1, " = v", i, " / reduce_sum(v", i, ", ", i % 2, ", true)\n");
+    int64_t exprs = 0;
+    for (const Kernel& kernel : Fused(absl::StrCat(text, "output v", steps)).kernels)
+      exprs += kernel.exprs.size();
+    return exprs;
+  };
+  EXPECT_LT(work(40), 5 * work(10));
+}
+
 TEST(FuseTest, AProductTakesItsPrologueAndItsEpilogue) {
   EXPECT_EQ(
       PrintProgram(Fused(R"(input x: f32[20, 8]; input w: i8[30, 8]; input bias: f32[30]

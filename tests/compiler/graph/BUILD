@@ -22,6 +22,7 @@ cc_test(
         name = "graph_test",
         srcs = [
             "canonical_test.cc",
+            "extent_test.cc",
             "number_test.cc",
             "text_test.cc",
             "verify_test.cc",

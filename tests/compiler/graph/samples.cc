@@ -34,7 +34,8 @@ Node AnyNode(const Graph& graph, std::mt19937_64& random) {
   const std::vector<Shape> shapes = {{}, {3}, {2, 1}, {2, 3}, {3, 2}, {6}, {2, 2, 3}, {0, 3}};
   const OpInfo info = OneOf(AllOps().subspan(1), random);
   Node node = {.op = info.op, .type = {OneOf(kDTypes, random).dtype, OneOf(shapes, random)}};
-  for (int i = 0; i < info.arity; ++i) {
+  const int arity = info.arity == kVariadic ? 2 : info.arity;
+  for (int i = 0; i < arity; ++i) {
     node.operands.push_back(static_cast<NodeId>(random() % graph.nodes.size()));
   }
   const int rank = info.arity == 0 ? 0 : std::ssize(graph.nodes[node.operands[0]].type.shape);

@@ -74,7 +74,7 @@ std::vector<Tensor> ArgumentsFor(const Graph& symbolic, std::span<const Tensor> 
   // Not by BindDimensions, which would refuse what the launch is to refuse.
   for (const Output& output : symbolic.outputs) {
     TensorType type = symbolic.nodes[output.value].type;
-    for (Extent& extent : type.shape) extent = ValueAt(extent, values);
+    for (Extent& extent : type.shape) extent = std::max<int64_t>(ValueAt(extent, values), 0);
     const size_t size = ElementCount(type.shape).value() * ByteWidth(type.dtype);
     arguments.push_back({type, std::vector(size, std::byte{0xff})});
   }

@@ -10,10 +10,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "compiler/graph/builder.h"
+#include "compiler/graph/extent_arithmetic.h"
 #include "compiler/graph/limits.h"
 #include "compiler/graph/number.h"
 #include "compiler/ops/apply.h"
 #include "compiler/ops/layout.h"
+#include "compiler/ops/value.h"
 
 namespace opkiln::testing {
 namespace {
@@ -209,7 +211,7 @@ class Generator {
       case 6:
         return Relayout(x);
       default:
-        return Window(x, axis);
+        return OneIn(3) ? Splice(x, axis) : Window(x, axis);
     }
   }
 
@@ -241,6 +243,25 @@ class Generator {
     return IsTooLarge(shape) ? x : b_.Window(x, axis, start, shape[axis], step);
   }
 
+  // Cuts an axis into parts, changes some and joins them again, perhaps in another order.
+  NodeId Splice(NodeId x, int axis) {
+    const Extent extent = b_.type(x).shape[axis];
+    std::vector<NodeId> parts;
+    Extent start = 0;
+    for (size_t left = OneOf<size_t>({1, 2, 2, 5}); left-- > 0;) {
+      const Extent rest = extent - start;
+      const Extent length = parts.empty() && OneIn(2)
+                                ? FloorDiv(rest, 2)
+                                : Minimum(rest, static_cast<int64_t>(Below(20)));
+      const NodeId part = ops::Narrow({b_, x}, axis, start, length).id();
+      parts.push_back(OneIn(2) ? Unary(part) : part);
+      start = start + length;
+    }
+    parts.push_back(ops::Narrow({b_, x}, axis, start, extent - start).id());
+    if (OneIn(3)) Shuffle(parts);
+    return b_.Apply(Op::kConcat, parts, {.axis = axis, .length = extent});
+  }
+
   // Random inputs are in range.
   std::optional<NodeId> Indices(Shape& picked, int axis) {
     if (picked[axis] == 0 || !picked[axis].is_static()) return std::nullopt;
@@ -262,8 +283,8 @@ class Generator {
     TensorType updates = b_.type(x);
     const std::optional<NodeId> indices = Indices(updates.shape, axis);
     if (!indices) return x;
-    const Op op = OneOf<Op>(
-        {Op::kScatterSum, Op::kScatterSum, Op::kScatterProd, Op::kScatterMax, Op::kScatterMin});
+    const Op op = OneOf<Op>({Op::kScatterSum, Op::kScatterSum, Op::kScatterProd, Op::kScatterMax,
+                             Op::kScatterMin, Op::kScatterAssign});
     return b_.Apply(op, {x, *indices, Unary(NewInput(updates))}, {.axis = axis});
   }
 
@@ -349,8 +370,8 @@ class Generator {
     const Extent count = ElementCount(b_.type(x).shape);
     int64_t rest = count.factor();
     Shape shape(1 + Below(4), 1);
-    for (const std::string& name : count.dimensions())
-      shape[Below(shape.size())] *= Extent::Dimension(name);
+    for (const Symbol& dimension : count.dimensions())
+      shape[Below(shape.size())] *= Extent(dimension);
     for (int64_t factor = 2; factor * factor <= rest; ++factor) {
       for (; rest % factor == 0; rest /= factor) shape[Below(shape.size())] *= factor;
     }

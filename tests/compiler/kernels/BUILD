@@ -8,6 +8,9 @@ cc_library(
     srcs = unity(
         name = "machine_tests",
         srcs = [
+            "attention_test.cc",
+            "convolution_test.cc",
+            "derived_extents_test.cc",
             "dynamic_test.cc",
             "elementary_test.cc",
             "indexing_test.cc",
@@ -18,6 +21,7 @@ cc_library(
             "random_graph_test.cc",
             "shapes_test.cc",
             "sweep_test.cc",
+            "update_test.cc",
         ],
     ),
     hdrs = ["machine_test.h"],
@@ -38,7 +42,9 @@ cc_test(
     srcs = unity(
         name = "cpu_test",
         srcs = [
+            "attention_schedules_test.cc",
             "code_size_test.cc",
+            "convolution_schedules_test.cc",
             "cpu_machines.cc",
             "product_schedules_test.cc",
             "shared_object_test.cc",

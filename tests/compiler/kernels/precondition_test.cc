@@ -43,6 +43,14 @@ TEST_P(MachineTest, ALaunchRefusesWhatAStaticShapeWouldBeRefusedFor) {
            {"f32", "tile(fill([2, 2], 1), N)", 1, 0, "a number of tiles"},
            {"f32", "one_hot([0, 1], N)", 1, 0, "a number of classes"},
            {"f32", "reduce_sum(broadcast(x, [N, N, N]))", 3, 10400, "at most 2^40 elements"},
+           {"f32", "narrow(x, 0, 1, 3)", 4, 3,
+            "the extent of axis 0 of argument 0 is 3, but must be at least 4, since a slice must "
+            "lie within its axis"},
+           {"f32", "iota([5 - N])", 5, 6,
+            "is 6, but must be at most 5, since a size cannot be negative"},
+           {"f32", "unfold(x, 0, 4)", 4, 3, "at least 4, since a window of that length slides"},
+           {"f32", "concat(split(x, 2))", 6, 7, "since a split leaves nothing over"},
+           {"f32", "concat(x, x, length=N + 4)", 4, 5, "the parts of a concat add up"},
            {"i8", "reduce_sum(window(x, 0, 0, N, 1099511627776))", 2, 3, "span at most 2^40"},
        }) {
     const auto text = [&](std::string_view extent) {

@@ -70,7 +70,7 @@ TEST(CustomOperator, ErrorsSayWhereAndWhy) {
       {"F(x, k: int) { y = x }", "F: needs the attribute 'k'"},
       {"F(x, k: int in [1, 2] = 3) { y = x }", "'3' is not one of 1, 2"},
       {"F(x, x) { y = x }", "'x' is declared twice"},
-      {"Exp(x) { y = x }", "'Exp' is an operator already"},
+      {"f(x) { y = x }\noperator F(x) { y = x }", "'F' is an operator already"},
       {"F16(x) { y = x }", "'F16' is a dtype"},
       {"F(x) { y = x", "expected '}'"},
   };

@@ -19,6 +19,11 @@ TEST(FoldTables, BroadcastsInEveryDType) {
   }
 }
 
+TEST(FoldTables, StoresABarrierOfPositionsInTheCode) {
+  EXPECT_EQ(Folded("input x: i64[3]; output y = x + barrier(iota([3]) * 2)"),
+            Folded("input x: i64[3]; output y = x + [0, 2, 4]"));
+}
+
 TEST(FoldTables, FollowsAChainAndDropsWhatItUsedUp) {
   EXPECT_EQ(Folded("input x: i32[3]; a: i32[3] = [1, 2, 3]; output y = x + "
                    "reduce_sum(running_sum(a * 2, 0))"),

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
+#include "compiler/passes/lower_concats.h"
 #include "gtest/gtest.h"
 #include "tests/compiler/graph/samples.h"
 
@@ -34,7 +35,7 @@ TEST(LowerIndexing, AChainOfReadsGrowsByAConstantFactor) {
            "concat(exp(window($0, 1, 32, 32)), -window($0, 1, 0, 32), axis=1)",
        }) {
     for (const int length : {30, 300}) {
-      const Graph graph = Chain(step, length);
+      const Graph graph = LowerConcats(Chain(step, length), /*places_parts=*/false);
       EXPECT_LT(LowerIndexing(graph).nodes.size(), 12 * graph.nodes.size()) << step << length;
     }
   }

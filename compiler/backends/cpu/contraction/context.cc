@@ -9,7 +9,7 @@ using loop::Copies;
 using loop::Opcode;
 using loop::Value;
 
-ContractionContext::ContractionContext(Program& program, const Kernel& kernel,
+ContractionContext::ContractionContext(StepBuilder& builder, Program& program, const Kernel& kernel,
                                        const ContractionSchedule& schedule)
     : program(program),
       kernel(kernel),
@@ -21,18 +21,15 @@ ContractionContext::ContractionContext(Program& program, const Kernel& kernel,
       left(kernel.exprs[sum].operands[0]),
       right(kernel.exprs[sum].operands[1]),
       accumulator(kernel.exprs[sum].dtype),
-      builder(program) {}
+      builder(builder) {}
 
 Value ContractionContext::DivideUp(Value a, Value b) {
   if (builder.ConstantIndex(b) == 1) return a;
   return builder.Binary(ScalarOp::kDiv, Add(a, builder.WithNumber(ScalarOp::kSub, b, 1)), b);
 }
 
-void ContractionContext::ForEachPiece(IndexRange range, int64_t size,
-                                      absl::FunctionRef<void(IndexRange)> body) {
-  builder.Loop(range.begin, range.end, size, [&](Value first) {
-    body({first, builder.Binary(ScalarOp::kMin, Add(first, builder.Index(size)), range.end)});
-  });
+void ContractionContext::MoveToMatrix(Value matrix) {
+  batch = Digits(builder, matrix, {kernel.extents.begin(), kernel.extents.begin() + m});
 }
 
 void ContractionContext::ForEachDepthBlock(absl::FunctionRef<void(IndexRange)> body) {
@@ -42,7 +39,7 @@ void ContractionContext::ForEachDepthBlock(absl::FunctionRef<void(IndexRange)> b
     return;
   }
   const Value end = builder.Size(program.formulas.Max(kernel.extents[k], 1));
-  ForEachPiece({whole.begin, end}, schedule.block_depth, [&](IndexRange block) {
+  ForEachPiece(builder, {whole.begin, end}, schedule.block_depth, [&](IndexRange block) {
     body({block.begin, builder.Binary(ScalarOp::kMin, block.end, whole.end)});
   });
 }
@@ -94,8 +91,7 @@ void ContractionContext::Epilogue(const Point& point, Copies sums) {
 
 Value ContractionContext::ElementOf(const Access& access, int outer_axis, Value outer,
                                     int inner_axis, Value inner) {
-  Value pointer =
-      builder.Advance(builder.PointerTo(access.buffer), builder.Index(access.offset), 1);
+  Value pointer = builder.Advance(builder.PointerTo(access.buffer), builder.Size(access.offset), 1);
   for (int axis = 0; axis < m; ++axis)
     pointer = builder.Moved(pointer, batch[axis], access.strides[axis]);
   pointer = builder.Moved(pointer, outer, access.strides[outer_axis]);
@@ -120,33 +116,8 @@ Point Traversal::Origin() const {
 }
 
 void Traversal::Cover(int axis, IndexRange range, const Point& outside, Body body, int step) const {
-  StepBuilder& builder = context_.builder;
-  const Extent& extent = context_.kernel.extents[axis];
-  if (step == 0) step = static_cast<int>(schedule_.StepOf(axis));
-  const auto visit = [&](Value index, int count) { body(outside.Inside(axis, index, count)); };
-  if (extent.IsAtMost(step)) {
-    visit(builder.Pinned(builder.Index(0)), static_cast<int>(extent.value()));
-    return;
-  }
-  const Extent whole = context_.program.formulas.FloorDiv(extent, step) * step;
-  const Value steps_end =
-      whole == extent ? range.end : builder.WithSize(ScalarOp::kMin, range.end, whole);
-  builder.Loop(range.begin, steps_end, step, [&](Value index) { visit(index, step); });
-  if (whole == extent) return;
-  if (extent.is_static()) {
-    builder.If(builder.Binary(ScalarOp::kLess, steps_end, range.end), [&] {
-      visit(builder.Pinned(steps_end), static_cast<int>(extent.value() - whole.value()));
-    });
-    return;
-  }
-  // A range may lie wholly within the tail.
-  const Value first = builder.Binary(ScalarOp::kMax, range.begin, steps_end);
-  if (axis == schedule_.vector_axis) {
-    builder.Loop(first, range.end, schedule_.lanes,
-                 [&](Value index) { body(outside.InsideUpTo(index, range.end)); });
-  } else {
-    builder.Loop(first, range.end, 1, [&](Value index) { visit(index, 1); });
-  }
+  CoverRange(context_.builder, context_.program.formulas, schedule_, axis,
+             context_.kernel.extents[axis], range, outside, body, step);
 }
 
 }  // namespace opkiln::cpu

@@ -9,21 +9,17 @@
 #include "absl/functional/function_ref.h"
 #include "compiler/backends/cpu/contraction/schedule.h"
 #include "compiler/backends/cpu/point.h"
+#include "compiler/backends/cpu/ranges.h"
 #include "compiler/loop/evaluator.h"
 #include "compiler/plan/step_builder.h"
 
 namespace opkiln::cpu {
 
-// The indices from `begin` up to `end`.
-struct IndexRange {
-  loop::Value begin = 0;
-  loop::Value end = 0;
-};
-
-// One step of a contraction, while it is being built.
+// A contraction, while its step is being built.
 class ContractionContext {
  public:
-  ContractionContext(Program& program, const Kernel& kernel, const ContractionSchedule& schedule);
+  ContractionContext(StepBuilder& builder, Program& program, const Kernel& kernel,
+                     const ContractionSchedule& schedule);
 
   Program& program;
   const Kernel& kernel;
@@ -35,7 +31,7 @@ class ContractionContext {
   const ExprId left;
   const ExprId right;
   const DType accumulator;
-  StepBuilder builder;
+  StepBuilder& builder;
   std::vector<loop::Value> batch;  // The current matrix's index on each batch axis.
 
   loop::Value Add(loop::Value a, loop::Value b) { return builder.Binary(ScalarOp::kAdd, a, b); }
@@ -45,8 +41,9 @@ class ContractionContext {
 
   IndexRange Whole(int axis) { return {builder.Index(0), builder.Size(kernel.extents[axis])}; }
 
-  // Cuts `range` into pieces of `size`, of which the last may be shorter.
-  void ForEachPiece(IndexRange range, int64_t size, absl::FunctionRef<void(IndexRange)> body);
+  // Sets `batch` from a matrix's row-major position.
+  void MoveToMatrix(loop::Value matrix);
+
   // Runs once even if K is empty, since the result must still be written.
   void ForEachDepthBlock(absl::FunctionRef<void(IndexRange)> body);
   bool has_depth_blocks() const { return kernel.extents[k].MayExceed(schedule.block_depth); }
@@ -90,8 +87,7 @@ class Traversal {
 
   Point Origin() const;
 
-  // `range` begins at a multiple of the step, and ends at one or with the axis. The step is that of
-  // the vectors and their copies, unless one is given.
+  // As CoverRange.
   void Cover(int axis, IndexRange range, const Point& outside, Body body, int step = 0) const;
 
  private:

@@ -22,8 +22,8 @@ using loop::Value;
 class DotProducts {
  public:
   DotProducts(Program& program, const Kernel& kernel, const ContractionSchedule& schedule)
-      : c_(program, kernel, schedule),
-        b_(c_.builder),
+      : b_(program),
+        c_(b_, program, kernel, schedule),
         schedule_(schedule),
         factor_lanes_(schedule.lanes * schedule.depth_step()),
         sums_(c_, schedule.block_rows),
@@ -39,7 +39,7 @@ class DotProducts {
     shares.ForEachBlock([&](IndexRange /*rows*/, IndexRange columns) {
       const IndexRange rows = c_.Whole(c_.m);
       if (left_) left_->Pack(rows, c_.Whole(c_.k));
-      c_.ForEachPiece(columns, schedule_.block_columns, [&](IndexRange block) {
+      ForEachPiece(b_, columns, schedule_.block_columns, [&](IndexRange block) {
         sums_.MoveTo(rows.begin, block.begin);
         tiles_.Cover(c_.n, block, tiles_.Origin(), [&](const Point& point) { EmitColumns(point); });
         sums_.Finish(rows, block);
@@ -132,8 +132,8 @@ class DotProducts {
     point.Inside(c_.n, first, share).Prefetch(*load, c_.k, 0);
   }
 
+  StepBuilder b_;
   ContractionContext c_;
-  StepBuilder& b_;
   const ContractionSchedule& schedule_;
   const int factor_lanes_;
   SumBlock sums_;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/arithmetic.h"
+#include "compiler/backends/cpu/contraction/indexed_rows.h"
 #include "compiler/backends/cpu/contraction/lookahead.h"
 #include "compiler/backends/cpu/contraction/lower.h"
 #include "compiler/backends/cpu/contraction/packing.h"
@@ -29,17 +30,21 @@ constexpr int64_t kMaxUnroll = 4;
 class OuterProducts {
  public:
   OuterProducts(Program& program, const Kernel& kernel, const ContractionSchedule& schedule)
-      : c_(program, kernel, schedule),
-        b_(c_.builder),
+      : b_(program),
+        c_(b_, program, kernel, schedule),
         schedule_(schedule),
         sums_(c_, c_.has_depth_blocks() ? schedule.block_rows : schedule.tile_rows),
         tiles_(c_, {c_.m, c_.n, c_.k},
                {c_.n, schedule.lanes, c_.n, schedule.tile_columns / schedule.lanes}),
         left_ahead_(c_, c_.left, c_.m),
         right_ahead_(c_, c_.right, c_.n) {
-    if (schedule.left != Route::kDirect)
+    if (schedule.left == Route::kIndexed) {
+      indexed_.emplace(c_);
+    } else if (schedule.left != Route::kDirect) {
       left_.emplace(c_, schedule.group_rows, schedule.block_depth);
-    if (schedule.right != Route::kDirect) right_.emplace(c_);
+    }
+    if (schedule.right != Route::kDirect)
+      right_.emplace(c_, schedule.block_depth, schedule.block_columns);
     if (schedule.total_depth) totals_.emplace(c_, schedule.block_rows);
   }
 
@@ -48,7 +53,7 @@ class OuterProducts {
     shares.ForEachBlock([&](IndexRange rows, IndexRange columns) {
       columns_ = columns;
       if (c_.has_depth_blocks()) {
-        c_.ForEachPiece(rows, schedule_.block_rows, [&](IndexRange block) { EmitBlock(block); });
+        ForEachPiece(b_, rows, schedule_.block_rows, [&](IndexRange block) { EmitBlock(block); });
       } else {
         EmitBlock(rows);
       }
@@ -66,15 +71,16 @@ class OuterProducts {
     c_.ForEachDepthBlock([&](IndexRange depth) {
       depth_ = depth;
       if (right_) right_->Pack(columns_, depth);
+      if (indexed_) indexed_->MoveToDepth(depth);
       const Lookahead::Block next_block = NextBlock();
       right_ahead_.Start(next_block, PrefetchesIn(rows));
-      c_.ForEachPiece(rows, schedule_.group_rows, [&](IndexRange group) {
+      ForEachPiece(b_, rows, schedule_.group_rows, [&](IndexRange group) {
         if (left_) left_->Pack(group, depth);
         left_ahead_.Start(NextGroup(rows, group, next_block), PrefetchesIn(group));
         if (schedule_.group_rows == schedule_.tile_rows) {
           EmitStrip(group);
         } else {
-          c_.ForEachPiece(group, schedule_.tile_rows, [&](IndexRange strip) { EmitStrip(strip); });
+          ForEachPiece(b_, group, schedule_.tile_rows, [&](IndexRange strip) { EmitStrip(strip); });
         }
       });
     });
@@ -93,6 +99,7 @@ class OuterProducts {
   void EmitStrip(IndexRange strip) {
     if (!c_.has_depth_blocks()) sums_.MoveTo(strip.begin, columns_.begin);
     const auto emit_panels = [&](const Point& outside) {
+      if (indexed_) indexed_->MoveToRows(outside.index(c_.m), outside.count(c_.m));
       tiles_.Cover(c_.n, columns_, outside, [&](const Point& point) { EmitTile(point); });
     };
     tiles_.Cover(c_.m, strip, tiles_.Origin(), emit_panels, schedule_.tile_rows);
@@ -112,9 +119,10 @@ class OuterProducts {
     const Value panel_offset = b_.Variable(b_.Index(0));
     const IndexRange all_steps = {b_.Index(0), Steps()};
     if (Prefetches()) {
-      c_.ForEachPiece(all_steps, StepsPerPrefetch(), [&](IndexRange steps) {
+      ForEachPiece(b_, all_steps, StepsPerPrefetch(), [&](IndexRange steps) {
         left_ahead_.Advance();
         right_ahead_.Advance();
+        if (indexed_) indexed_->Prefetch(steps.begin);
         EmitSteps(point, tile, steps, panel_offset);
       });
     } else {
@@ -141,8 +149,12 @@ class OuterProducts {
 
   void AddProducts(const Point& point, const Tile& tile, const Copies& rights, Value index,
                    int ahead) {
+    const Value offset =
+        indexed_ ? indexed_->OffsetAt(b_.WithNumber(ScalarOp::kAdd, index, ahead)) : index;
     for (int row = 0; row < std::ssize(tile); ++row) {
-      const Value left = b_.Splat(ReadLeft(point, row, index, ahead), schedule_.lanes);
+      const Value element =
+          indexed_ ? indexed_->Read(row, offset) : ReadLeft(point, row, index, ahead);
+      const Value left = b_.Splat(element, schedule_.lanes);
       for (size_t copy = 0; copy < rights.size(); ++copy)
         b_.Set(tile[row][copy], c_.MultiplyAdd(b_.Get(tile[row][copy]), left, rights[copy]));
     }
@@ -196,7 +208,7 @@ class OuterProducts {
     for (int64_t row = 0; row < std::ssize(tile); ++row) {
       for (int64_t copy = 0; copy < std::ssize(tile[row]); ++copy) {
         visit(tile[row][copy], first,
-              loop::Memory{.offset = row * sums.pitch() + copy * schedule_.lanes,
+              loop::Memory{.offset = row * sums.pitch().value() + copy * schedule_.lanes,
                            .active_lanes = schedule_.lanes});
       }
     }
@@ -282,7 +294,7 @@ class OuterProducts {
 
   int64_t StepsPerPrefetch() const {
     const int vectors = schedule_.tile_rows * schedule_.tile_columns / schedule_.lanes;
-    return vectors > 12 ? 16 : 32;
+    return vectors > 12 || indexed_ ? 16 : 32;
   }
 
   // How often the tiles of these rows prefetch, in the current block.
@@ -320,14 +332,15 @@ class OuterProducts {
              b_.Select(is_last, next_block.depth.end, depth_.end)}};
   }
 
+  StepBuilder b_;
   ContractionContext c_;
-  StepBuilder& b_;
   const ContractionSchedule& schedule_;
   SumBlock sums_;
   const Traversal tiles_;
   Lookahead left_ahead_;
   Lookahead right_ahead_;
   std::optional<PackedRows> left_;
+  std::optional<IndexedRows> indexed_;
   std::optional<PackedPanels> right_;
   std::optional<SumBlock> totals_;
   // Of the current block.

@@ -89,19 +89,21 @@ Value Reinterpreted(StepBuilder& b, Value vector, DType dtype) {
 std::vector<Value> ByStep(ContractionContext& c, const Copies& lines) {
   if (c.schedule.depth_step() == 1) return {lines.begin(), lines.end()};
   StepBuilder& b = c.builder;
-  const auto widened = [&](Value line) {
-    return b.Convert(Reinterpreted(b, line, DType::kU16), DType::kU32);
-  };
   std::vector<Value> pairs;
-  for (size_t line = 0; line < lines.size(); line += 2) {
-    const Value high =
-        b.Binary(ScalarOp::kShiftLeft, widened(lines[line + 1]), b.Constant({DType::kU32}, 16));
-    pairs.push_back(b.Binary(ScalarOp::kOr, widened(lines[line]), high));
-  }
+  for (size_t line = 0; line < lines.size(); line += 2)
+    pairs.push_back(Pairs(b, lines[line], lines[line + 1]));
   return pairs;
 }
 
 }  // namespace
+
+Value Pairs(StepBuilder& b, Value first, Value second) {
+  const auto widened = [&](Value line) {
+    return b.Convert(Reinterpreted(b, line, DType::kU16), DType::kU32);
+  };
+  const Value high = b.Binary(ScalarOp::kShiftLeft, widened(second), b.Constant({DType::kU32}, 16));
+  return b.Binary(ScalarOp::kOr, widened(first), high);
+}
 
 PackedRows::PackedRows(ContractionContext& context, int64_t max_rows, const Extent& max_depth)
     : c_(context),
@@ -135,18 +137,19 @@ void PackedRows::Pack(IndexRange rows, IndexRange depth) {
                    });
 }
 
-PackedPanels::PackedPanels(ContractionContext& context)
+PackedPanels::PackedPanels(ContractionContext& context, const Extent& max_depth,
+                           const Extent& max_columns)
     : c_(context),
-      steps_(context.schedule.block_depth / context.schedule.depth_step()),
-      memory_(context.Allocate(PanelDType(context.schedule),
-                               steps_ * context.schedule.block_columns)) {}
+      steps_(max_depth / context.schedule.depth_step()),
+      memory_(context.Allocate(PanelDType(context.schedule), steps_ * max_columns)) {}
 
 Value PackedPanels::At(Value column) {
   StepBuilder& b = c_.builder;
   const int64_t width = c_.schedule.tile_columns;
   const Value inside = c_.Sub(column, first_column_);
   const Value panel = b.WithNumber(ScalarOp::kDiv, inside, width);
-  return b.Advance(b.Advance(memory_, inside, 1), panel, (steps_ - 1) * width);
+  return b.Moved(b.Advance(memory_, inside, 1), panel,
+                 c_.program.formulas.Subtract(steps_, 1) * width);
 }
 
 void PackedPanels::Pack(IndexRange columns, IndexRange depth) {

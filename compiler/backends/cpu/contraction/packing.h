@@ -7,6 +7,9 @@
 
 namespace opkiln::cpu {
 
+// From two vectors of 16-bit factors, one with a pair in each lane.
+loop::Value Pairs(StepBuilder& builder, loop::Value first, loop::Value second);
+
 // Rows of the left operand, each contiguous along K and followed by zeros up to a whole vector.
 class PackedRows {
  public:
@@ -30,7 +33,8 @@ class PackedRows {
 // vectors for one step along K after another. A pair of factors is one u32.
 class PackedPanels {
  public:
-  explicit PackedPanels(ContractionContext& context);
+  // Both limits are whole steps of the packing.
+  PackedPanels(ContractionContext& context, const Extent& max_depth, const Extent& max_columns);
 
   void Pack(IndexRange columns, IndexRange depth);
 
@@ -39,7 +43,7 @@ class PackedPanels {
 
  private:
   ContractionContext& c_;
-  const int64_t steps_;
+  const Extent steps_;
   const loop::Value memory_;
   loop::Value first_column_ = 0;
 };

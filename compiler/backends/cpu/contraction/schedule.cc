@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/arithmetic.h"
+#include "compiler/backends/cpu/contraction/indexed_rows.h"
 #include "compiler/graph/op.h"
 #include "compiler/plan/row_dispatch.h"
 
@@ -18,6 +19,7 @@ using Route = ContractionSchedule::Route;
 
 // With no more rows, packing the right operand would cost as much as the arithmetic.
 constexpr int64_t kFewRows = 16;
+constexpr int64_t kRowsOfARequest = 64;
 // A smaller right operand stays in the caches, where packing it costs little.
 constexpr int64_t kLargeOperand = 1 << 16;
 // With a shorter K, summing the lanes of dot products costs more than a transposition.
@@ -35,6 +37,7 @@ static_assert(kUsualBlockSteps >=
 constexpr int64_t kMaxBlockBytes = 256 << 10;
 constexpr int64_t kMaxBlockRows = 1024;
 constexpr int64_t kMaxBlockColumns = 1024;
+constexpr int64_t kUsualRows = 6;
 // More rows would crowd one set of L1, where their stride is a power of two.
 constexpr int kMaxTileRows = 8;
 // Each instruction of such an epilogue is repeated for every vector of the tile.
@@ -68,6 +71,7 @@ class ContractionRules {
         lanes_(target.vector_bytes / ByteWidth(sum_.dtype)) {}
 
   std::vector<ContractionSchedule> Schedules() const {
+    if (CanIndexRows(program_, kernel_)) return {Blocked()};
     const Extent& rows = kernel_.extents[kind_.m()];
     if (rows.IsAtMost(kFewRows)) return {ForFewRows(rows.value())};
     const Extent right_elements = kernel_.extents[kind_.n()] * kernel_.extents[kind_.k()];
@@ -79,6 +83,22 @@ class ContractionRules {
     schedules[0].is_launched = dispatch.UpTo(kFewRows);
     schedules[1].is_launched = dispatch.Rest();
     return schedules;
+  }
+
+  // Every panel has a whole tile's width, so the tile is evened out over them.
+  ContractionSchedule InAttention() const {
+    ContractionSchedule schedule = Start(Form::kOuterProducts, PairedFactor());
+    schedule.left = RunsAcross(0, kind_.k(), kind_.m()) ? Route::kTransposed : Route::kPacked;
+    schedule.right = RunsAcross(1, kind_.n(), kind_.k()) ? Route::kTransposed : Route::kPacked;
+    const int64_t registers = target_.vector_registers - 2;
+    const int64_t needed = CeilDiv(Length(kind_.n()), int64_t{lanes_});
+    const int64_t usual = registers / (kUsualRows + 1);
+    // One more vector leaves fewer rows, but saves a narrow second panel.
+    const int64_t vectors = needed == usual + 1 ? needed : EvenStep(needed, usual);
+    schedule.tile_rows = static_cast<int>(std::min<int64_t>(registers / vectors - 1, kMaxTileRows));
+    while (kRowsOfAttentionTiles % schedule.tile_rows != 0) --schedule.tile_rows;
+    schedule.tile_columns = static_cast<int>(vectors) * lanes_;
+    return schedule;
   }
 
  private:
@@ -108,6 +128,7 @@ class ContractionRules {
   }
 
   Route LeftRoute(const ContractionSchedule& schedule) const {
+    if (CanIndexRows(program_, kernel_)) return Route::kIndexed;
     if (RunsAcross(0, kind_.k(), kind_.m())) return Route::kTransposed;
     const Expr& left = kernel_.exprs[sum_.operands[0]];
     if (left.kind != Expr::Kind::kLoad || left.dtype != schedule.factor) return Route::kPacked;
@@ -135,7 +156,6 @@ class ContractionRules {
   // The tile's sums, one step of the right operand and one element of the left fill the registers.
   void ChooseTile(int64_t rows, ContractionSchedule& schedule) const {
     constexpr int64_t kMaxVectors = 8;
-    constexpr int64_t kUsualRows = 6;
     const int64_t registers = target_.vector_registers - 2;
     const int64_t needed = CeilDiv(Length(kind_.n()), int64_t{lanes_});
     // Two vectors a row halve the loads of the left operand.
@@ -168,6 +188,9 @@ class ContractionRules {
     schedule.left = LeftRoute(schedule);
     schedule.right = RunsAcross(1, kind_.n(), kind_.k()) ? Route::kTransposed : Route::kPacked;
     ChooseTile(Length(kind_.m()), schedule);
+    // Each row takes a register for its pointer.
+    if (schedule.left == Route::kIndexed && schedule.tile_columns > lanes_)
+      schedule.tile_rows = std::min<int>(schedule.tile_rows, kUsualRows);
     schedule.group_rows = schedule.left == Route::kTransposed ? std::lcm(schedule.tile_rows, lanes_)
                                                               : schedule.tile_rows;
     schedule.block_rows = CeilDiv(std::min(Length(kind_.m()), kMaxBlockRows), schedule.group_rows) *
@@ -177,7 +200,9 @@ class ContractionRules {
         depth <= kMaxBlockDepth ? kMaxBlockDepth : kUsualBlockSteps * schedule.depth_step();
     schedule.block_depth = EvenStep(depth, deepest, kDepthUnit);
     // The next block is prefetched, and must fit too.
-    const int64_t block_bytes = std::min(target_.l2_bytes / 2, kMaxBlockBytes);
+    int64_t block_bytes = std::min(target_.l2_bytes / 2, kMaxBlockBytes);
+    // A task's first block is not prefetched, and few rows could not hide that wait.
+    if (Length(kind_.m()) <= kRowsOfARequest) block_bytes /= 4;
     SetBlockColumns(std::min(block_bytes / (schedule.block_depth * ByteWidth(schedule.factor)),
                              kMaxBlockColumns),
                     schedule);
@@ -240,6 +265,11 @@ std::vector<ContractionSchedule> ContractionSchedules(Program& program, const Ke
   return ContractionRules(program, kernel, target).Schedules();
 }
 
+ContractionSchedule ScheduleInAttention(Program& program, const Kernel& kernel,
+                                        const Target& target) {
+  return ContractionRules(program, kernel, target).InAttention();
+}
+
 const Access* LargestLoad(const Program& program, const Kernel& kernel, ExprId value) {
   const std::vector<bool> is_needed = FindNeeded(kernel, {&value, 1});
   const Access* largest = nullptr;
@@ -257,7 +287,8 @@ const Access* LargestLoad(const Program& program, const Kernel& kernel, ExprId v
 
 std::string Print(const ContractionSchedule& schedule) {
   const auto name = [](Route route) {
-    constexpr std::array kNames = {"read in place", "packed", "transposed and packed"};
+    constexpr std::array kNames = {"read in place", "packed", "transposed and packed",
+                                   "read through a table of offsets"};
     return kNames.at(static_cast<size_t>(route));
   };
   return absl::StrCat(schedule.form == Form::kOuterProducts ? "outer" : "dot", " products of ",

@@ -27,6 +27,9 @@ struct ContractionSchedule {
     kDirect,      // Its prologue is evaluated where the tile needs it.
     kPacked,      // It is first evaluated into the thread's scratch.
     kTransposed,  // Likewise, but it is loaded along its other axis and transposed in registers.
+    // A left operand that is read in place, at an offset for its row plus one for its column. The
+    // patches of a convolution are such a matrix.
+    kIndexed,
   };
 
   Form form = Form::kOuterProducts;
@@ -61,6 +64,12 @@ struct ContractionSchedule {
 // Each launch runs exactly one of them.
 std::vector<ContractionSchedule> ContractionSchedules(Program& program, const Kernel& kernel,
                                                       const Target& target);
+
+// For a part of an attention kernel: both operands are in the thread's scratch, and a tile's rows
+// divide `kRowsOfAttentionTiles`.
+inline constexpr int64_t kRowsOfAttentionTiles = 24;
+ContractionSchedule ScheduleInAttention(Program& program, const Kernel& kernel,
+                                        const Target& target);
 
 // Of the loads that `value` is computed from, the one that covers the most elements, if any. A
 // contraction's own operands do not count towards its users.

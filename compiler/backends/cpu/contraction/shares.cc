@@ -8,9 +8,6 @@ namespace {
 using loop::Opcode;
 using loop::Value;
 
-// Only the order of magnitude matters: it decides how many threads are worth waking.
-constexpr int64_t kVectorProductsPerNanosecond = 5;
-constexpr int64_t kMinTaskNanoseconds = 8000;
 // Packing the right operand takes about as long as a dozen rows do, so with fewer rows than this
 // for each task, tasks take different columns instead.
 constexpr int64_t kRowsWorthPacking = 192;
@@ -47,14 +44,6 @@ Shares::Shares(ContractionContext& context, std::optional<int64_t> max_columns) 
       f.Min(panels_, tasks_along_columns * f.CeilDiv(blocks_for_cache, tasks_along_columns));
 }
 
-void Shares::LocateMatrix(Value matrix) {
-  c_.batch.assign(c_.m, matrix);
-  for (int axis = c_.m - 1; axis > 0; --axis) {
-    c_.batch[axis] = c_.builder.WithSize(ScalarOp::kRem, matrix, c_.kernel.extents[axis]);
-    c_.batch[0] = matrix = c_.builder.WithSize(ScalarOp::kDiv, matrix, c_.kernel.extents[axis]);
-  }
-}
-
 // Work is counted in units of one row group by one panel.
 void Shares::ForEachBlock(absl::FunctionRef<void(IndexRange, IndexRange)> body) {
   using enum ScalarOp;
@@ -71,7 +60,7 @@ void Shares::ForEachBlock(absl::FunctionRef<void(IndexRange, IndexRange)> body) 
       scaled(b.Pure({.opcode = Opcode::kTaskBegin}), matrices_ * matrix_units, tasks_),
       scaled(b.Pure({.opcode = Opcode::kTaskEnd}), matrices_ * matrix_units, tasks_)};
   const auto run_matrix = [&](Value matrix) {
-    LocateMatrix(matrix);
+    c_.MoveToMatrix(matrix);
     b.Loop(b.Index(0), b.Size(column_blocks_), 1, [&](Value block) {
       const IndexRange panels = {scaled(block, panels_, column_blocks_),
                                  scaled(b.WithNumber(kAdd, block, 1), panels_, column_blocks_)};

@@ -7,6 +7,10 @@
 
 namespace opkiln::cpu {
 
+// Only the order of magnitude matters: it decides how many threads are worth waking.
+inline constexpr int64_t kVectorProductsPerNanosecond = 5;
+inline constexpr int64_t kMinTaskNanoseconds = 8000;
+
 // Any cut makes more threads pack the same operand, so there is just one task for each thread. The
 // columns are cut into blocks, and each task takes an equal run of the row groups of those blocks,
 // matrix after matrix. No element's sum depends on which task computes it.
@@ -21,8 +25,6 @@ class Shares {
   Step FinishStep();
 
  private:
-  void LocateMatrix(loop::Value matrix);
-
   ContractionContext& c_;
   Extent matrices_;
   Extent groups_;  // Of rows, in one matrix.

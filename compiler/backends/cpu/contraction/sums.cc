@@ -2,17 +2,17 @@
 
 #include <numeric>
 
-#include "base/arithmetic.h"
-
 namespace opkiln::cpu {
 
 using loop::Value;
 
-SumBlock::SumBlock(ContractionContext& context, int64_t max_rows)
+Extent OddPitch(Formulas& formulas, const Extent& elements, int64_t lanes) {
+  return formulas.Add(formulas.FloorDiv(formulas.CeilDiv(elements, lanes), 2) * 2, 1) * lanes;
+}
+
+SumBlock::SumBlock(ContractionContext& context, const Extent& max_rows, const Extent& max_columns)
     : c_(context),
-      // An odd number of vectors keeps the rows in different sets of L1.
-      pitch_((CeilDiv(context.schedule.block_columns, context.schedule.lanes) | 1) *
-             context.schedule.lanes),
+      pitch_(OddPitch(context.program.formulas, max_columns, context.schedule.lanes)),
       memory_(context.Allocate(context.accumulator, pitch_ * max_rows)) {}
 
 void SumBlock::MoveTo(Value first_row, Value first_column) {
@@ -21,8 +21,18 @@ void SumBlock::MoveTo(Value first_row, Value first_column) {
 }
 
 Value SumBlock::At(Value row, Value column) {
-  return c_.builder.Advance(c_.builder.Advance(memory_, c_.Sub(row, first_row_), pitch_),
+  return c_.builder.Advance(c_.builder.Moved(memory_, c_.Sub(row, first_row_), pitch_),
                             c_.Sub(column, first_column_), 1);
+}
+
+void SumBlock::Clear(IndexRange rows) {
+  StepBuilder& b = c_.builder;
+  const int lanes = c_.schedule.lanes;
+  const Value first = At(rows.begin, first_column_);
+  b.Loop(b.Index(0), b.WithSize(ScalarOp::kMul, c_.Length(rows), pitch_), lanes, [&](Value index) {
+    b.Store(b.Advance(first, index, 1), b.Constant({c_.accumulator, lanes}, 0),
+            {.active_lanes = lanes});
+  });
 }
 
 void SumBlock::Finish(IndexRange rows, IndexRange columns) {

@@ -6,6 +6,10 @@
 namespace opkiln::cpu {
 namespace {
 
+// A row of one vector with this much work waits on its own chain of operations, so a trip takes
+// several rows.
+constexpr int64_t kMinWorkToInterleave = 24;
+
 // Chooses where the sums of a reduction stay.
 void PlaceSums(const KernelFacts& facts, const ReductionKernel& reduction, int64_t vectors,
                Schedule& schedule) {
@@ -38,11 +42,20 @@ Schedule ContiguousSchedule(const KernelFacts& facts) {
                        .unroll_axis = facts.inner};
   if (!kernel.ScattersOneByOne()) {
     schedule.lanes = facts.LanesAlong(facts.inner);
+    // A masked load would wait for the stores of an earlier update to reach the cache.
+    if (kernel.scatters() && kernel.serial_axes() != 0 &&
+        schedule.lanes > facts.Length(facts.inner))
+      schedule.lanes = std::max(schedule.lanes / 2, 1);
     const int64_t vectors =
         std::max<int64_t>(CeilDiv(facts.Length(facts.inner), schedule.lanes), 1);
     schedule.unroll = facts.Unroll(vectors);
     if (const auto* reduction = std::get_if<ReductionKernel>(&kernel.kind))
       PlaceSums(facts, *reduction, vectors, schedule);
+    if (vectors == 1 && kernel.Is<MapKernel>() && facts.inner > 0 && !kernel.shape &&
+        facts.work >= kMinWorkToInterleave) {
+      schedule.unroll_axis = facts.inner - 1;
+      schedule.unroll = facts.Unroll(facts.Length(facts.inner - 1));
+    }
   }
   schedule.order = facts.Order(schedule.reduced_axes);
   return schedule;

@@ -12,7 +12,6 @@ namespace {
 // Unrolling stops near this many instructions in a body: LLVM's time goes with their number. Half
 // as many leave a GELU waiting on its own chain of operations, and 15% to 25% slower.
 constexpr int64_t kUnrollBudget = 200;
-constexpr int kMaxLanes = 16;
 
 // Whether a kernel is so small a part of the launch that its speed is not worth any code.
 bool IsMinor(const Program& program, const Kernel& kernel) {
@@ -21,25 +20,34 @@ bool IsMinor(const Program& program, const Kernel& kernel) {
          program.largest_domain / kMinorShare;
 }
 
-// Indices, counts and a few steps in f64 may take two registers.
+// Indices, counts and a few steps in f64 may take two registers. So may 64-bit integers in memory,
+// beside much work on floats.
 int FullLanes(const Kernel& kernel, const Target& target) {
-  int widest = 1;
+  constexpr int kManyFloats = 12;
+  int widest_float = 1;
+  int widest_integer = 1;
   int floats = 0;
   int doubles = 0;
+  const auto note_access = [&](DType dtype) {
+    int& widest = IsFloat(dtype) ? widest_float : widest_integer;
+    widest = std::max(widest, ByteWidth(dtype));
+  };
   for (ExprId id = 0; id < kernel.exprs.size(); ++id) {
     const Expr& expr = kernel.exprs[id];
     if (expr.kind == Expr::Kind::kLoad && kernel.loads[expr.position].strides.back() != 0)
-      widest = std::max(widest, ByteWidth(expr.dtype));
+      note_access(expr.dtype);
     floats += IsFloat(expr.dtype) ? 1 : 0;
     doubles += expr.dtype == DType::kF64 ? 1 : 0;
-    if (IsFloat(expr.dtype)) widest = std::max(widest, std::min(ByteWidth(expr.dtype), 4));
+    if (IsFloat(expr.dtype))
+      widest_float = std::max(widest_float, std::min(ByteWidth(expr.dtype), 4));
   }
-  if (4 * doubles > floats) widest = 8;
+  if (4 * doubles > floats) widest_float = 8;
   for (const Store& store : kernel.stores) {
     if (store.access.strides.back() != 0 || kernel.row() == 0)
-      widest = std::max(widest, ByteWidth(kernel.exprs[store.value].dtype));
+      note_access(kernel.exprs[store.value].dtype);
   }
-  return std::min(kMaxLanes, target.vector_bytes / widest);
+  if (floats >= kManyFloats) widest_integer = std::min(widest_integer, 4);
+  return std::min(kMaxLanes, target.vector_bytes / std::max(widest_float, widest_integer));
 }
 
 }  // namespace

@@ -43,6 +43,8 @@ std::optional<Schedule> SegmentedSchedule(const KernelFacts& facts);
 std::optional<Schedule> PackedSchedule(const KernelFacts& facts);
 std::optional<Schedule> TransposedSchedule(const KernelFacts& facts);
 std::optional<Schedule> ShortRowsSchedule(const KernelFacts& facts);
+// For rows of up to so many elements, the narrowest first.
+std::vector<Schedule> OneVectorSchedules(const KernelFacts& facts);
 
 }  // namespace opkiln::cpu
 

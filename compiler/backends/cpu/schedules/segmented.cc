@@ -113,7 +113,7 @@ std::optional<Schedule> SegmentedSchedule(const KernelFacts& facts) {
   Schedule schedule = ContiguousSchedule(facts);
   std::vector<Segment> segments =
       FindSegments(facts.kernel, kMaxBodyWork / (facts.work * schedule.unroll));
-  if (segments.empty()) return std::nullopt;
+  if (segments.empty() || schedule.unroll_axis != facts.inner) return std::nullopt;
   schedule.kind = Segmented{std::move(segments)};
   return schedule;
 }

@@ -21,6 +21,8 @@ absl::Status RunPlan(const Compilation& compiled, std::span<Tensor> arguments) {
 
   std::vector scratch(abi::ValueOf(artifact.scratch_bytes, values) + abi::kIdleReadBytes,
                       std::byte{0xff});
+  // Apart from the scratch, or reading it would count as reading what the step writes.
+  std::vector idle_reads(abi::kIdleReadBytes, std::byte{0xff});
   for (const abi::Step& step : artifact.steps) {
     std::vector<EmulatedParameter> parameters;
     for (const auto [kind, size] : step.bindings) {
@@ -28,8 +30,9 @@ absl::Status RunPlan(const Compilation& compiled, std::span<Tensor> arguments) {
       EmulatedParameter& parameter = parameters.emplace_back(scratch, position);
       if (kind == abi::Binding::Kind::kScratch)
         parameter.memory = parameter.memory.subspan(position);
-      if (kind == abi::Binding::Kind::kArgument && !arguments[position].bytes.empty())
-        parameter.memory = arguments[position].bytes;
+      if (kind == abi::Binding::Kind::kArgument)
+        parameter.memory =
+            arguments[position].bytes.empty() ? idle_reads : arguments[position].bytes;
     }
     const auto named = std::ranges::find(functions, step.symbol, &NamedFunction::symbol);
     OPKILN_RETURN_IF_ERROR(Emulate(std::get<loop::Function>(named->function),

@@ -96,6 +96,23 @@ TEST(GraphKernel, ProductsTakeTranspositionsBatchesAndABias) {
   });
 }
 
+TEST(GraphKernel, AConvolutionIsOfNhwcByOhwiWithItsListedPadding) {
+  const std::string image = Literal("[1, 2, 3, 4, 5, 6]", "float32", "[1, 2, 3, 1]");
+  const std::string filter = Literal("[10, 1]", "float32", "[1, 1, 2, 1]");
+  ExpectValues({
+      {"Conv2D",
+       {image, filter},
+       Y("[1, 3, 2, 1]"),
+       "0 0 1 23 4 56",
+       Attrs({{"stride", "[1, 1, 1, 2]"}, {"pad_list", "[1, 0, 1, 0]"}, {"format", R"("NCHW")"}})},
+      {"Conv2D",
+       {image, filter},
+       Y("[1, 2, 2, 1]"),
+       "13 20 46 50",
+       Attrs({{"dilation", "[1, 1, 1, 2]"}, {"pad_list", "[0, 0, 0, 1]"}, {"group", "1"}})},
+  });
+}
+
 // The value at each position of the result, for a first input of one row and a second that counts
 // up.
 std::vector<double> ProductWithCounting(const absl::StatusOr<Graph>& graph,
@@ -394,7 +411,7 @@ TEST(GraphKernel, ErrorsNameTheOpAndTheRule) {
   const std::string x = X();
   const std::string y = Desc("y", "[2, 2]");
   const std::vector<OneOp> cases = {
-      {"Conv2D", {x, x}, y, "node 'y' ('Conv2D'): unsupported op; the ops are ACos,"},
+      {"Conv3D", {x, x}, y, "node 'y' ('Conv3D'): unsupported op; the ops are ACos,"},
       {"Exp", {x}, Desc("y", "[4]"), "node 'y' ('Exp'): declared as f32[4], but the result is"},
       {"Exp", {x}, Y("[-2]"), "tensor 'y': shape [-2], an unknown rank"},
       {"Exp", {x}, Desc("y", "[2, 2]", "complex64"), "unsupported dtype 'complex64'"},
@@ -446,6 +463,38 @@ TEST(GraphKernel, ReadsFollowAssignsAndFakeOutputsAreLeftOut) {
   ASSERT_EQ(graph.outputs.size(), 2);
   EXPECT_EQ(graph.outputs[0].name, "passed");
   EXPECT_EQ(Evaluated(graph, {{1}, {2}, {0}}), "2 | 3 | 3 | -3 | 3");
+}
+
+TEST(GraphKernel, AnAssignsResultMayBeDeclaredAsOneElement) {
+  const std::string fake = Desc("fake", "[1]");
+  const Graph graph =
+      Imported({X()}, {Call("Neg", {X()}, Y("[2, 2]")), Call("Assign", {X(), Y("[2, 2]")}, fake)},
+               {fake})
+          .value();
+  EXPECT_EQ(Evaluated(graph, {{1, 2, 3, 4}}), "-1 -2 -3 -4");
+}
+
+TEST(GraphKernel, RoundTakesItsDecimalsAsAnOperandOrAnAttribute) {
+  const std::string halves = Literal("[0.5, 15, 25, 26]", "float32", "[4]");
+  ExpectValues({
+      {"Round", {halves, Literal("0", "int64", "[]")}, Y("[4]"), "0 15 25 26"},
+      {"Round", {halves, Literal("-1", "int64", "[]")}, Y("[4]"), "0 20 20 30"},
+      {"Round", {halves}, Y("[4]"), "0 20 20 30", Attr("decimals", "-1")},
+  });
+}
+
+TEST(GraphKernel, LiteralsMayBePythonsWordsAndNamesKeepThem) {
+  const std::string words = Literal("[-Infinity,Infinity, NaN]", "float32", "[3]");
+  const std::string name = R"(a \" NaN)";
+  const std::string result = Desc(name, "[3]");
+  const Graph graph = Imported({}, {Call("Abs", {words}, result)}, {result}).value();
+  EXPECT_EQ(graph.outputs[0].name, R"(a " NaN)");
+  ExpectValues({{"Minimum", {words, Literal("1")}, Y("[3]"), "-inf 1 nan"}});
+}
+
+TEST(GraphKernel, ErrorsShowANamesAccents) {
+  const absl::Status status = Imported({}, {}, {Desc("décalé", "[1]")}).status();
+  EXPECT_NE(status.message().find("'décalé'"), std::string_view::npos) << status;
 }
 
 TEST(GraphKernel, ScalarsMayBeSpeltBothWaysAndArgumentsKeepTheirs) {
