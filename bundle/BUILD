@@ -1,9 +1,10 @@
-# The file format of bundles and pinned sets, which the server and the client share.
+# The file format of bundles and pinned sets, which the server and the client share, and how
+# their requests differ.
 
 cc_library(
     name = "bundle",
-    srcs = ["bundle_file.cc"],
-    hdrs = ["bundle_file.h"],
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
     visibility = ["//visibility:public"],
     deps = [
         "//base",

@@ -6,14 +6,19 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <cstdarg>
+#include <functional>
 #include <optional>
+#include <system_error>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/functional/function_ref.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -27,6 +32,7 @@ namespace {
 // Eviction counts this for a key and its record, besides its artifact's uncompressed size.
 constexpr uint64_t kBytesPerKey = 256;
 constexpr uint64_t kBytesPerBatch = 256 << 10;
+constexpr uint64_t kMaxSalvageBytes = 256 << 20;
 
 absl::Status FromRocksDb(const rocksdb::Status& status) {
   if (status.ok()) return absl::OkStatus();
@@ -134,16 +140,37 @@ class RocksDb final : public Database {
     return FromRocksDb(db_->Write(rocksdb::WriteOptions(), &batch));
   }
 
-  absl::Status SaveUseTimes(const UseTimes& uses) override {
+  absl::Status SaveUseTimes(const UseTimes& uses, KeySet& absent) override {
     for (const auto& [key, time] : uses) {
       const absl::MutexLock lock(write_mutex_);
       const absl::StatusOr<std::string> text = Read(keys_, key);
+      if (absl::IsNotFound(text.status())) absent.insert(key);
       if (!text.ok()) continue;
       Record record = Record::Parse(*text);
       record.last_use = std::max(record.last_use, time);
       OPKILN_RETURN_IF_ERROR(FromRocksDb(db_->Put({}, keys_.get(), key, record.ToString())));
     }
     return absl::OkStatus();
+  }
+
+  Salvage ReadNewest(uint64_t max_bytes, const KeySet& pinned) override {
+    std::vector<std::tuple<bool, absl::Time, std::string>> candidates;
+    Scan(keys_, [&](std::string_view key, std::string_view text) {
+      candidates.emplace_back(pinned.contains(key), Record::Parse(text).last_use, key);
+      return absl::OkStatus();
+    }).IgnoreError();
+    std::ranges::sort(candidates, std::greater());
+    Salvage salvage;
+    uint64_t bytes = 0;
+    for (auto& [is_pinned, last_use, key] : candidates) {
+      if (bytes >= kMaxSalvageBytes || (bytes >= max_bytes && !is_pinned)) break;
+      absl::StatusOr<Blob> blob = Get(key);
+      if (!blob.ok()) continue;
+      bytes += blob->bytes.size() + kBytesPerKey;
+      salvage.entries.push_back({std::move(key), *std::move(blob), last_use});
+    }
+    salvage.keys_left_out = candidates.size() - salvage.entries.size();
+    return salvage;
   }
 
   absl::Status Flush() override {
@@ -297,6 +324,11 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::
   if (opened.IsCorruption()) {
     opened = open(rocksdb::WALRecoveryMode::kPointInTimeRecovery);
     if (opened.ok()) ++damaged_logs;
+  }
+  // RocksDB has no code for this.
+  if (absl::StrContains(opened.ToString(), "While lock file") &&
+      absl::StrContains(opened.ToString(), std::generic_category().message(EAGAIN))) {
+    return absl::FailedPreconditionError("cache: another server uses " + folder.string());
   }
   OPKILN_RETURN_IF_ERROR(FromRocksDb(opened));
   return std::make_unique<RocksDb>(std::move(db), RocksDb::Family(families[0]),

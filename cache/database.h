@@ -8,6 +8,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
@@ -21,12 +22,24 @@ namespace opkiln {
 using KeySet = absl::flat_hash_set<std::string>;
 using UseTimes = absl::flat_hash_map<std::string, absl::Time>;
 
+// What is worth keeping of a database that is about to be deleted.
+struct Salvage {
+  struct Entry {
+    std::string key;
+    Blob blob;
+    absl::Time last_use;
+  };
+  std::vector<Entry> entries;
+  uint64_t keys_left_out = 0;
+};
+
 // Thread-safe, but only one thread at a time may evict. DATA_LOSS from anything but a read means
 // that a table is damaged, and calls for Repair.
 class Database {
  public:
   // Creates it if need be. `max_bytes` only scales its files, so that a rewrite needs little room.
-  // Adds 1 to `damaged_logs` if the latest entries were lost to damage.
+  // Adds 1 to `damaged_logs` if the latest entries were lost to damage. FAILED_PRECONDITION if
+  // another process has it open.
   static absl::StatusOr<std::unique_ptr<Database>> Open(const std::filesystem::path& folder,
                                                         uint64_t max_bytes, uint64_t& damaged_logs);
   // Writes nothing to the folder. Its writes fail.
@@ -42,7 +55,11 @@ class Database {
   virtual absl::StatusOr<Blob> GetByDigest(std::string_view digest) = 0;
   virtual absl::Status Put(std::string_view key, const Blob& blob, absl::Time now) = 0;
 
-  virtual absl::Status SaveUseTimes(const UseTimes& uses) = 0;
+  // Adds the keys that it does not have to `absent`.
+  virtual absl::Status SaveUseTimes(const UseTimes& uses, KeySet& absent) = 0;
+  // Reads the pinned entries, and then the most recently used until all take `max_bytes`. It holds
+  // at most 256 MiB, skips what cannot be read, and needs no room on the disk.
+  virtual Salvage ReadNewest(uint64_t max_bytes, const KeySet& pinned) = 0;
   // Turns the log into tables, which are compressed.
   virtual absl::Status Flush() = 0;
   // Removes the least recently used until this share of the bytes is left, or only `pinned` keys,

@@ -21,8 +21,10 @@ struct DiskUsage {
   uint64_t blobs = 0;
   uint64_t bytes = 0;
   uint64_t max_bytes = 0;
+  uint64_t usable_bytes = 0;  // Less than `max_bytes` if the disk has less room.
   uint64_t evictions = 0;
   uint64_t corruptions = 0;  // Damaged entries and tables that were found.
+  uint64_t removals = 0;     // How often the store was made again because its files had gone.
   absl::Status problem;      // Why nothing can be written now.
 };
 
@@ -35,7 +37,7 @@ class DiskCache final : public Store {
   // Fails only as CacheFolder::Claim does.
   static absl::StatusOr<std::unique_ptr<DiskCache>> Open(const std::filesystem::path& folder,
                                                          uint64_t max_bytes, const Clock& clock);
-  DiskCache(CacheFolder folder, const Clock& clock);
+  DiskCache(std::unique_ptr<CacheFolder> folder, const Clock& clock);
 
   absl::StatusOr<Blob> Get(std::string_view key) override { return top_.Get(key); }
   absl::StatusOr<Blob> GetByDigest(std::string_view digest) override {
@@ -47,6 +49,7 @@ class DiskCache final : public Store {
   // Each is described in its policy's header.
   void SetPinned(KeySet keys) { evicting_.SetPinned(std::move(keys)); }
   absl::StatusOr<uint64_t> Purge() { return evicting_.Purge(); }
+  KeySet TakeMissingKeys() { return evicting_.TakeMissingKeys(); }
   absl::StatusOr<Verification> Verify(absl::FunctionRef<bool()> is_cancelled = [] {
     return false;
   }) {
@@ -56,7 +59,7 @@ class DiskCache final : public Store {
   DiskUsage Usage();
 
  private:
-  const CacheFolder folder_;
+  const std::unique_ptr<CacheFolder> folder_;
   RecoveringStore recovering_;
   EvictingStore evicting_;
   ThrottlingStore throttling_;

@@ -30,30 +30,46 @@ void EvictingStore::SetPinned(KeySet keys) {
 
 void EvictingStore::Trim() {
   const absl::MutexLock lock(mutex_);
-  if (!SaveUseTimes().ok() || !pinned_) return;
+  SaveUseTimes().IgnoreError();
+  if (!pinned_) return;
   const double fullness = Fullness();
   if (clock_.Now() < backoff_until_) {
     backoff_fullness_ = std::min(backoff_fullness_, fullness);
     if (fullness < backoff_fullness_ + kGrowthThatEndsBackoff) return;
   }
   if (fullness < kEvictAt) return;
-  disk_.Maintain([this](Database& database) { return Evict(database); }).IgnoreError();
+  if (disk_.fault().ok())
+    disk_.Maintain([this](Database& database) { return Evict(database); }).IgnoreError();
+  if (disk_.is_out_of_space()) EvictFromFullDisk();
 }
 
 absl::StatusOr<uint64_t> EvictingStore::Purge() {
   const absl::MutexLock lock(mutex_);
   if (!pinned_) return absl::FailedPreconditionError("cache: the pinned keys are not known yet");
   uint64_t removed = 0;
-  OPKILN_RETURN_IF_ERROR(
-      disk_.Maintain([&](Database& database) { return database.Evict(0, *pinned_, removed); }));
-  return removed;
+  absl::Status status =
+      disk_.Maintain([&](Database& database) { return database.Evict(0, *pinned_, removed); });
+  if (status.ok()) return removed;
+  if (disk_.is_out_of_space()) return disk_.Rebuild(0, *pinned_);
+  return status;
+}
+
+KeySet EvictingStore::TakeMissingKeys() {
+  SaveUseTimes().IgnoreError();
+  const absl::MutexLock lock(uses_mutex_);
+  return std::exchange(missing_, {});
 }
 
 absl::Status EvictingStore::SaveUseTimes() {
   absl::ReleasableMutexLock lock(uses_mutex_);
   const UseTimes uses = std::exchange(unsaved_uses_, {});
   lock.Release();
-  return disk_.Maintain([&](Database& database) { return database.SaveUseTimes(uses); });
+  KeySet absent;
+  absl::Status status =
+      disk_.Maintain([&](Database& database) { return database.SaveUseTimes(uses, absent); });
+  const absl::MutexLock relock(uses_mutex_);
+  missing_.merge(absent);
+  return status;
 }
 
 absl::Status EvictingStore::Evict(Database& database) {
@@ -62,12 +78,21 @@ absl::Status EvictingStore::Evict(Database& database) {
   // Logs and replaced tables are about to be deleted, so no entry is evicted on their account.
   const double live = folder_.ShareOfBound(folder_.MeasureLiveBytes(database.LiveTables()));
   uint64_t evicted = 0;
-  absl::Status status = database.Evict(kEvictTo / std::max(live, kEvictTo), *pinned_, evicted);
+  OPKILN_RETURN_IF_ERROR(database.Evict(kEvictTo / std::max(live, kEvictTo), *pinned_, evicted));
+  NoteEviction(evicted);
+  return absl::OkStatus();
+}
+
+void EvictingStore::EvictFromFullDisk() {
+  const auto kept = static_cast<uint64_t>(kEvictTo * static_cast<double>(folder_.usable_bytes()));
+  if (const absl::StatusOr<uint64_t> evicted = disk_.Rebuild(kept, *pinned_); evicted.ok())
+    NoteEviction(*evicted);
+}
+
+void EvictingStore::NoteEviction(uint64_t evicted) {
   evictions_ += evicted;
-  const bool freed_nothing = status.ok() && evicted == 0;
-  backoff_until_ = freed_nothing ? clock_.Now() + kBackoffTime : absl::InfinitePast();
+  backoff_until_ = evicted == 0 ? clock_.Now() + kBackoffTime : absl::InfinitePast();
   backoff_fullness_ = Fullness();
-  return status;
 }
 
 }  // namespace opkiln

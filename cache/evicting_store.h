@@ -27,12 +27,16 @@ class EvictingStore final : public StoreWrapper {
   void Trim();
   // Removes all that is not pinned, and returns the number of keys.
   absl::StatusOr<uint64_t> Purge();
+  // The keys that were used since the last call, but are not on the disk.
+  KeySet TakeMissingKeys();
 
   uint64_t evictions() const { return evictions_; }
 
  private:
   absl::Status SaveUseTimes();
   absl::Status Evict(Database& database) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void EvictFromFullDisk() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void NoteEviction(uint64_t evicted) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   double Fullness() const { return folder_.ShareOfBound(folder_.MeasureBytes()); }
 
   RecoveringStore& disk_;
@@ -49,6 +53,7 @@ class EvictingStore final : public StoreWrapper {
 
   absl::Mutex uses_mutex_;
   UseTimes unsaved_uses_ ABSL_GUARDED_BY(uses_mutex_);
+  KeySet missing_ ABSL_GUARDED_BY(uses_mutex_);
 };
 
 }  // namespace opkiln

@@ -28,6 +28,13 @@ class LruMap {
     return found->second->value;
   }
 
+  // Does not count as a use.
+  std::optional<Value> Peek(std::string_view key) {
+    const absl::MutexLock lock(mutex_);
+    const auto found = by_key_.find(key);
+    return found == by_key_.end() ? std::nullopt : std::optional(found->second->value);
+  }
+
   // `bytes` is the memory that the value holds.
   void Put(std::string_view key, Value value, size_t bytes) {
     bytes += key.size() + kBytesPerEntry;

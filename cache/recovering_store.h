@@ -25,7 +25,7 @@ struct Verification {
 // writes give that failure, and reads go on if they can. It keeps no times of use.
 class RecoveringStore final : public Store {
  public:
-  RecoveringStore(const CacheFolder& folder, const Clock& clock);
+  RecoveringStore(CacheFolder& folder, const Clock& clock);
 
   absl::StatusOr<Blob> Get(std::string_view key) override;
   absl::StatusOr<Blob> GetByDigest(std::string_view digest) override;
@@ -41,26 +41,37 @@ class RecoveringStore final : public Store {
   // For long writes, one at a time. A failure counts as a fault.
   absl::Status Maintain(absl::FunctionRef<absl::Status(Database&)> work);
 
-  // Reopens the database if there was a fault. RocksDB takes no writes until then.
+  // Reopens the database if there was a fault, since RocksDB takes no writes until then. Makes it
+  // again if its files were removed.
   void Recover();
+  // Replaces the database with one that has what Database::ReadNewest gives, and returns the number
+  // of keys lost. Unlike an eviction, this works on a disk that is full.
+  absl::StatusOr<uint64_t> Rebuild(uint64_t max_bytes, const KeySet& pinned);
   // Reads every entry. Only this repairs a database that does not open.
   absl::StatusOr<Verification> Verify(absl::FunctionRef<bool()> is_cancelled);
 
   absl::Status fault() const;
+  bool is_out_of_space() const;
   uint64_t corruptions() const { return corruptions_; }
+  uint64_t removals() const { return removals_; }
 
  private:
   absl::StatusOr<Blob> CountIfCorrupt(absl::StatusOr<Blob> blob);
   absl::Status RecordFault(absl::Status status);
+  absl::Status SetFault(absl::Status status);
+  absl::StatusOr<Salvage> ReadNewest(uint64_t max_bytes, const KeySet& pinned);
   absl::Status Reopen(bool repairs) ABSL_EXCLUSIVE_LOCKS_REQUIRED(maintenance_mutex_);
+  absl::Status Replace(const Salvage& salvage) ABSL_EXCLUSIVE_LOCKS_REQUIRED(maintenance_mutex_);
   void OpenReadOnlyIfClosed() ABSL_EXCLUSIVE_LOCKS_REQUIRED(maintenance_mutex_);
 
-  const CacheFolder& folder_;
+  CacheFolder& folder_;
   const Clock& clock_;
   std::atomic<uint64_t> corruptions_ = 0;
+  std::atomic<uint64_t> removals_ = 0;
 
   // Locked in this order. The first keeps a reopening from blocking reads behind an eviction.
   absl::Mutex maintenance_mutex_;
+  bool has_opened_ ABSL_GUARDED_BY(maintenance_mutex_) = false;
   absl::Mutex database_mutex_;
   absl::StatusOr<std::unique_ptr<Database>> database_ ABSL_GUARDED_BY(database_mutex_);
   mutable absl::Mutex fault_mutex_;

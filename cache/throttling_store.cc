@@ -10,7 +10,8 @@ constexpr absl::Duration kLongestWaitForRoom = absl::Seconds(10);
 constexpr uint64_t kLogBytesPerEntry = 256;
 
 absl::Status Full() {
-  return absl::ResourceExhaustedError("cache: pinned kernels or other files fill --cache-size");
+  return absl::ResourceExhaustedError(
+      "cache: pinned kernels or other files fill --cache-size or the disk");
 }
 
 }  // namespace
@@ -22,8 +23,8 @@ absl::Status ThrottlingStore::Put(std::string_view key, const Blob& blob) {
 
 absl::Status ThrottlingStore::Reserve(uint64_t bytes) {
   if (folder_.ShareOfBound(bytes) > kFullAt - kEvictAt) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("cache: an artifact of ", bytes, " bytes is too large for --cache-size"));
+    return absl::OutOfRangeError(absl::StrCat("cache: an artifact of ", bytes,
+                                              " bytes is too large for --cache-size or the disk"));
   }
   const absl::MutexLock lock(mutex_);
   const auto fullness = [&] {

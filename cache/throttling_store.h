@@ -14,6 +14,7 @@
 namespace opkiln {
 
 // Makes a write wait for an eviction while the folder is full, and refuses one that cannot fit.
+// OUT_OF_RANGE means that the entry would not fit an empty folder either.
 class ThrottlingStore final : public StoreWrapper {
  public:
   struct Hooks {

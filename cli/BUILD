@@ -6,6 +6,7 @@ cc_binary(
     visibility = ["//visibility:public"],
     deps = [
         ":cli",
+        "//base",
         "//client",
         "//python/relay",
         "@conda//:absl",
@@ -31,7 +32,9 @@ cc_library(
     deps = [
         "//abi",
         "//base",
+        "//bundle",
         "//client",
+        "//client/library",
         "//client/runtime",
         "//client/runtime/ascend",
         "//client/runtime/cuda",

@@ -1,4 +1,4 @@
-// The commands `cache` and `bundle`.
+// The command `cache`.
 
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
@@ -14,14 +14,6 @@ struct PinOptions : OptionGroups<GraphSetOptions, ReportOptions> {
   std::string label;
 };
 
-struct ExportOptions : OptionGroups<GraphSetOptions, ReportOptions> {
-  std::string bundle_path;
-};
-
-struct ImportOptions : ReportOptions {
-  std::string bundle_path;
-};
-
 absl::Status CacheStats(const client::Client& client, const ReportOptions& options) {
   OPKILN_ASSIGN_OR_RETURN(const v1::GetStatusResponse status, client.GetStatus());
   const v1::GetStatusResponse::Cache& cache = status.cache();
@@ -32,6 +24,7 @@ absl::Status CacheStats(const client::Client& client, const ReportOptions& optio
   PrintReport({{"directory", cache.directory()},
                {"bytes", cache.bytes()},
                {"max_bytes", cache.max_bytes()},
+               {"usable_bytes", cache.usable_bytes()},
                {"keys", cache.keys()},
                {"artifacts", cache.artifacts()},
                {"evictions", cache.evictions()},
@@ -45,9 +38,15 @@ absl::Status CacheStats(const client::Client& client, const ReportOptions& optio
 
 absl::Status CacheVerify(const client::Client& client, const ReportOptions& options) {
   OPKILN_ASSIGN_OR_RETURN(const v1::VerifyResponse found, client::Admin(client).Verify());
-  PrintReport(
-      {{"checked", found.checked()}, {"damaged", found.damaged()}, {"repaired", found.repaired()}},
-      options.json);
+  const std::vector<std::string> pins(found.damaged_pins().begin(), found.damaged_pins().end());
+  PrintReport({{"checked", found.checked()},
+               {"damaged", found.damaged()},
+               {"repaired", found.repaired()},
+               {"damaged_pins", pins}},
+              options.json);
+  if (!pins.empty())
+    return absl::DataLossError(
+        "a pinned set's file was damaged; if `opkiln status` lists it as a problem, pin it again");
   if (found.damaged() == 0 && !found.repaired()) return absl::OkStatus();
   return absl::DataLossError("the cache was damaged; what was lost is compiled again when needed");
 }
@@ -84,35 +83,6 @@ absl::Status CacheUnpin(const client::Client& client, const std::string& label) 
   return client::Admin(client).Unpin(label);
 }
 
-absl::Status BundleExport(const client::Client& client, const ExportOptions& options) {
-  OPKILN_ASSIGN_OR_RETURN(const GraphFiles files, ReadGraphFiles(options.paths));
-  Failures failures;
-  OPKILN_ASSIGN_OR_RETURN(const uint64_t entries,
-                          client::Admin(client).ExportBundle(
-                              options.bundle_path, {files.sources, options.targets, options.tile},
-                              [&](size_t index, const absl::Status& error) {
-                                failures.Add(files.names[index], error);
-                              }));
-  PrintReport({{"exported", entries}}, options.json);
-  return absl::OkStatus();
-}
-
-absl::Status BundleImport(const client::Client& client, const ImportOptions& options) {
-  Failures failures;
-  const auto on_failure = [&](size_t index, const absl::Status& error) {
-    failures.Add(absl::StrFormat("%s, entry %d", options.bundle_path, index + 1), error);
-  };
-  OPKILN_ASSIGN_OR_RETURN(const client::Admin::Imported counts,
-                          client::Admin(client).ImportBundle(options.bundle_path, on_failure));
-  PrintReport({{"imported", counts.imported},
-               {"rebuilt", counts.rebuilt},
-               {"cached", counts.cached},
-               {"failed", failures.count()}},
-              options.json);
-  if (failures.count() == 0) return absl::OkStatus();
-  return absl::UnknownError(absl::StrFormat("%d failed", failures.count()));
-}
-
 }  // namespace
 
 void DefineCacheStats(Command& command) { command.Runs(CacheStats).AddTo(command); }
@@ -127,18 +97,6 @@ void DefineCachePin(Command& command) {
 
 void DefineCacheUnpin(Command& command) {
   command.Add({{"LABEL", &command.Runs(CacheUnpin), "", "", /*is_required=*/true}});
-}
-
-void DefineBundleExport(Command& command) {
-  ExportOptions& options = command.Runs(BundleExport);
-  command.Add({{"-o,--output", &options.bundle_path, "", "BUNDLE", /*is_required=*/true}});
-  options.AddTo(command);
-}
-
-void DefineBundleImport(Command& command) {
-  ImportOptions& options = command.Runs(BundleImport);
-  command.Add({{"BUNDLE", &options.bundle_path, "", "", /*is_required=*/true}});
-  options.AddTo(command);
 }
 
 }  // namespace opkiln::cli

@@ -45,6 +45,7 @@ struct Command {
   // After parsing, names the flags that are still required, if any.
   std::function<std::string()> missing_flags = [] { return ""; };
   const std::string* graph_file = nullptr;  // Errors about a graph start with this name.
+  std::string* bundle_flag = nullptr;       // Gets the value of --bundle, but not of its variable.
 };
 
 inline Flag TileFlag(std::vector<int64_t>& tile) {
@@ -108,9 +109,10 @@ struct OptionGroups : Groups... {
 
 // One function for each command. docs/cli.md describes them.
 using Definition = void(Command&);
-Definition DefineCompile, DefineRun, DefineBench, DefineWarm, DefineExplain, DefineOps;
+Definition DefineCompile, DefineRun, DefineBench, DefineWarm, DefineExplain, DefineGrad, DefineOps;
 Definition DefineCacheStats, DefineCacheVerify, DefineCachePin, DefineCacheUnpin, DefineCachePurge;
-Definition DefineBundleExport, DefineBundleImport, DefineStatus, DefineStart, DefineStop;
+Definition DefineBundleExport, DefineBundleImport, DefineBundleList;
+Definition DefineJobs, DefineStatus, DefineStart, DefineStop;
 
 }  // namespace opkiln::cli
 

@@ -20,7 +20,7 @@ using client::ToStatusOr;
 class CpuExecution final : public Execution {
  public:
   CpuExecution(client::Kernel kernel, std::span<const HostTensor> tensors, int threads)
-      : kernel_(std::move(kernel)), pool_(threads > 0 ? threads : runtime::AvailableCores()) {
+      : kernel_(std::move(kernel)), pool_(threads > 0 ? threads : runtime::DefaultThreadCount()) {
     for (const HostTensor& tensor : tensors) tensors_.push_back(tensor.ref());
   }
 

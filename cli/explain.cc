@@ -1,3 +1,4 @@
+#include <filesystem>
 #include <ranges>
 #include <set>
 #include <string_view>
@@ -8,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "base/status_macros.h"
 #include "cli/command.h"
+#include "cli/compare_recordings.h"
 #include "cli/report.h"
 
 namespace opkiln::cli {
@@ -57,6 +59,12 @@ absl::Status CompareKeys(const client::Client& client, const ExplainArguments& o
 }
 
 absl::Status Explain(const client::Client& client, const ExplainArguments& options) {
+  if (std::error_code ignored; std::filesystem::is_directory(options.file, ignored) ||
+                               std::filesystem::is_directory(options.other_file, ignored)) {
+    if (options.other_file.empty())
+      return absl::InvalidArgumentError("a folder needs a second one to be compared with");
+    return CompareRecordings(client, options.file, options.other_file, options);
+  }
   if (!options.other_file.empty()) return CompareKeys(client, options);
   OPKILN_ASSIGN_OR_RETURN(const auto source, client::GraphSource::FromFile(options.file));
   OPKILN_ASSIGN_OR_RETURN(const client::Explanation explanation,
@@ -74,7 +82,7 @@ absl::Status Explain(const client::Client& client, const ExplainArguments& optio
 void DefineExplain(Command& command) {
   ExplainArguments& options = command.Runs(Explain);
   options.AddTo(command);
-  command.Add({{"OTHER", &options.other_file, "Instead, say why this file has another key"}});
+  command.Add({{"OTHER", &options.other_file, "Instead, say how this file or recording differs"}});
 }
 
 }  // namespace opkiln::cli

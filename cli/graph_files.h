@@ -33,6 +33,12 @@ struct GraphFiles {
   std::vector<client::GraphSource> sources;
 };
 
+// The first line of the .source file beside a recorded request, or nothing.
+std::string LocationOf(const std::string& graph_file);
+
+// The distinct contents of the .shapes files in the folders of these files, in order.
+absl::StatusOr<std::vector<std::string>> ReadShapes(std::span<const std::string> graph_files);
+
 // Fails unless it can read all.
 absl::StatusOr<GraphFiles> ReadGraphFiles(std::span<const std::string> paths);
 

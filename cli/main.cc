@@ -12,6 +12,7 @@
 
 #include "absl/log/initialize.h"
 #include "absl/strings/str_format.h"
+#include "base/version.h"
 #include "cli/command.h"
 #include "client/client.h"
 #include "python/relay/relay.h"
@@ -44,6 +45,7 @@ class CommandLine {
  public:
   CommandLine() {
     app_.require_subcommand(0, 1);
+    app_.set_version_flag("--version", std::string("opkiln ") + kVersion);
     AddConnectionFlags(app_);
     Add(app_, "compile", "Compile a graph", DefineCompile);
     Add(app_, "run", "Compile a graph and run it once", DefineRun);
@@ -58,9 +60,12 @@ class CommandLine {
     CLI::App& bundle = AddGroup("bundle", "Move kernels in a file");
     Add(bundle, "export", "Compile graphs into a bundle", DefineBundleExport);
     Add(bundle, "import", "Put a bundle into the server's cache", DefineBundleImport);
+    Add(bundle, "list", "Show what a bundle holds", DefineBundleList);
     Add(app_, "explain", "Show what each stage of the compiler makes of a graph", DefineExplain);
+    Add(app_, "grad", "Print the graph of a graph's backward pass", DefineGrad);
     Add(app_, "ops", "List the operators", DefineOps);
     Add(app_, "status", "Describe the server and its cache", DefineStatus);
+    Add(app_, "jobs", "List the jobs that have reported lately", DefineJobs);
     Add(app_, "start", "Start the per-user server if needed, and print its address", DefineStart);
     Add(app_, "stop", "Stop the per-user server", DefineStop);
     // For the Python package alone. An empty group hides it from the help.
@@ -81,6 +86,7 @@ class CommandLine {
     }
     options_.timeout = absl::Seconds(timeout_seconds_);
     const Command& command = commands_.at(chosen);
+    if (command.bundle_flag != nullptr) *command.bundle_flag = options_.bundle;
     const absl::Status status = command.run(client::Client(options_));
     const bool printed = std::fflush(stdout) == 0 && std::ferror(stdout) == 0;
     if (!status.ok()) return Fail(command, status);

@@ -26,6 +26,12 @@ struct Field {
 // Prints one JSON object on one line, or else one aligned line per field.
 void PrintReport(const std::vector<Field>& fields, bool json);
 
+// Prints `{"NAME": [...]}`, or else aligned columns under the names of the records' fields.
+void PrintTable(std::string_view name, const std::vector<Record>& records, bool json);
+
+// Escapes control characters, so that a user's text cannot command a terminal or start a line.
+std::string Printable(std::string_view text);
+
 }  // namespace opkiln::cli
 
 #endif  // OPKILN_CLI_REPORT_H_

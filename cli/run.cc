@@ -81,12 +81,22 @@ absl::Status ReadInputs(const std::string& folder, std::span<const HostTensor> t
   return absl::OkStatus();
 }
 
+absl::Status WriteResult(const std::string& path, const HostTensor& tensor) {
+  runtime::TensorRef dense = tensor.ref();
+  if (std::exchange(dense.strides, {}).empty()) return WriteNpy(path, dense);
+  std::vector<std::byte> values(runtime::ByteSize(dense));
+  dense.data = values.data();
+  VisitElements(tensor, values,
+                [](auto strided, auto value) { std::ranges::copy(strided, value.begin()); });
+  return WriteNpy(path, dense);
+}
+
 absl::Status WriteResults(const std::string& folder, std::span<const HostTensor> tensors) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (error) return absl::ErrnoToStatus(error.value(), "cannot create the folder " + folder);
   for (const HostTensor& tensor : tensors) {
-    if (tensor.is_result()) OPKILN_RETURN_IF_ERROR(WriteNpy(PathOf(folder, tensor), tensor.ref()));
+    if (tensor.is_result()) OPKILN_RETURN_IF_ERROR(WriteResult(PathOf(folder, tensor), tensor));
   }
   return absl::OkStatus();
 }

@@ -14,11 +14,17 @@ namespace {
 absl::Status PrintStatus(const client::Client& client, const ReportOptions& options) {
   OPKILN_ASSIGN_OR_RETURN(const v1::GetStatusResponse status, client.GetStatus());
   const v1::GetStatusResponse::Requests& requests = status.requests();
-  const uint64_t reused = requests.hits() + requests.merged();
+  const uint64_t reused = requests.hits() + requests.merged() + requests.local_hits();
+  const v1::GetStatusResponse::Requests& warm_up = status.warm_up_requests();
   uint64_t pinned_missing = 0;
   for (const v1::PinnedSet& set : status.cache().pins()) pinned_missing += set.missing();
+  std::vector<Record> problems;
+  for (const v1::GetStatusResponse::Problem& problem : status.problems())
+    problems.push_back({{{"kind", problem.kind()}, {"message", problem.message()}}});
   PrintReport(
-      {{"fingerprint", status.fingerprint()},
+      {{"ready", status.is_ready()},
+       {"problems", problems},
+       {"fingerprint", status.fingerprint()},
        {"assembler", status.assembler()},
        {"abi_version", uint64_t{status.abi_version()}},
        {"targets", std::vector<std::string>(status.targets().begin(), status.targets().end())},
@@ -38,14 +44,20 @@ absl::Status PrintStatus(const client::Client& client, const ReportOptions& opti
        {"misses", status.requests().misses()},
        {"merged", status.requests().merged()},
        {"failed", status.requests().failed()},
+       {"local_hits", requests.local_hits()},
        {"hit_rate", static_cast<double>(reused) /
                         static_cast<double>(std::max<uint64_t>(reused + requests.misses(), 1))},
        {"seconds_saved", status.seconds_saved()},
+       {"warm_up_hits", warm_up.hits() + warm_up.merged()},
+       {"warm_up_misses", warm_up.misses()},
+       {"warm_up_failed", warm_up.failed()},
        {"cache_directory", status.cache().directory()},
        {"cache_keys", status.cache().keys()},
        {"cache_artifacts", status.cache().artifacts()},
        {"cache_bytes", status.cache().bytes()},
        {"cache_max_bytes", status.cache().max_bytes()},
+       {"cache_usable_bytes", status.cache().usable_bytes()},
+       {"cache_removals", status.cache().removals()},
        {"cache_evictions", status.cache().evictions()},
        {"cache_corruptions", status.cache().corruptions()},
        {"cache_errors", status.cache().errors()},

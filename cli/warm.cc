@@ -1,19 +1,24 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <optional>
 #include <span>
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "base/status_macros.h"
 #include "cli/command.h"
 #include "cli/graph_files.h"
 #include "cli/report.h"
+#include "client/bundle_index.h"
+#include "client/messages.h"
 
 namespace opkiln::cli {
 namespace {
 
 struct WarmArguments : OptionGroups<GraphSetOptions, ReportOptions> {
   bool check = false;
+  std::string bundle;
 };
 
 // Files are read a group at a time, so that any number of them fits in memory.
@@ -129,7 +134,38 @@ class Warmer {
   uint64_t missing_ = 0;
 };
 
+absl::Status CheckBundle(const WarmArguments& options) {
+  OPKILN_ASSIGN_OR_RETURN(const auto bundle, client::BundleIndex::Open(options.bundle));
+  OPKILN_ASSIGN_OR_RETURN(const GraphFiles files, ReadGraphFiles(options.paths));
+  uint64_t cached = 0;
+  uint64_t lower = 0;
+  uint64_t missing = 0;
+  for (const std::string& name : options.targets) {
+    OPKILN_ASSIGN_OR_RETURN(const std::string target, client::ResolveTarget(name));
+    for (size_t i = 0; i < files.sources.size(); ++i) {
+      const v1::CompileRequest request =
+          client::RequestFor(files.sources[i], target, {.tile = options.tile});
+      std::optional served = request;
+      while (served && !bundle->Find(*served)) served = client::ForLowerTarget(*served);
+      ++(served ? cached : missing);
+      if (served && served->target().name() != target) ++lower;
+      if (!served)
+        absl::FPrintF(stderr, "%s: missing for %s: %s\n", files.names[i], target,
+                      Printable(bundle->ExplainMiss(request)));
+    }
+  }
+  PrintReport({{"compiled", uint64_t{0}},
+               {"cached", cached},
+               {"failed", uint64_t{0}},
+               {"missing", missing},
+               {"lower_target", lower}},
+              options.json);
+  if (missing == 0) return absl::OkStatus();
+  return absl::NotFoundError(absl::StrFormat("%d of %d are missing", missing, cached + missing));
+}
+
 absl::Status Warm(const client::Client& client, const WarmArguments& options) {
+  if (options.check && !options.bundle.empty()) return CheckBundle(options);
   return Warmer(client, options).Run();
 }
 
@@ -138,7 +174,9 @@ absl::Status Warm(const client::Client& client, const WarmArguments& options) {
 void DefineWarm(Command& command) {
   WarmArguments& options = command.Runs(Warm);
   options.AddTo(command);
-  command.Add({{"--check", &options.check, "Compile nothing, and list what is missing"}});
+  command.bundle_flag = &options.bundle;
+  command.Add(
+      {{"--check", &options.check, "Compile nothing, and list what the server or --bundle lacks"}});
 }
 
 }  // namespace opkiln::cli

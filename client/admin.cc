@@ -7,7 +7,8 @@
 #include "base/status_macros.h"
 #include "bundle/bundle_file.h"
 #include "client/batch.h"
-#include "client/local_kernels.h"
+#include "client/bundle_index.h"
+#include "client/local_cache.h"
 #include "client/messages.h"
 #include "client/retrying_connection.h"
 
@@ -82,8 +83,13 @@ absl::StatusOr<uint64_t> Admin::ExportBundle(const std::string& path, const Requ
                                              FailureCallback on_failure) const {
   OPKILN_ASSIGN_OR_RETURN(const std::vector<v1::CompileRequest> requests, Expand(set));
   v1::Bundle bundle;
-  for (const v1::CompileRequest& request : requests)
-    *bundle.add_entries()->mutable_request() = StoredForm(request);
+  const size_t targets = requests.size() / set.sources.size();
+  for (size_t i = 0; i < requests.size(); ++i) {
+    v1::Bundle::Entry& entry = *bundle.add_entries();
+    *entry.mutable_request() = StoredForm(requests[i]);
+    if (i / targets < set.locations.size()) entry.set_location(set.locations[i / targets]);
+  }
+  bundle.mutable_shapes()->Assign(set.shapes.begin(), set.shapes.end());
   size_t failures = 0;
   OPKILN_RETURN_IF_ERROR(SendBatch(
       connection_, requests.size(), [&](size_t i) { return requests[i]; },
@@ -95,7 +101,7 @@ absl::StatusOr<uint64_t> Admin::ExportBundle(const std::string& path, const Requ
         if (status.ok())
           return Store(*std::move(response), *bundle.mutable_entries(static_cast<int>(i)), bundle);
         ++failures;
-        on_failure(i / (requests.size() / set.sources.size()), status);
+        on_failure(i / targets, status);
       }));
   if (failures > 0) {
     return absl::AbortedError(

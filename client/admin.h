@@ -21,6 +21,9 @@ struct RequestSet {
   absl::Span<const GraphSource> sources;
   std::vector<std::string> targets = {"host"};
   std::vector<int64_t> tile;
+  // Only a bundle keeps these: where each source was made, and a recording's .shapes files.
+  std::vector<std::string> locations;
+  std::vector<std::string> shapes;
 };
 
 // All but ExportBundle need the administrator's right. admin.proto says what they do. Thread-safe.

@@ -50,7 +50,7 @@ absl::StatusOr<CompiledKernel> Client::Compile(const GraphSource& source,
   auto lookup = local_->Find(request, options.offline);
   if (lookup.answer) return *std::move(lookup.answer);
   auto response = connection_->Call(&Stub::Compile, request, options.deadline);
-  return local_->Update(request, std::move(response), std::move(lookup.stale));
+  return local_->Update(request, std::move(response), std::move(lookup.fallback));
 }
 
 absl::StatusOr<Kernel> Client::Load(const GraphSource& source) const {
@@ -64,7 +64,7 @@ absl::Status Client::CompileBatch(absl::Span<const GraphSource> sources,
   OPKILN_RETURN_IF_ERROR(local().status());
   struct Pending {
     size_t index = 0;
-    std::optional<CompiledKernel> stale;
+    std::optional<CompiledKernel> fallback;
     bool is_answered = false;
   };
   std::vector<Pending> pending;
@@ -73,7 +73,7 @@ absl::Status Client::CompileBatch(absl::Span<const GraphSource> sources,
     if (lookup.answer) {
       callback(i, *std::move(lookup.answer));
     } else {
-      pending.push_back({.index = i, .stale = std::move(lookup.stale)});
+      pending.push_back({.index = i, .fallback = std::move(lookup.fallback)});
     }
   }
   absl::Status status = SendBatch(
@@ -83,17 +83,17 @@ absl::Status Client::CompileBatch(absl::Span<const GraphSource> sources,
           absl::StatusOr<v1::CompileResponse> response) {
         Pending& item = pending[i];
         item.is_answered = true;
-        callback(item.index, local_->Update(request, std::move(response), std::move(item.stale)));
+        callback(item.index,
+                 local_->Update(request, std::move(response), std::move(item.fallback)));
       },
       options.deadline);
   bool is_complete = true;
   for (Pending& item : pending) {
     if (item.is_answered) continue;
-    if (item.stale) {
-      callback(item.index, *std::move(item.stale));
-    } else {
-      is_complete = false;
-    }
+    absl::StatusOr<CompiledKernel> kernel = local_->Update(
+        RequestFor(sources[item.index], target, options), status, std::move(item.fallback));
+    is_complete = is_complete && kernel.ok();
+    if (kernel.ok() || options.answers_all) callback(item.index, std::move(kernel));
   }
   return is_complete ? absl::OkStatus() : status;
 }
@@ -127,12 +127,36 @@ absl::StatusOr<Explanation> Client::Explain(const GraphSource& source, std::stri
   return explanation;
 }
 
+absl::StatusOr<std::string> Client::Differentiate(const GraphSource& source,
+                                                  absl::Span<const std::string> inputs) const {
+  const v1::CompileRequest parts = RequestFor(source, /*target=*/"", {});
+  v1::DifferentiateRequest request;
+  if (parts.has_graph()) *request.mutable_graph() = parts.graph();
+  if (parts.has_file()) *request.mutable_file() = parts.file();
+  request.mutable_inputs()->Assign(inputs.begin(), inputs.end());
+  OPKILN_RETURN_IF_ERROR(CheckSize(request.ByteSizeLong()));
+  OPKILN_ASSIGN_OR_RETURN(const auto response, connection_->Call(&Stub::Differentiate, request));
+  return response.graph();
+}
+
 absl::StatusOr<v1::ListOpsResponse> Client::ListOps() const {
   return connection_->Call(&Stub::ListOps, v1::ListOpsRequest());
 }
 
 absl::StatusOr<v1::GetStatusResponse> Client::GetStatus() const {
   return connection_->Call(&Stub::GetStatus, v1::GetStatusRequest());
+}
+
+absl::StatusOr<v1::ListJobsResponse> Client::ListJobs() const {
+  const ClientOptions& options = connection_->options();
+  if (options.address.empty()) return connection_->Call(&Stub::ListJobs, v1::ListJobsRequest());
+  OPKILN_ASSIGN_OR_RETURN(const Connection first,
+                          Connection::ToFirstOf(options.address, options.credentials));
+  v1::ListJobsResponse jobs;
+  OPKILN_RETURN_IF_ERROR(first.Call(absl::Now() + options.timeout, [&](auto& stubs, auto& context) {
+    return stubs.compiler.ListJobs(&context, {}, &jobs);
+  }));
+  return jobs;
 }
 
 absl::StatusOr<std::string> Client::StartServer() const {
@@ -145,6 +169,12 @@ absl::StatusOr<std::string> Client::StartServer() const {
 absl::Status Client::StopServer() const { return connection_->StopServer(); }
 
 absl::Status Client::bundle_status() const { return local().bundle_status(); }
+
+std::vector<std::string> Client::RecordedShapes() const {
+  const BundleIndex* const index = local().bundle();
+  if (index == nullptr) return {};
+  return {index->bundle().shapes().begin(), index->bundle().shapes().end()};
+}
 
 absl::Status Client::local_cache_status() const {
   return local().cache() != nullptr ? local().cache()->status() : absl::OkStatus();

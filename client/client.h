@@ -21,6 +21,7 @@
 namespace opkiln::v1 {
 // In "opkiln/v1/service.pb.h".
 class GetStatusResponse;
+class ListJobsResponse;
 class ListOpsResponse;
 }  // namespace opkiln::v1
 
@@ -67,6 +68,9 @@ struct CompileOptions {
   bool warm_up = false;        // Runs at a lower priority than other requests.
   bool cache_only = false;     // Gives NOT_FOUND where it would compile.
   bool offline = false;        // Gives UNAVAILABLE where it would ask a server.
+  // If a batch fails as a whole, its unanswered sources get errors of their own, which say what a
+  // bundle lacks.
+  bool answers_all = false;
   absl::Time deadline = absl::InfiniteFuture();  // For the whole call, however many parts it has.
 };
 
@@ -125,8 +129,14 @@ class Client {
     return Explain(source, target, tile, /*key_only=*/true);
   }
 
+  // The text of the backward graph, for the named inputs or for all that are floats.
+  absl::StatusOr<std::string> Differentiate(const GraphSource& source,
+                                            absl::Span<const std::string> inputs = {}) const;
+
   absl::StatusOr<v1::ListOpsResponse> ListOps() const;
   absl::StatusOr<v1::GetStatusResponse> GetStatus() const;
+  // Of several servers it asks the first that it reaches, since jobs report to that one.
+  absl::StatusOr<v1::ListJobsResponse> ListJobs() const;
 
   // Starts the per-user server unless it runs, even if the options name another server. Returns its
   // address, "unix:PATH".
@@ -136,6 +146,8 @@ class Client {
 
   // Why the bundle cannot be read. Compiles then fail with the same error.
   absl::Status bundle_status() const;
+  // The .shapes files of the recording that the bundle was made from.
+  std::vector<std::string> RecordedShapes() const;
   // Why a kernel could not be kept in the node-local cache. That fails no call.
   absl::Status local_cache_status() const;
 

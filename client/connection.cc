@@ -2,7 +2,6 @@
 
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
-#include <netdb.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,16 +12,14 @@
 #include <functional>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/file.h"
 #include "base/status_macros.h"
 #include "base/system_roots.h"
+#include "client/address.h"
 
 namespace opkiln::client {
 namespace {
@@ -37,51 +34,36 @@ constexpr std::string_view kPolicies = R"("loadBalancingConfig": [{"round_robin"
 // Only with several servers: a single one that is shutting down must still count as reached.
 constexpr std::string_view kHealthChecks = R"(, "healthCheckConfig": {"serviceName": "live"})";
 
-bool IsList(std::string_view address) {
-  return !address.starts_with("unix:") && address.find(',') != std::string_view::npos;
-}
+// gRPC has no constant for it. Without it, a ping may go unanswered for a minute.
+constexpr const char* kPingTimeoutArgument = "grpc.http2.ping_timeout_ms";
 
-// A gRPC address list holds only IP addresses. A name that does not resolve is skipped.
-absl::StatusOr<std::string> ResolveList(std::string_view list) {
-  std::vector<std::string> addresses;
-  for (std::string_view item : absl::StrSplit(list, ',', absl::SkipWhitespace())) {
-    item = absl::StripPrefix(absl::StripAsciiWhitespace(item), "tls://");
-    const std::pair<std::string, std::string> parts = absl::StrSplit(item, ':');
-    const addrinfo wanted = {.ai_family = AF_INET, .ai_socktype = SOCK_STREAM};
-    addrinfo* found = nullptr;
-    if (getaddrinfo(parts.first.c_str(), nullptr, &wanted, &found) != 0) continue;
-    std::array<char, NI_MAXHOST> host{};
-    getnameinfo(found->ai_addr, found->ai_addrlen, host.data(), host.size(), nullptr, 0,
-                NI_NUMERICHOST);
-    freeaddrinfo(found);
-    addresses.push_back(absl::StrCat(host.data(), ":", parts.second));
-  }
-  if (addresses.empty())
-    return absl::UnavailableError(absl::StrCat("none of ", list, " has an IPv4 address"));
-  return "ipv4:" + absl::StrJoin(addresses, ",");
-}
-
-grpc::ChannelArguments CommonArguments() {
+grpc::ChannelArguments CommonArguments(int ping_interval_ms) {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
   // Or a new channel would inherit the back-off of one that had found no server there.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  // Pings find a server that has stopped, or a connection that has died silently.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, ping_interval_ms);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 5000);
+  arguments.SetInt(kPingTimeoutArgument, 5000);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   return arguments;
 }
 
-grpc::ChannelArguments SharedServerArguments(std::string_view target) {
-  grpc::ChannelArguments arguments = CommonArguments();
+grpc::ChannelArguments SharedServerArguments(std::string_view target, bool balances) {
+  grpc::ChannelArguments arguments = CommonArguments(/*ping_interval_ms=*/20'000);
   const bool has_several = IsList(target) || target.starts_with("dns:");
-  arguments.SetServiceConfigJSON(
-      absl::StrCat("{", kPolicies, has_several ? kHealthChecks : "", "}"));
+  if (balances)
+    arguments.SetServiceConfigJSON(
+        absl::StrCat("{", kPolicies, has_several ? kHealthChecks : "", "}"));
   if (IsList(target))
     arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY,
                         std::string(target.substr(0, target.find(','))));
   arguments.SetInt(GRPC_ARG_PER_RPC_RETRY_BUFFER_SIZE, 2 * kMaxMessageBytes);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 200);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 20'000);
-  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 1000);
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, ProxyFor(target).empty() ? 0 : 1);
   return arguments;
 }
 
@@ -111,17 +93,12 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> TlsFrom(const Credenti
 
 absl::StatusOr<std::string> ReadToken(const std::string& path) {
   OPKILN_ASSIGN_OR_RETURN(const Secret token, ReadSecret(path));
+  if (const absl::Status encoding = RefuseUtf16(path, token.text); !encoding.ok())
+    return absl::FailedPreconditionError(encoding.message());
   if (token.text.empty() || token.is_truncated ||
       !std::ranges::all_of(token.text, absl::ascii_isgraph))
     return absl::FailedPreconditionError(path + " must hold one token and nothing else");
   return token.text;
-}
-
-bool IsOnThisMachine(std::string_view address) {
-  const std::string_view host = address.substr(0, address.rfind(':'));
-  return address.starts_with("unix:") || host == "localhost" || host == "[::1]" ||
-         (host.starts_with("127.") &&
-          host.find_first_not_of("0123456789.") == std::string_view::npos);
 }
 
 std::atomic<pid_t> calling_process = 0;
@@ -147,19 +124,30 @@ Connection::Connection(const std::shared_ptr<grpc::Channel>& channel, std::strin
 
 absl::StatusOr<Connection> Connection::ToShared(const std::string& address,
                                                 const Credentials& credentials) {
+  return To(address, credentials, /*balances=*/true);
+}
+
+absl::StatusOr<Connection> Connection::ToFirstOf(const std::string& address,
+                                                 const Credentials& credentials) {
+  return To(address, credentials, /*balances=*/false);
+}
+
+absl::StatusOr<Connection> Connection::To(const std::string& address,
+                                          const Credentials& credentials, bool balances) {
   std::string_view target = address;
   const bool uses_tls = absl::ConsumePrefix(&target, "tls://") || !credentials.tls_ca.empty() ||
                         !credentials.tls_cert.empty() || !credentials.tls_key.empty();
   OPKILN_ASSIGN_OR_RETURN(const auto transport,
                           uses_tls ? TlsFrom(credentials) : grpc::InsecureChannelCredentials());
-  OPKILN_ASSIGN_OR_RETURN(const std::string resolved,
-                          IsList(target) ? ResolveList(target) : std::string(target));
+  OPKILN_ASSIGN_OR_RETURN(const std::string resolved, TargetOf(target));
   Connection connection(
-      grpc::CreateCustomChannel(resolved, transport, SharedServerArguments(target)),
+      grpc::CreateCustomChannel(resolved, transport, SharedServerArguments(target, balances)),
       "the server at " + address);
+  if (const std::string proxy = ProxyFor(target); !proxy.empty())
+    absl::StrAppend(&connection.name_, " (through the proxy ", proxy,
+                    ", unless $no_proxy lists it)");
   if (credentials.token_file.empty()) return connection;
-  if (!uses_tls && !std::ranges::all_of(std::vector<std::string_view>(absl::StrSplit(target, ',')),
-                                        IsOnThisMachine)) {
+  if (!uses_tls && !IsOnThisMachine(target)) {
     return absl::FailedPreconditionError(
         absl::StrCat("a token is sent to another machine only over TLS; use tls://", address,
                      " or OPKILN_TLS_CA"));
@@ -171,9 +159,9 @@ absl::StatusOr<Connection> Connection::ToShared(const std::string& address,
 
 Connection Connection::ToPerUser(const std::string& address, std::string name,
                                  std::shared_ptr<const void> address_owner) {
-  Connection connection(
-      grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), CommonArguments()),
-      std::move(name));
+  Connection connection(grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(),
+                                                  CommonArguments(/*ping_interval_ms=*/2000)),
+                        std::move(name));
   connection.address_owner_ = std::move(address_owner);
   return connection;
 }

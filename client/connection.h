@@ -31,6 +31,9 @@ class Connection {
   // If nothing listens, its calls give UNAVAILABLE after some seconds of retries.
   static absl::StatusOr<Connection> ToShared(const std::string& address,
                                              const Credentials& credentials);
+  // Keeps to the first of the addresses that it reaches, and does not retry.
+  static absl::StatusOr<Connection> ToFirstOf(const std::string& address,
+                                              const Credentials& credentials);
   // Its calls give UNAVAILABLE without retries. Errors call the server `name`. `address_owner` is
   // kept alive, since `address` is valid only as long as it is.
   static Connection ToPerUser(const std::string& address, std::string name,
@@ -47,6 +50,8 @@ class Connection {
   absl::Status Shutdown(const std::string& fingerprint, absl::Time deadline) const;
 
  private:
+  static absl::StatusOr<Connection> To(const std::string& address, const Credentials& credentials,
+                                       bool balances);
   Connection(const std::shared_ptr<grpc::Channel>& channel, std::string name);
 
   std::string name_;

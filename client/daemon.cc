@@ -21,6 +21,7 @@
 #include "absl/time/clock.h"
 #include "base/file.h"
 #include "base/file_descriptor.h"
+#include "client/runtime/cores.h"
 
 namespace opkiln::client {
 namespace {
@@ -33,6 +34,7 @@ struct Launch {
   const char* folder = nullptr;
   std::array<int, 3> standard_streams{};
   int highest_descriptor = 0;
+  std::optional<runtime::CoreMask> cores;
 };
 
 // Runs between fork and exec in a process with threads, so it makes only async-signal-safe calls.
@@ -48,6 +50,7 @@ struct Launch {
   pthread_sigmask(SIG_SETMASK, &none, nullptr);
   for (const int number : {SIGCHLD, SIGINT, SIGTERM}) std::signal(number, SIG_DFL);
   umask(077);
+  if (launch.cores) sched_setaffinity(0, sizeof *launch.cores, launch.cores->data());
   if (chdir(launch.folder) == 0) execv(launch.arguments[0], launch.arguments.data());
   constexpr std::string_view kReason = "the system cannot execute it\n";
   [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kReason.data(), kReason.size());
@@ -113,6 +116,7 @@ absl::StatusOr<std::string> StartDaemon(const Daemon& daemon, absl::Time deadlin
     Launch launch{.folder = daemon.folder.c_str(),
                   .standard_streams = {nothing.get(), to_caller.get(), log.get()},
                   .highest_descriptor = HighestDescriptor()};
+    if (runtime::IsOpenMpBindingOn()) launch.cores = runtime::AllCores();
     for (std::string& word : command) launch.arguments.push_back(word.data());
     launch.arguments.push_back(nullptr);
 

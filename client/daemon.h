@@ -23,8 +23,9 @@ struct Daemon {
 };
 
 // Starts the program and returns the first line of its stdout. It gets a session of its own, a
-// private umask and none of the caller's descriptors, and is not the caller's child. If it ends
-// without a line, the error quotes the end of its log. Thread-safe.
+// private umask, all cores if OpenMP has bound the caller to some, and none of the caller's
+// descriptors, and is not the caller's child. If it ends without a line, the error quotes the end
+// of its log. Thread-safe.
 absl::StatusOr<std::string> StartDaemon(const Daemon& daemon, absl::Time deadline);
 
 }  // namespace opkiln::client

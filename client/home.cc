@@ -20,9 +20,13 @@ namespace {
 
 constexpr std::string_view kAdvice = "; set OPKILN_HOME to a private folder on local disk";
 
-absl::Status Unusable(const std::string& path, int error) {
-  return absl::FailedPreconditionError(absl::StrCat(
-      "cannot use the folder ", path, ": ", std::generic_category().message(error), kAdvice));
+absl::Status Unusable(std::string_view what, int error) {
+  return absl::FailedPreconditionError(
+      absl::StrCat(what, ": ", std::generic_category().message(error), kAdvice));
+}
+
+absl::Status UnusableFolder(const std::string& path, int error) {
+  return Unusable("cannot use the folder " + path, error);
 }
 
 FileDescriptor OpenFolder(const std::string& path) {
@@ -33,7 +37,7 @@ absl::Status CheckPrivate(const std::string& path, const FileDescriptor& folder)
   struct stat info{};
   struct stat link{};  // In a shared folder, someone else may have left a link under our name.
   if (fstat(folder.get(), &info) != 0 || lstat(path.c_str(), &link) != 0) {
-    return Unusable(path, errno);
+    return UnusableFolder(path, errno);
   }
   if (info.st_uid != geteuid() || (link.st_uid != geteuid() && link.st_uid != 0)) {
     return absl::PermissionDeniedError(absl::StrCat(path, " belongs to another user", kAdvice));
@@ -50,10 +54,10 @@ absl::Status CheckPrivate(const std::string& path, const FileDescriptor& folder)
 
 absl::StatusOr<FileLock> FileLock::Acquire(const std::string& path, absl::Time deadline) {
   FileDescriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
-  if (!file.valid()) return absl::ErrnoToStatus(errno, "cannot create " + path);
+  if (!file.valid()) return Unusable("cannot create " + path, errno);
   // flock has no timeout of its own.
   while (flock(file.get(), LOCK_EX | LOCK_NB) != 0) {
-    if (errno != EWOULDBLOCK) return absl::ErrnoToStatus(errno, "cannot lock " + path);
+    if (errno != EWOULDBLOCK) return Unusable("cannot lock " + path, errno);
     if (absl::Now() > deadline) {
       return absl::DeadlineExceededError("timed out waiting for the process that holds " + path);
     }
@@ -75,15 +79,15 @@ absl::StatusOr<Home> Home::Open(std::string path) {
   std::error_code error;
   std::filesystem::path absolute = std::filesystem::absolute(path, error);
   if (!absolute.has_filename()) absolute = absolute.parent_path();
-  if (error) return Unusable(path, error.value());
+  if (error) return UnusableFolder(path, error.value());
   path = absolute;
   FileDescriptor folder = OpenFolder(path);
   if (!folder.valid()) {
     std::filesystem::create_directories(absolute.parent_path(), error);
-    if (error) return Unusable(path, error.value());
-    if (mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) return Unusable(path, errno);
+    if (error) return UnusableFolder(path, error.value());
+    if (mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) return UnusableFolder(path, errno);
     folder = OpenFolder(path);
-    if (!folder.valid()) return Unusable(path, errno);
+    if (!folder.valid()) return UnusableFolder(path, errno);
   }
   OPKILN_RETURN_IF_ERROR(CheckPrivate(path, folder));
   return Home(std::move(path), std::move(folder));

@@ -11,7 +11,7 @@
 
 namespace opkiln::client {
 
-// An exclusive lock between processes, held until destruction.
+// An exclusive lock between processes on a file of a home, held until destruction.
 class FileLock {
  public:
   // Creates the file if it is absent.

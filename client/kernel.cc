@@ -40,7 +40,8 @@ absl::StatusOr<Kernel> Kernel::Load(const CompiledKernel& compiled) {
     taken[parameter.slot] = true;
     names[parameter.slot] = parameter.name;
   }
-  auto kernel = runtime::Kernel::Load(compiled.artifact, std::move(names));
+  auto kernel = runtime::Kernel::Load(compiled.artifact, std::move(names),
+                                      "opkiln::" + compiled.key.substr(0, 12));
   if (!kernel.ok()) return ToAbslStatus(kernel.status());
   return Kernel(*std::move(kernel), compiled.parameters);
 }

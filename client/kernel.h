@@ -34,7 +34,8 @@ struct CompiledKernel {
   std::string digest;
   std::string target;  // Never "host".
   bool cache_hit = false;
-  bool merged = false;  // The request shared a compile that another had started.
+  bool merged = false;    // The request shared a compile that another had started.
+  bool is_local = false;  // It came from a bundle or the node-local cache.
   uint64_t artifact_size = 0;
   std::string artifact;  // Matches the digest. Empty if the request left it out.
   // The request's inputs, then its outputs, each in the request's order.

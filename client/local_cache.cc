@@ -100,6 +100,7 @@ std::optional<LocalCache::Entry> LocalCache::Find(const v1::CompileRequest& requ
   std::optional<KernelFile> file = DecodeKernelFile(ReadFile(path, kMaxFileBytes).value_or(""));
   if (!file || file->name.value_or(name) != name) return std::nullopt;
   SetAccessTime(path);
+  file->kernel.is_local = true;
   file->kernel.target = request.target().name();
   // An upgrade may have fixed the compiler, so it makes entries stale at once.
   const bool is_fresh = file->fingerprint == fingerprint_ &&

@@ -3,14 +3,14 @@
 #ifndef OPKILN_CLIENT_LOCAL_KERNELS_H_
 #define OPKILN_CLIENT_LOCAL_KERNELS_H_
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <string>
 
-#include "absl/container/flat_hash_map.h"
+#include "absl/time/time.h"
+#include "client/bundle_index.h"
 #include "client/local_cache.h"
-#include "opkiln/v1/bundle.pb.h"
 
 namespace opkiln::client {
 
@@ -19,33 +19,38 @@ class LocalKernels {
  public:
   struct Lookup {
     std::optional<absl::StatusOr<CompiledKernel>> answer;  // If there is one, no server is asked.
-    std::optional<CompiledKernel> stale;
+    // An old kernel, or one for a lower target. It serves if the server does not answer.
+    std::optional<CompiledKernel> fallback;
   };
 
   // Only the first call opens them.
   LocalKernels& Open(const ClientOptions& options);
   absl::Status status() const { return bundle_.ok() ? cache_.status() : bundle_.status(); }
   absl::Status bundle_status() const { return bundle_.status(); }
+  const BundleIndex* bundle() const { return bundle_.ok() ? bundle_->get() : nullptr; }
   LocalCache* cache() const { return cache_.ok() ? cache_->get() : nullptr; }
 
   // These require that `status` is OK.
   Lookup Find(const v1::CompileRequest& request, bool offline) const;
-  // Caches a server's kernel. On an error it returns the stale one, unless the graph was refused.
+  // Caches a server's kernel. On an error it returns the fallback, unless the graph was refused.
   absl::StatusOr<CompiledKernel> Update(const v1::CompileRequest& request,
                                         absl::StatusOr<v1::CompileResponse> response,
-                                        std::optional<CompiledKernel> stale) const;
+                                        std::optional<CompiledKernel> fallback);
 
  private:
-  std::optional<v1::CompileResponse> FindInBundle(const v1::CompileRequest& request) const;
+  // Null for a request that asks about or warms a server's cache, or bypasses caches.
+  const BundleIndex* BundleFor(const v1::CompileRequest& request) const;
+  std::optional<absl::StatusOr<CompiledKernel>> FindInBundle(
+      const v1::CompileRequest& request) const;
+  std::optional<CompiledKernel> FindForLowerTarget(const v1::CompileRequest& request) const;
+  absl::Status WithBundlesPart(const v1::CompileRequest& request, const absl::Status& error) const;
 
   std::once_flag is_open_;
-  absl::StatusOr<v1::Bundle> bundle_ = v1::Bundle();
-  absl::flat_hash_map<std::string, int> positions_;  // In the bundle, by the hash of the request.
+  absl::StatusOr<std::unique_ptr<const BundleIndex>> bundle_ = nullptr;
   absl::StatusOr<std::unique_ptr<LocalCache>> cache_;
+  // In Unix seconds. Until then a lower target's kernel serves at once, as the server has failed.
+  std::atomic<int64_t> server_is_down_until_ = 0;
 };
-
-// With its artifact, if the bundle has that.
-v1::CompileResponse ResponseWithArtifact(const v1::Bundle& bundle, const v1::Bundle::Entry& entry);
 
 }  // namespace opkiln::client
 

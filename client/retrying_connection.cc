@@ -1,6 +1,7 @@
 #include "client/retrying_connection.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <random>
 #include <utility>
 
@@ -35,6 +36,8 @@ absl::Status RetryingConnection::Call(Connection::Rpc rpc, absl::Time deadline) 
   absl::Status previous;
   for (absl::Duration backoff = kInitialBackoff;; backoff = std::min(2 * backoff, kMaxBackoff)) {
     absl::Status status = connection->Call(deadline, rpc);
+    connection = Renew(connection, status, deadline);
+    if (absl::IsUnauthenticated(status)) status = connection->Call(deadline, rpc);
     if (!absl::IsUnavailable(status) && !absl::IsDeadlineExceeded(status)) MarkReached();
     if (absl::IsDeadlineExceeded(status) && !previous.ok())
       return absl::DeadlineExceededError(
@@ -54,7 +57,22 @@ absl::Status RetryingConnection::Call(Connection::Rpc rpc, absl::Time deadline) 
 absl::Status RetryingConnection::CallOnce(Connection::Rpc rpc) {
   const absl::Time deadline = absl::Now() + options_.timeout;
   OPKILN_ASSIGN_OR_RETURN(const auto connection, Connect(deadline, /*broken=*/nullptr));
-  return connection->Call(deadline, rpc);
+  absl::Status status = connection->Call(deadline, rpc);
+  const auto renewed = Renew(connection, status, deadline);
+  return absl::IsUnauthenticated(status) ? renewed->Call(deadline, rpc) : status;
+}
+
+std::shared_ptr<const Connection> RetryingConnection::Renew(
+    std::shared_ptr<const Connection> connection, const absl::Status& failure,
+    absl::Time deadline) {
+  // A token from a pipe cannot be read twice, and trying could block.
+  const std::string& token = options_.credentials.token_file;
+  std::error_code ignored;
+  if (is_per_user() || std::filesystem::is_fifo(token, ignored)) return connection;
+  const bool is_curable =
+      absl::IsUnauthenticated(failure) || absl::IsUnavailable(failure) ||
+      (absl::IsDeadlineExceeded(failure) && !connection->TryConnect(absl::Now()));
+  return is_curable ? Connect(deadline, connection.get()).value_or(connection) : connection;
 }
 
 absl::Status RetryingConnection::StopServer() {

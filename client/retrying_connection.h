@@ -64,6 +64,11 @@ class RetryingConnection {
   absl::StatusOr<std::shared_ptr<const Connection>> Connect(absl::Time deadline,
                                                             const Connection* broken);
 
+  // After a failure that a new connection may cure: the server's name may have another address by
+  // now, and the token's file another token. If none can be made, the old one stays.
+  std::shared_ptr<const Connection> Renew(std::shared_ptr<const Connection> connection,
+                                          const absl::Status& failure, absl::Time deadline);
+
   const ClientOptions options_;
   std::atomic<bool> was_reached_ = false;
   absl::Mutex mutex_;

@@ -1,7 +1,5 @@
 #include "client/user_server.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
@@ -19,6 +17,7 @@
 #include "base/status_macros.h"
 #include "client/daemon.h"
 #include "client/home.h"
+#include "client/server_process.h"
 
 namespace opkiln::client {
 namespace {
@@ -31,6 +30,8 @@ constexpr std::string_view kLog = "server.log";
 constexpr std::string_view kFingerprintFile = "fingerprint";
 
 constexpr absl::Duration kFingerprintTimeout = absl::Seconds(10);
+// A server that is silent for this long counts as hung.
+constexpr absl::Duration kProbeTimeout = absl::Seconds(5);
 
 using SharedHome = std::shared_ptr<const Home>;
 
@@ -49,10 +50,9 @@ Connection Dial(const SharedHome& home) {
 // under a stamp that changes when the file does.
 absl::StatusOr<std::string> FingerprintOf(const std::string& program, const Home& home,
                                           absl::Time deadline) {
-  struct stat file{};
-  if (stat(program.c_str(), &file) != 0) return absl::ErrnoToStatus(errno, "cannot run " + program);
-  const std::string stamp = absl::StrCat("1 ", file.st_dev, " ", file.st_ino, " ", file.st_size,
-                                         " ", file.st_ctim.tv_sec, ".", file.st_ctim.tv_nsec, "\n");
+  const std::string identity = StampOf(program);
+  if (identity.empty()) return absl::ErrnoToStatus(errno, "cannot run " + program);
+  const std::string stamp = absl::StrCat("1 ", identity, "\n");
   const std::string path = home.PathOf(kFingerprintFile);
   const auto cached = [&] {
     const std::string text = ReadFile(path, 4096).value_or("");
@@ -72,22 +72,35 @@ absl::StatusOr<std::string> FingerprintOf(const std::string& program, const Home
   return fingerprint;
 }
 
-// The fingerprint of the server that answers, if one does.
-absl::StatusOr<std::optional<std::string>> Probe(const Connection& connection,
-                                                 absl::Time deadline) {
-  const auto reply = connection.GetStatus(deadline);
-  if (reply.ok()) return reply->fingerprint();
+// Nothing if no server answers.
+using Answer = std::optional<v1::GetStatusResponse>;
+
+absl::StatusOr<Answer> Probe(const Connection& connection, absl::Time deadline) {
+  const absl::Time patience = absl::Now() + kProbeTimeout;
+  absl::StatusOr<v1::GetStatusResponse> reply = connection.GetStatus(std::min(deadline, patience));
+  if (reply.ok()) return *std::move(reply);
   // A server that is shutting down cancels the calls that it has not begun.
-  if (absl::IsUnavailable(reply.status()) || absl::IsCancelled(reply.status())) return std::nullopt;
+  const bool is_gone = absl::IsUnavailable(reply.status()) || absl::IsCancelled(reply.status());
+  const bool is_hung = absl::IsDeadlineExceeded(reply.status()) && patience < deadline;
+  if (is_gone || is_hung) return std::nullopt;
   return reply.status();
+}
+
+// A server's workers stop starting when its install is moved, deleted or upgraded.
+bool IsFit(const Answer& server, const std::string& fingerprint) {
+  return server && server->fingerprint() == fingerprint &&
+         std::ranges::count(server->problems(), "workers", &v1::GetStatusResponse::Problem::kind) ==
+             0;
 }
 
 // Requires the start lock.
 absl::Status Stop(const SharedHome& home, absl::Time deadline) {
+  EndServerProcesses(*home, deadline);
+  // One that was started by hand, or in another container, can only be asked.
   const Connection connection = Dial(home);
-  OPKILN_ASSIGN_OR_RETURN(const std::optional<std::string> running, Probe(connection, deadline));
+  OPKILN_ASSIGN_OR_RETURN(const Answer running, Probe(connection, deadline));
   if (running) {
-    absl::Status asked = connection.Shutdown(*running, deadline);
+    absl::Status asked = connection.Shutdown(running->fingerprint(), deadline);
     if (!asked.ok() && !absl::IsUnavailable(asked) && !absl::IsCancelled(asked)) return asked;
   }
   return FileLock::Acquire(home->PathOf(kOwnerLock), deadline).status();
@@ -98,13 +111,12 @@ absl::Status Start(const std::string& program, const Home& home, absl::Duration 
                    absl::Time deadline) {
   const std::string log = home.PathOf(kLog);
   std::rename(log.c_str(), (log + ".1").c_str());  // It may say why the last server died.
-  // A relative path fits a socket address however long the home's own is.
-  return StartDaemon({.command = {program, "--listen", absl::StrCat("unix:", kSocket),
-                                  "--cache-dir", "cache", "--idle-timeout",
-                                  absl::StrCat(absl::ToDoubleSeconds(idle_timeout))},
-                      .folder = home.path(),
-                      .log = log},
-                     deadline)
+  return StartDaemon(
+             {.command = {program, "--listen", kUserServerAddress, "--cache-dir", "cache",
+                          "--idle-timeout", absl::StrCat(absl::ToDoubleSeconds(idle_timeout))},
+              .folder = home.path(),
+              .log = log},
+             deadline)
       .status();
 }
 
@@ -120,7 +132,7 @@ absl::StatusOr<Connection> ConnectToUserServer(const ClientOptions& options, abs
   OPKILN_ASSIGN_OR_RETURN(const SharedHome home, OpenHome(options));
   const std::optional<std::string> program = ServerProgram(options);
   Connection connection = Dial(home);
-  OPKILN_ASSIGN_OR_RETURN(std::optional<std::string> running, Probe(connection, deadline));
+  OPKILN_ASSIGN_OR_RETURN(Answer running, Probe(connection, deadline));
   if (!program) {
     if (running) return connection;
     return absl::FailedPreconditionError(
@@ -128,19 +140,32 @@ absl::StatusOr<Connection> ConnectToUserServer(const ClientOptions& options, abs
         "server in OPKILN_SERVER");
   }
   OPKILN_ASSIGN_OR_RETURN(const std::string wanted, FingerprintOf(*program, *home, deadline));
-  if (running == wanted) return connection;
+  if (IsFit(running, wanted)) return connection;
 
   OPKILN_ASSIGN_OR_RETURN(const FileLock lock,
                           FileLock::Acquire(home->PathOf(kStartLock), deadline));
   connection = Dial(home);
   OPKILN_ASSIGN_OR_RETURN(running, Probe(connection, deadline));
-  if (running == wanted) return connection;  // Another client got there first.
-  if (running) OPKILN_RETURN_IF_ERROR(Stop(home, deadline));
+  if (IsFit(running, wanted)) return connection;  // Another client got there first.
+  if (running) {
+    OPKILN_RETURN_IF_ERROR(Stop(home, deadline));
+  } else {
+    EndServerProcesses(*home, deadline);
+  }
   absl::Status started = Start(*program, *home, options.idle_timeout, deadline);
   connection = Dial(home);
   // A client that was killed may have left a server that was still starting, and so ours exited.
-  if (!started.ok() && Probe(connection, deadline).value_or(std::nullopt) != wanted) return started;
+  if (!started.ok() && !IsFit(Probe(connection, deadline).value_or(std::nullopt), wanted))
+    return started;
   return connection;
+}
+
+absl::StatusOr<Connection> DialUserServer(const ClientOptions& options) {
+  if (std::error_code ignored;
+      !options.home.empty() && !std::filesystem::exists(options.home, ignored))
+    return absl::UnavailableError("no per-user server runs");
+  OPKILN_ASSIGN_OR_RETURN(const SharedHome home, OpenHome(options));
+  return Dial(home);
 }
 
 absl::StatusOr<std::string> StartUserServer(const ClientOptions& options, absl::Time deadline) {

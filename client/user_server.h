@@ -16,10 +16,13 @@
 
 namespace opkiln::client {
 
-// Starts the server if none runs, and replaces one whose compiler fingerprint is out of date.
+// Starts the server if none runs, and replaces one that is out of date, hung or unable to compile.
 absl::StatusOr<Connection> ConnectToUserServer(const ClientOptions& options, absl::Time deadline);
 
-// The same, for a client that dials by itself. Returns the socket's path.
+// Starts no server, and creates no folder.
+absl::StatusOr<Connection> DialUserServer(const ClientOptions& options);
+
+// As ConnectToUserServer, for a client that dials by itself. Returns the socket's path.
 absl::StatusOr<std::string> StartUserServer(const ClientOptions& options, absl::Time deadline);
 
 // Of the opkiln-server that these options would start.

@@ -1,6 +1,6 @@
 # The program, its settings and its wiring. Visibility lets each folder use only those below it:
 #
-#   rpc, worker  ->  auth, cluster, pool  ->  pins  ->  jobs  ->  telemetry
+#   http, rpc, worker  ->  auth, cluster, pool  ->  pins  ->  jobs  ->  telemetry
 
 load("//bazel:unity.bzl", "unity")
 
@@ -22,6 +22,7 @@ cc_library(
         srcs = [
             "server.cc",
             "settings.cc",
+            "status_monitor.cc",
         ],
     ),
     hdrs = glob(["*.h"]),
@@ -31,6 +32,7 @@ cc_library(
         "//cache",
         "//server/auth",
         "//server/cluster",
+        "//server/http",
         "//server/jobs",
         "//server/pins",
         "//server/pool",

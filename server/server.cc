@@ -1,5 +1,6 @@
 #include "server/server.h"
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,8 +12,10 @@
 #include "base/status_macros.h"
 #include "cache/disk_cache.h"
 #include "cache/memory_tier.h"
+#include "server/auth/token_file.h"
 #include "server/cluster/admin_log.h"
 #include "server/cluster/cluster_executor.h"
+#include "server/http/http_frontend.h"
 #include "server/jobs/kernel_provider.h"
 #include "server/pool/worker_pool.h"
 #include "server/rpc/admin_service.h"
@@ -20,7 +23,8 @@
 #include "server/rpc/grpc_frontend.h"
 #include "server/rpc/handlers.h"
 #include "server/rpc/socket_claim.h"
-#include "server/telemetry/log.h"
+#include "server/status_monitor.h"
+#include "server/telemetry/job_metrics.h"
 #include "server/telemetry/metered_store.h"
 #include "server/telemetry/metrics.h"
 #include "server/worker/fingerprint.h"
@@ -30,32 +34,7 @@ namespace {
 
 constexpr absl::Duration kDrainTime = absl::Seconds(5);
 constexpr absl::Duration kMonitorInterval = absl::Milliseconds(500);
-
-// Copies the server's state to the metrics, the health checks and the log.
-class StatusMonitor {
- public:
-  StatusMonitor(const Handlers& handlers, Metrics& metrics, GrpcFrontend& frontend)
-      : handlers_(handlers), metrics_(metrics), frontend_(frontend) {}
-
-  void operator()() {
-    const v1::GetStatusResponse status = handlers_.GetStatus();
-    metrics_.UpdateFrom(status);
-    frontend_.SetReady(!status.workers().pids().empty() || status.cluster().workers() > 0);
-    const std::string& problem = status.cache().problem();
-    const bool has_problem = !problem.empty();
-    if (has_problem == has_problem_) return;
-    has_problem_ = has_problem;
-    Log(has_problem_ ? absl::LogSeverity::kError : absl::LogSeverity::kWarning,
-        has_problem_ ? "new kernels are kept only in memory" : "the cache takes writes again",
-        {{"error", problem}});
-  }
-
- private:
-  const Handlers& handlers_;
-  Metrics& metrics_;
-  GrpcFrontend& frontend_;
-  bool has_problem_ = false;
-};
+constexpr absl::Duration kWriteBackInterval = absl::Seconds(1);
 
 // A cancelled call stays open until its job ends, so at the deadline the jobs must end too.
 void Drain(GrpcFrontend& frontend, Gate& gate, Lifetime& lifetime, Executor& executor) {
@@ -75,6 +54,45 @@ void Drain(GrpcFrontend& frontend, Gate& gate, Lifetime& lifetime, Executor& exe
   drained.Notify();
 }
 
+// So that a user's first job shows as a rise from zero.
+void AddKnownUsers(const AccessPolicy& access, JobMetrics& metrics) {
+  if (!access.needs_credentials()) metrics.AddUser("");
+  for (const std::string& name : access.TokenNames()) metrics.AddUser(JobTable::Printable(name));
+}
+
+// Returns when the calls have drained.
+absl::Status ServeToTheEnd(const ServerOptions& options, const Clock& clock,
+                           const StatusMonitor::Parts& parts, Gate& gate, Executor& executor,
+                           absl::FunctionRef<void()> on_ready) {
+  GrpcFrontend& frontend = parts.frontend;
+  {
+    StatusMonitor update(parts);
+    update();
+    const Periodic monitor(clock, kMonitorInterval, std::ref(update));
+    on_ready();
+    parts.lifetime.AwaitEnd(options.idle_timeout);
+  }
+  const bool has_lost_socket = frontend.HasLostSocket();
+  parts.metrics.SetReady(false);
+  Drain(frontend, gate, parts.lifetime, executor);
+  if (!has_lost_socket) return absl::OkStatus();
+  return absl::NotFoundError("the file of " + frontend.address().ToString() + " was removed");
+}
+
+std::unique_ptr<cluster::AdminLog> StartAdminLog(const ServerOptions& options,
+                                                 const std::string& fingerprint, Pins& pins,
+                                                 std::function<absl::Status()> purge,
+                                                 cluster::ClusterExecutor& executor,
+                                                 const Clock& clock) {
+  return std::make_unique<cluster::AdminLog>(
+      options.queue.value(), fingerprint,
+      cluster::AdminLog::Parts{.file = options.cache_directory / "notices",
+                               .pins = pins,
+                               .purge = std::move(purge),
+                               .executor = executor,
+                               .clock = clock});
+}
+
 }  // namespace
 
 // The layers are destroyed from the bottom of this function to its top.
@@ -84,26 +102,33 @@ absl::Status RunServer(const ServerOptions& options, const Clock& clock, Lifetim
   const std::string fingerprint(CompilerFingerprint());
   const Toolchain toolchain = {fingerprint, options.assembler};
 
+  AccessPolicy access;
+  if (!options.tls.client_ca.empty()) access.AcceptCertificates(options.admin_names);
+  std::unique_ptr<TokenFile> tokens;
+  if (!options.token_file.empty()) {
+    OPKILN_ASSIGN_OR_RETURN(tokens, TokenFile::Watch(options.token_file, access, clock));
+  }
+
   FileDescriptor socket_claim;  // Released last: a successor then finds the cache closed.
   if (bound.listen.is_unix()) {
     OPKILN_ASSIGN_OR_RETURN(socket_claim, ClaimSocket(bound.listen.socket_path));
   }
 
   Metrics metrics;
+  std::unique_ptr<HttpFrontend> http;
   if (bound.metrics) {
-    OPKILN_ASSIGN_OR_RETURN(bound.metrics->port, metrics.Expose(bound.metrics->ToString()));
+    OPKILN_ASSIGN_OR_RETURN(http, HttpFrontend::Start(*bound.metrics, metrics));
+    bound.metrics = http->address();
   }
 
   OPKILN_ASSIGN_OR_RETURN(const std::unique_ptr<DiskCache> disk,
                           DiskCache::Open(options.cache_directory, options.cache_bytes, clock));
   MeteredStore metered(*disk, metrics);
   MemoryTier store(metered, options.memory_tier_bytes);
-  const auto purge = [&] {
-    absl::StatusOr<uint64_t> removed = disk->Purge();
-    store.Clear();
-    return removed;
-  };
-  Preparer preparer(toolchain, options.memory_tier_bytes / 2);
+  const auto purge = [&] { return store.Purge([&] { return disk->Purge(); }); };
+  const auto write_back = [&] { store.WriteBack(disk->TakeMissingKeys()); };
+  const Periodic writer(clock, kWriteBackInterval, write_back);
+  Preparer preparer(toolchain, options.memory_tier_bytes / 2, options.threads, metrics);
 
   std::optional<KernelProvider> kernels;  // Outlives the executor, whose threads run its code.
   OPKILN_ASSIGN_OR_RETURN(std::unique_ptr<Executor> pool,
@@ -117,46 +142,40 @@ absl::Status RunServer(const ServerOptions& options, const Clock& clock, Lifetim
   kernels.emplace(fingerprint, store, *executor, metrics, clock);
   const PinRebuilder rebuilder(metered, *kernels);
   Pins pins(options.cache_directory / "pins", toolchain, *disk, rebuilder, clock);
-  std::unique_ptr<cluster::AdminLog> admin_log;
-  if (cluster) {
-    admin_log = std::make_unique<cluster::AdminLog>(
-        *options.queue, fingerprint,
-        cluster::AdminLog::Parts{.file = options.cache_directory / "notices",
-                                 .pins = pins,
-                                 .purge = [&] { return purge().status(); },
-                                 .executor = *cluster,
-                                 .clock = clock});
-  }
-  const Handlers handlers(
-      {.toolchain = toolchain,
-       // Status reports it to clients, whose working directory is another.
-       .cache_directory = std::filesystem::absolute(options.cache_directory),
-       .per_user = bound.listen.is_unix() && options.idle_timeout != absl::InfiniteDuration(),
-       .preparer = preparer,
-       .store = store,
-       .disk = *disk,
-       .pins = pins,
-       .executor = *executor,
-       .kernels = *kernels,
-       .metrics = metrics,
-       .lifetime = lifetime,
-       .clock = clock});
-  Gate gate(options.access, metrics, bound.listen.port);
+  const auto obey_purge = [&] { return purge().status(); };
+  const auto admin_log =
+      cluster ? StartAdminLog(options, fingerprint, pins, obey_purge, *cluster, clock) : nullptr;
+  JobTable jobs(store, metrics, clock);
+  AddKnownUsers(access, metrics.jobs());
+  const Handlers handlers({.toolchain = toolchain,
+                           // Status reports it to clients, whose working directory is another.
+                           .cache_directory = std::filesystem::absolute(options.cache_directory),
+                           .per_user = options.is_per_user(),
+                           .preparer = preparer,
+                           .store = store,
+                           .disk = *disk,
+                           .pins = pins,
+                           .jobs = jobs,
+                           .tokens = tokens.get(),
+                           .executor = *executor,
+                           .kernels = *kernels,
+                           .metrics = metrics,
+                           .lifetime = lifetime,
+                           .clock = clock});
+  Gate gate(access, metrics, bound.listen.port);
   OPKILN_ASSIGN_OR_RETURN(
       const std::unique_ptr<GrpcFrontend> frontend,
-      GrpcFrontend::Start(
-          bound.listen, options.tls,
-          {NewCompilerService(options.import_threads, handlers, gate, lifetime, clock),
-           NewAdminService({toolchain, *disk, store, purge, pins, rebuilder, gate, lifetime,
-                            admin_log.get()})}));
+      GrpcFrontend::Start(bound.listen, options.tls, gate,
+                          {NewCompilerService(options.threads, handlers, gate, lifetime, clock),
+                           NewAdminService({toolchain, *disk, store, purge, pins, rebuilder, gate,
+                                            lifetime, admin_log.get()})}));
   bound.listen = frontend->address();
   gate.set_port(bound.listen.port);
-  const Periodic monitor(clock, kMonitorInterval, StatusMonitor(handlers, metrics, *frontend));
-
-  on_ready(bound);
-  lifetime.AwaitEnd(options.idle_timeout);
-  Drain(*frontend, gate, lifetime, *executor);
-  return absl::OkStatus();
+  absl::Status status =
+      ServeToTheEnd(options, clock, {handlers, metrics, *frontend, pins, lifetime}, gate, *executor,
+                    [&] { on_ready(bound); });
+  write_back();
+  return status;
 }
 
 }  // namespace opkiln

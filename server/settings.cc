@@ -8,11 +8,11 @@
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
-#include "base/file.h"
 #include "base/status_macros.h"
 #include "cache/disk_cache.h"
 #include "server/pool/resources.h"
 #include "server/worker/assembler.h"
+#include "server/worker/fingerprint.h"
 
 namespace opkiln {
 namespace {
@@ -22,25 +22,12 @@ constexpr int kMaxDefaultWorkers = 16;
 constexpr uint64_t kMinDefaultWorkerBytes = uint64_t{512} << 20;
 constexpr uint64_t kMaxDefaultWorkerBytes = uint64_t{4} << 30;
 constexpr uint64_t kMaxMemoryTierBytes = uint64_t{256} << 20;
-constexpr size_t kMaxTokenFileBytes = size_t{1} << 20;
 
-absl::StatusOr<AccessPolicy> ResolveAccess(const ServerFlags& flags) {
-  AccessPolicy policy;
-  if (!flags.tls.client_ca.empty()) policy.AcceptCertificates(flags.admin_names);
-  if (flags.token_file.empty()) return policy;
-  OPKILN_ASSIGN_OR_RETURN(const std::string file,
-                          ReadFile(flags.token_file, kMaxTokenFileBytes + 1));
-  const absl::Status read = file.size() > kMaxTokenFileBytes
-                                ? absl::InvalidArgumentError("it is larger than 1 MiB")
-                                : policy.AcceptTokens(file);
-  if (read.ok()) return policy;
-  return absl::InvalidArgumentError(absl::StrCat(flags.token_file, ": ", read.message()));
-}
-
-absl::StatusOr<Endpoints> ResolveEndpoints(const ServerFlags& flags, const AccessPolicy& access) {
+absl::StatusOr<Endpoints> ResolveEndpoints(const ServerFlags& flags) {
   Endpoints endpoints;
   OPKILN_ASSIGN_OR_RETURN(endpoints.listen, ParseAddress(flags.listen));
-  const bool is_secured = !flags.tls.certificate.empty() && access.needs_credentials();
+  const bool needs_credentials = !flags.token_file.empty() || !flags.tls.client_ca.empty();
+  const bool is_secured = !flags.tls.certificate.empty() && needs_credentials;
   if (!endpoints.listen.IsLocal() && !is_secured && !flags.insecure) {
     return absl::InvalidArgumentError(absl::StrCat(
         flags.listen,
@@ -99,6 +86,7 @@ absl::StatusOr<WorkerPoolOptions> ResolveWorkers(const ServerFlags& flags,
       std::clamp<uint64_t>(budget / kMinDefaultWorkerBytes, 1, kMaxDefaultWorkers);
   WorkerPoolOptions workers = {
       .program = flags.worker_program,
+      .fingerprint = std::string(CompilerFingerprint()),
       .size = flags.workers.value_or(std::min(usable.cores, static_cast<int>(affordable))),
       .queue_size = flags.queue_size,
       .ptxas = flags.ptxas};
@@ -119,14 +107,15 @@ absl::StatusOr<ServerOptions> ResolveFlags(const ServerFlags& flags) {
     return absl::InvalidArgumentError("--cache-size must be at least 1MiB");
   const Resources usable = UsableResources();
   ServerOptions options{.tls = flags.tls,
+                        .token_file = flags.token_file,
+                        .admin_names = flags.admin_names,
                         .cache_directory = flags.cache_dir,
                         .cache_bytes = flags.cache_size,
                         .memory_tier_bytes = std::min(
                             {kMaxMemoryTierBytes, usable.memory_bytes / 16, flags.cache_size / 2})};
-  OPKILN_ASSIGN_OR_RETURN(options.access, ResolveAccess(flags));
-  OPKILN_ASSIGN_OR_RETURN(options.endpoints, ResolveEndpoints(flags, options.access));
+  OPKILN_ASSIGN_OR_RETURN(options.endpoints, ResolveEndpoints(flags));
   OPKILN_ASSIGN_OR_RETURN(options.workers, ResolveWorkers(flags, usable));
-  options.import_threads = std::min(usable.cores, kMaxDefaultWorkers);
+  options.threads = std::min(usable.cores, kMaxDefaultWorkers);
   OPKILN_ASSIGN_OR_RETURN(options.assembler, AssemblerVersion(flags.ptxas));
   if (!flags.queue.empty()) {
     OPKILN_ASSIGN_OR_RETURN(options.queue, cluster::ResolveQueue(flags.queue, options.assembler));
@@ -137,6 +126,7 @@ absl::StatusOr<ServerOptions> ResolveFlags(const ServerFlags& flags) {
     OPKILN_ASSIGN_OR_RETURN(options.idle_timeout,
                             ResolveSeconds("--idle-timeout", *flags.idle_timeout_seconds));
   }
+  options.workers.has_substitute = options.queue.has_value() || options.is_per_user();
   if (options.cache_directory.empty()) {
     OPKILN_ASSIGN_OR_RETURN(options.cache_directory, DefaultCacheDirectory());
   }

@@ -10,7 +10,10 @@ cc_library(
         srcs = glob(["*.cc"]),
     ),
     hdrs = glob(["*.h"]),
-    linkopts = ["-pthread"],
+    linkopts = [
+        "-pthread",
+        "-ldl",
+    ],
     visibility = ["//visibility:public"],
     deps = [
         "//abi",

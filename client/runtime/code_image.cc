@@ -34,6 +34,11 @@ Status BadCode(const std::string& problem) {
 }
 
 Status CannotMap() {
+  if (errno == EACCES || errno == EPERM) {
+    return {StatusCode::kUnsupported,
+            "this process may not make memory executable, so it cannot load kernels; see SELinux's "
+            "execmem and systemd's MemoryDenyWriteExecute"};
+  }
   return {StatusCode::kOutOfMemory,
           "cannot map the kernel's code: " + std::generic_category().message(errno)};
 }

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -26,6 +27,11 @@ class CodeImage {
 
   // Null if there is no such exported function. Valid while the image lives, also after a move.
   abi::StepFunction Find(std::string_view symbol) const;
+
+  // All of the mapping, with the constants. Empty for an image without functions.
+  std::span<const std::byte> memory() const {
+    return {mapping_.get(), mapping_.get_deleter().size};
+  }
 
  private:
   struct Unmap {

@@ -4,6 +4,7 @@
 
 #include "client/runtime/artifact.h"
 #include "client/runtime/cpu_features.h"
+#include "client/runtime/perf_map.h"
 #include "client/runtime/thread_local_lease.h"
 
 namespace opkiln::runtime {
@@ -28,7 +29,8 @@ Kernel::Kernel(std::string target, Signature signature, CodeImage code, LaunchPl
       code_(std::move(code)),
       plan_(std::move(plan)) {}
 
-Result<Kernel> Kernel::Load(std::string_view artifact, std::vector<std::string> argument_names) {
+Result<Kernel> Kernel::Load(std::string_view artifact, std::vector<std::string> argument_names,
+                            std::string_view name) {
   Result<abi::Artifact> decoded = ReadArtifact(artifact);
   if (!decoded.ok()) return decoded.status();
   abi::Artifact& parts = *decoded;
@@ -36,6 +38,7 @@ Result<Kernel> Kernel::Load(std::string_view artifact, std::vector<std::string> 
 
   Result<CodeImage> code = parts.steps.empty() ? CodeImage() : CodeImage::Load(parts.code);
   if (!code.ok()) return code.status();
+  AddToPerfMap(*code, name);
   Result<LaunchPlan> plan = LaunchPlan::Create(parts, *code);
   if (!plan.ok()) return plan.status();
   return Kernel(parts.target, Signature(parts, std::move(argument_names)), *std::move(code),

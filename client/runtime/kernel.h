@@ -22,9 +22,10 @@ class Kernel {
  public:
   // Checks format, ABI version, architecture and CPU features, and maps the code. The checks find
   // accidents, not attacks: an artifact is native code, so load only those that you trust.
-  // `argument_names`, by slot, are for messages.
+  // `argument_names`, by slot, are for messages. `name` is for perf, if $OPKILN_PERF_MAP is 1.
   static Result<Kernel> Load(std::string_view artifact,
-                             std::vector<std::string> argument_names = {});
+                             std::vector<std::string> argument_names = {},
+                             std::string_view name = "opkiln::kernel");
 
   const std::string& target() const { return target_; }
   const std::vector<abi::Argument>& arguments() const { return signature_.arguments(); }

@@ -55,6 +55,21 @@ bool IsAligned(const TensorRef& tensor) {
   return (reinterpret_cast<uintptr_t>(tensor.data) & (width - 1)) == 0;
 }
 
+// Unless each axis steps over all that the axes with smaller strides reach.
+bool MayOverlapItself(const TensorRef& tensor) {
+  std::vector<std::pair<int64_t, int64_t>> axes;
+  for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
+    if (tensor.shape[axis] > 1) axes.emplace_back(StrideOf(tensor, axis), tensor.shape[axis]);
+  }
+  std::ranges::sort(axes);
+  int64_t reach = 0;
+  for (const auto& [stride, extent] : axes) {
+    if (stride <= reach) return true;
+    reach += Product(stride, extent - 1);
+  }
+  return false;
+}
+
 // The fast path for the common case, which builds no Status.
 bool IsDenseMatch(const TensorRef& tensor, const abi::Argument& argument,
                   std::span<const int64_t> values) {
@@ -174,30 +189,57 @@ Status Signature::Evaluate(std::span<const TensorRef> inputs, FormulaValues& val
   }
   for (const abi::Precondition& precondition : preconditions_) {
     const int64_t value = abi::ValueOf(precondition.value, known);
-    if (value < precondition.least || value > precondition.most) return Refuse(precondition, value);
+    if (value < precondition.least || value > precondition.most)
+      return Refuse(precondition, values);
   }
   return {};
 }
 
-Status Signature::Refuse(const abi::Precondition& precondition, int64_t value) const {
-  // The compiler writes a product as a chain of formulas, each with one more factor.
-  std::string factors;
-  abi::Size rest = precondition.value;
-  for (; rest < 0 && formulas_[~rest].op == Op::kMultiply; rest = formulas_[~rest].a)
-    factors += " times " + DescribeFactor(formulas_[~rest].b);
-  const std::string bound = value < precondition.least
-                                ? "least " + std::to_string(precondition.least)
-                                : "most " + std::to_string(precondition.most);
-  return BadArgument(DescribeFactor(rest) + factors + " is " + std::to_string(value) +
-                     ", but must be at " + bound + ", since " + precondition.reason);
+Status Signature::Refuse(const abi::Precondition& precondition, const FormulaValues& values) const {
+  const auto& [size, least, most, reason] = precondition;
+  const int64_t value = abi::ValueOf(size, values);
+  // That one size is at least another is written as a difference that must be 0.
+  if (size < 0 && formulas_[~size].op == Op::kSubtract && most == 0) {
+    const auto [op, needed, given] = formulas_[~size];
+    const std::string bound = std::to_string(abi::ValueOf(needed, values));
+    if (given >= 0) {
+      return BadArgument(DescribeSize(needed) + " is " + bound + ", but must be at most " +
+                         std::to_string(given) + ", since " + reason);
+    }
+    return BadArgument(DescribeSize(given) + " is " + std::to_string(values[~given]) +
+                       ", but must be at least " + bound +
+                       (needed < 0 ? " (" + DescribeSize(needed) + ")" : "") + ", since " + reason);
+  }
+  const std::string bound =
+      value < least ? "least " + std::to_string(least) : "most " + std::to_string(most);
+  return BadArgument(DescribeSize(size) + " is " + std::to_string(value) + ", but must be at " +
+                     bound + ", since " + reason);
 }
 
-std::string Signature::DescribeFactor(abi::Size factor) const {
-  if (factor >= 0) return std::to_string(factor);
-  const auto [op, slot, axis] = formulas_[~factor];
-  if (op != Op::kExtent && op != Op::kStride) return "a size that follows from the arguments";
-  return std::string(op == Op::kExtent ? "the extent" : "the stride") + " of axis " +
-         std::to_string(axis) + " of " + Describe(slot);
+std::string Signature::DescribeSize(abi::Size size, int depth) const {
+  // Formulas share their parts, so a full description could be of any length.
+  constexpr int kMaxDepth = 16;
+  constexpr int kOperandDepth = 4;
+  if (size >= 0) return std::to_string(size);
+  const auto [op, a, b] = formulas_[~size];
+  if (op == Op::kExtent || op == Op::kStride) {
+    return std::string(op == Op::kExtent ? "the extent" : "the stride") + " of axis " +
+           std::to_string(b) + " of " + Describe(a);
+  }
+  const char* const word = op == Op::kMultiply     ? " times "
+                           : op == Op::kAdd        ? " plus "
+                           : op == Op::kSubtract   ? " minus "
+                           : op == Op::kDivideDown ? " over "
+                                                   : nullptr;
+  if (word == nullptr || depth >= kMaxDepth) return "a size that follows from the arguments";
+  // The compiler writes a product or a sum as a chain of formulas, each with one more operand.
+  const auto operand = [&, op = op](abi::Size part, bool continues_chain) {
+    const std::string text = DescribeSize(part, depth + (continues_chain ? 1 : kOperandDepth));
+    const bool is_plain = part >= 0 || formulas_[~part].op <= Op::kStride ||
+                          (continues_chain && formulas_[~part].op == op);
+    return is_plain ? text : "(" + text + ")";
+  };
+  return operand(a, true) + word + operand(b, false);
 }
 
 std::vector<int64_t> Signature::ShapeOf(size_t slot, const FormulaValues& values) const {
@@ -241,6 +283,10 @@ Status Signature::CheckTensor(size_t slot, const TensorRef& tensor,
                          std::to_string(axis) + ", but the kernel takes " + std::to_string(wanted));
     }
   }
+  if (argument.access != abi::Access::kRead && !argument.strides.empty() &&
+      MayOverlapItself(tensor))
+    return BadArgument(Describe(slot) +
+                       " is written to, so its strides must keep its elements apart");
   if (tensor.data == nullptr) return BadArgument(Describe(slot) + " is null");
   if (!IsAligned(tensor)) {
     return BadArgument(Describe(slot) + " is not aligned to " +

@@ -54,8 +54,8 @@ class Signature {
   std::string Describe(size_t slot) const;
 
  private:
-  Status Refuse(const abi::Precondition& precondition, int64_t value) const;
-  std::string DescribeFactor(abi::Size factor) const;
+  Status Refuse(const abi::Precondition& precondition, const FormulaValues& values) const;
+  std::string DescribeSize(abi::Size size, int depth = 0) const;
   Status CheckTensor(size_t slot, const TensorRef& tensor, const FormulaValues& values) const;
   Status CheckOverlap(std::span<const TensorRef> tensors) const;
 

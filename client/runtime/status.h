@@ -12,10 +12,10 @@ namespace opkiln::runtime {
 
 enum class StatusCode : uint8_t {
   kOk,
-  kBadArtifact,   // The bytes are damaged, or break the format's rules.
-  kUnsupported,   // A sound artifact, for another machine or release.
-  kBadArgument,   // The tensors do not fit the kernel. Nothing ran.
-  kOutOfMemory,   // Or the system refused to map code.
+  kBadArtifact,  // The bytes are damaged, or break the format's rules.
+  kUnsupported,  // A sound artifact, that this machine, release or process cannot run.
+  kBadArgument,  // The tensors do not fit the kernel. Nothing ran.
+  kOutOfMemory,
   kKernelFailed,  // The values are at fault, as in a division by zero.
 };
 

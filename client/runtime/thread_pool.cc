@@ -3,8 +3,11 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <array>
 #include <chrono>
+#include <cstdlib>
+#include <system_error>
+
+#include "client/runtime/cores.h"
 
 namespace opkiln::runtime {
 namespace {
@@ -42,10 +45,13 @@ bool SpinUntil(const auto& ready) {
 
 }  // namespace
 
-int AvailableCores() {
-  std::array<cpu_set_t, 8> mask{};  // One set holds only 1,024 cores.
-  if (sched_getaffinity(0, sizeof(mask), mask.data()) != 0) return 1;
-  return CPU_COUNT_S(sizeof(mask), mask.data());
+int DefaultThreadCount() {
+  const CoreMask mask = UsableCores();
+  const int cores = std::max(CPU_COUNT_S(sizeof mask, mask.data()), 1);
+  // OpenMP reads a list, whose first number is for the outermost level.
+  const char* const setting = std::getenv("OMP_NUM_THREADS");
+  const int64_t bound = setting == nullptr ? 0 : std::strtoll(setting, nullptr, 10);
+  return bound > 0 && bound < cores ? static_cast<int>(bound) : cores;
 }
 
 ThreadPool::Range ThreadPool::Share::Claim(bool as_owner) {
@@ -67,7 +73,17 @@ void ThreadPool::Share::Wake() {
 }
 
 ThreadPool::ThreadPool(int threads) : shares_(std::max(1, threads)) {
-  for (int self = 1; self < threads; ++self) workers_.emplace_back([this, self] { Serve(self); });
+  const CoreMask cores = UsableCores();
+  for (int self = 1; self < threads; ++self) {
+    try {
+      workers_.emplace_back([this, self, cores] {
+        sched_setaffinity(0, sizeof cores, cores.data());
+        Serve(self);
+      });
+    } catch (const std::system_error&) {
+      return;  // The process has reached a limit.
+    }
+  }
 }
 
 ThreadPool::~ThreadPool() {

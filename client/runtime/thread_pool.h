@@ -10,8 +10,8 @@
 
 namespace opkiln::runtime {
 
-// The number of cores in the calling thread's affinity mask.
-int AvailableCores();
+// The number of UsableCores, or $OMP_NUM_THREADS if that is fewer.
+int DefaultThreadCount();
 
 // A TaskRunner for programs that have no pool of their own.
 //
@@ -22,14 +22,14 @@ int AvailableCores();
 // Thread-safe. A call that finds the pool busy does all its work on the calling thread.
 class ThreadPool final : public TaskRunner {
  public:
-  // `threads` counts the caller, so one fewer are started.
-  explicit ThreadPool(int threads = AvailableCores());
+  // `threads` counts the caller, so one fewer are started, or as many as the system allows.
+  explicit ThreadPool(int threads = DefaultThreadCount());
   ~ThreadPool() override;
 
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
 
-  int threads() const override { return static_cast<int>(shares_.size()); }
+  int threads() const override { return static_cast<int>(workers_.size()) + 1; }
 
   void ParallelFor(int64_t count, Work& work) override;
 

@@ -8,5 +8,8 @@ images:
 secretGenerator:
   - {name: cluster, files: [secrets/secret]}
   - {name: valkey, files: [secrets/password]}
-  - {name: server, files: [secrets/tls.crt, secrets/tls.key, secrets/tokens]}
+  # Servers read these again, so a change need not restart them.
+  - name: server
+    files: [secrets/tls.crt, secrets/tls.key, secrets/tokens]
+    options: {disableNameSuffixHash: true}
   - {name: admin, files: [secrets/ca.crt, secrets/admin-token]}

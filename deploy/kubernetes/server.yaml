@@ -44,9 +44,9 @@ spec:
           ports:
             - {name: grpc, containerPort: 7433}
             - {name: metrics, containerPort: 9433}
-          # Kubernetes's gRPC probe cannot use TLS. The port opens once the store and workers are up.
+          # Kubernetes's gRPC probe cannot use TLS.
           readinessProbe:
-            tcpSocket: {port: grpc}
+            httpGet: {path: /ready, port: metrics}
             periodSeconds: 2
           livenessProbe:
             httpGet: {path: /metrics, port: metrics}

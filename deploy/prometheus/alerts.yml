@@ -54,3 +54,26 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A pinned set cannot be rebuilt. The server's log says why.
+      - alert: OpkilnProblem
+        expr: opkiln_problem{kind!="cache"} == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: The server has a problem of kind {{ $labels.kind }}. `opkiln status` says what.
+      - alert: OpkilnCacheRemoved
+        expr: increase(opkiln_cache_removals_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Something removed the cache's files. Keep cleaners away from --cache-dir.
+      - alert: OpkilnDiskShort
+        expr: opkiln_cache_usable_bytes < 0.5 * opkiln_cache_limit_bytes
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The disk has room for under half of --cache-size, so kernels are evicted early.
+      - alert: OpkilnJobsRunUnfused
+        expr: opkiln_job_unfused_regions > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Jobs of {{ $labels.user }} fall back to ATen. `opkiln jobs` says which, and why.

@@ -18,6 +18,7 @@ constexpr std::string_view kScheme = "bearer ";
 }  // namespace
 
 absl::Status AccessPolicy::AcceptTokens(std::string_view file) {
+  Tokens tokens;
   int number = 0;
   for (const std::string_view line :
        absl::StrSplit(absl::StripPrefix(file, "\xEF\xBB\xBF"), '\n')) {
@@ -33,11 +34,21 @@ absl::Status AccessPolicy::AcceptTokens(std::string_view file) {
     if (words[2].size() < kMinTokenBytes || !std::ranges::all_of(words[2], absl::ascii_isgraph))
       return refuse(absl::StrCat("a token has at least ", kMinTokenBytes, " characters of ASCII"));
     const Principal principal = {std::string(words[1]), is_admin ? Role::kAdmin : Role::kCompile};
-    if (!by_token_hash_.emplace(Sha256Hex(words[2]), principal).second)
+    if (!tokens.emplace(Sha256Hex(words[2]), principal).second)
       return refuse("an earlier line has the same token");
   }
-  return by_token_hash_.empty() ? absl::InvalidArgumentError("it holds no token")
-                                : absl::OkStatus();
+  if (tokens.empty()) return absl::InvalidArgumentError("it holds no token");
+  const absl::MutexLock lock(mutex_);
+  by_token_hash_ = std::move(tokens);
+  has_tokens_ = true;
+  return absl::OkStatus();
+}
+
+std::vector<std::string> AccessPolicy::TokenNames() const {
+  std::vector<std::string> names;
+  const absl::ReaderMutexLock lock(mutex_);
+  for (const auto& [hash, principal] : by_token_hash_) names.push_back(principal.name);
+  return names;
 }
 
 absl::Status AccessPolicy::Authorize(const Principal& principal, Role needed) const {
@@ -51,10 +62,11 @@ absl::Status AccessPolicy::Authorize(const Principal& principal, Role needed) co
 absl::StatusOr<Principal> AccessPolicy::Authenticate(const CallerCredentials& credentials) const {
   if (!needs_credentials())
     return Principal{.role = credentials.is_owner_or_root ? Role::kAdmin : Role::kCompile};
-  if (credentials.authorization && !by_token_hash_.empty()) {
+  if (credentials.authorization && has_tokens_) {
     if (absl::StartsWithIgnoreCase(*credentials.authorization, kScheme)) {
-      const auto found =
-          by_token_hash_.find(Sha256Hex(credentials.authorization->substr(kScheme.size())));
+      const std::string hash = Sha256Hex(credentials.authorization->substr(kScheme.size()));
+      const absl::ReaderMutexLock lock(mutex_);
+      const auto found = by_token_hash_.find(hash);
       if (found != by_token_hash_.end()) return found->second;
     }
     return absl::UnauthenticatedError("the server does not know this token");

@@ -3,6 +3,7 @@
 #ifndef OPKILN_SERVER_AUTH_ACCESS_H_
 #define OPKILN_SERVER_AUTH_ACCESS_H_
 
+#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -11,6 +12,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
 
 namespace opkiln {
 
@@ -28,17 +30,22 @@ struct Principal {
   Role role = Role::kCompile;
 };
 
-// Thread-safe once it is set up. No error quotes a token.
+// Thread-safe, except for `AcceptCertificates`. No error quotes a token.
 class AccessPolicy {
  public:
-  // From here on, a caller needs credentials. Each line is "ROLE NAME TOKEN".
+  // From here on, a caller needs credentials. Each line is "ROLE NAME TOKEN". These tokens replace
+  // any earlier ones, unless the file is refused.
   absl::Status AcceptTokens(std::string_view file);
   // Also makes credentials required. Every verified certificate may compile.
   void AcceptCertificates(std::vector<std::string> admin_names) {
     admins_ = std::move(admin_names);
   }
 
-  bool needs_credentials() const { return !by_token_hash_.empty() || admins_.has_value(); }
+  bool needs_credentials() const { return has_tokens_ || admins_.has_value(); }
+  // Whether TLS lets in callers who have no credentials at all.
+  bool needs_token() const { return has_tokens_ && !admins_.has_value(); }
+
+  std::vector<std::string> TokenNames() const;
 
   // UNAUTHENTICATED if credentials are needed, and missing or wrong.
   absl::StatusOr<Principal> Authenticate(const CallerCredentials& credentials) const;
@@ -47,7 +54,11 @@ class AccessPolicy {
 
  private:
   // Keyed by hash, so that the timing of a look-up reveals no token.
-  absl::flat_hash_map<std::string, Principal> by_token_hash_;
+  using Tokens = absl::flat_hash_map<std::string, Principal>;
+
+  mutable absl::Mutex mutex_;
+  Tokens by_token_hash_ ABSL_GUARDED_BY(mutex_);
+  std::atomic<bool> has_tokens_ = false;
   std::optional<std::vector<std::string>> admins_;
 };
 

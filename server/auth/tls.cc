@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/owned.h"
 #include "base/status_macros.h"
+#include "server/auth/plain_credentials.h"
 
 namespace opkiln {
 namespace {
@@ -33,7 +34,7 @@ bool KeyFitsCertificate(const TlsFiles& tls) {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> ServerCredentialsFor(const TlsFiles& tls) {
-  if (tls.certificate.empty()) return grpc::InsecureServerCredentials();
+  if (tls.certificate.empty()) return PlainServerCredentials();
   // gRPC would wait silently for an unreadable or empty file to be filled.
   for (const std::string& path : {tls.certificate, tls.key, tls.client_ca}) {
     if (path.empty()) continue;

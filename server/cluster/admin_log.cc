@@ -91,9 +91,15 @@ absl::Status AdminLog::Reconcile() {
   absl::Status status;
   for (const auto& [subject, stamps] : subjects) {
     if (stamps.applied > stamps.published) status.Update(Publish(subject, stamps.applied));
-    if (stamps.applied < stamps.published) status.Update(Apply(subject));
+    if (stamps.applied < stamps.published ||
+        (stamps.applied == stamps.published && IsLost(subject)))
+      status.Update(Apply(subject));
   }
   return status;
+}
+
+bool AdminLog::IsLost(const std::string& subject) const {
+  return subject.starts_with(kPin) && parts_.pins.IsLost(subject.substr(kPin.size()));
 }
 
 absl::Status AdminLog::Publish(const std::string& subject, int64_t stamp) {
@@ -122,7 +128,9 @@ absl::Status AdminLog::Apply(const std::string& subject) {
       !requests.ParseFromString(notice.requests()))
     return absl::PermissionDeniedError("a notice was not made with this cluster's secret");
   const absl::MutexLock lock(mutex_);
-  if (notice.stamp() <= (*applied_.mutable_stamps())[subject]) return absl::OkStatus();
+  const int64_t applied = (*applied_.mutable_stamps())[subject];
+  if (notice.stamp() < applied || (notice.stamp() == applied && !IsLost(subject)))
+    return absl::OkStatus();
   const std::string label(absl::StripPrefix(subject, kPin));
   if (subject == kPurge) {
     OPKILN_RETURN_IF_ERROR(parts_.purge());

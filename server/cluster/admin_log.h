@@ -41,6 +41,8 @@ class AdminLog {
   absl::Status Record(const std::string& subject, AdminAction action);
   void SaveStamp(const std::string& subject, int64_t stamp) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status Reconcile();
+  // Whether it is a pinned set whose file was damaged. Its notice is then applied again.
+  bool IsLost(const std::string& subject) const;
   absl::Status Publish(const std::string& subject, int64_t stamp);
   absl::Status Apply(const std::string& subject);
 

@@ -18,6 +18,10 @@ constexpr std::string_view kNoWorker =
 constexpr std::string_view kOtherSecret =
     "the queue's workers have another OPKILN_QUEUE_SECRET_FILE";
 
+std::string_view WhyNoWorker(const Queue::Census& census) {
+  return census.strangers > 0 ? kOtherSecret : kNoWorker;
+}
+
 }  // namespace
 
 ClusterExecutor::ClusterExecutor(const QueueOptions& options, const std::string& fingerprint,
@@ -53,7 +57,17 @@ void ClusterExecutor::Expedite(const std::string& key, const Origin& origin) {
 
 ExecutorLoad ClusterExecutor::Load() const {
   ExecutorLoad load = local_->Load();
-  load.cluster = {results_.is_connected(), results_.workers(), results_.forgeries()};
+  const ResultReader::State state = results_.state();
+  load.cluster = {.is_connected = state.problem.ok(),
+                  .workers = state.census.workers,
+                  .forgeries = results_.forgeries(),
+                  .queue_problem = state.problem};
+  if (state.census.strangers > 0) {
+    load.cluster->secret_problem = absl::FailedPreconditionError(absl::StrCat(
+        state.census.strangers, " of the queue's workers have another OPKILN_QUEUE_SECRET_FILE"));
+  }
+  if (load.workers == 0 && state.problem.ok() && state.census.workers == 0)
+    load.problem = absl::UnavailableError(WhyNoWorker(state.census));
   const absl::MutexLock lock(mutex_);
   waiting_.AddTo(load);
   load.queued += static_cast<int>(in_flight_.size());
@@ -125,7 +139,7 @@ void ClusterExecutor::TakeWaitingTasks() {
     const auto ahead = std::ranges::count_if(in_flight_, [&](const auto& entry) {
       return entry.second.task.origin.priority <= *priority;
     });
-    if (ahead >= 2 * results_.workers() + 2) return;
+    if (ahead >= 2 * results_.state().census.workers + 2) return;
     // A backlog stays here during an outage, for the cluster to take once it is back.
     if (local_->Load().queued > local_size_.workers) return;
     std::optional<Task> task = waiting_.Pop();
@@ -140,17 +154,19 @@ void ClusterExecutor::TakeWaitingTasks() {
 
 void ClusterExecutor::Enqueue(const v1::QueuedJob& job, Priority priority) {
   const std::string& name = job.id().name();
-  if (!results_.is_connected()) return RunLocally(name, "the queue is away");
+  const ResultReader::State state = results_.state();
+  if (!state.problem.ok()) return RunLocally(name, state.problem.message());
   const absl::StatusOr<Queue::Enqueued> reply = queue_.Enqueue(name, Sign(job, secret_), priority);
   if (!reply.ok()) return RunLocally(name, reply.status().message());
-  if (!reply->has_workers) return RunLocally(name, kNoWorker);
+  if (!reply->has_workers) return RunLocally(name, WhyNoWorker(state.census));
   if (reply->result.empty()) return;
   if (v1::QueuedResult result;
       ParseSigned(reply->result, secret_, result) && result.id().name() == name) {
     Deliver(result, /*is_from_lease=*/true);
   } else {
+    // While a secret is being changed, the other secret's workers take our jobs too.
     queue_.Forget(name).IgnoreError();
-    RunLocally(name, kOtherSecret);
+    queue_.Enqueue(name, Sign(job, secret_), priority).IgnoreError();
   }
 }
 
@@ -188,7 +204,7 @@ void ClusterExecutor::RunLocally(const std::string& name, std::string_view reaso
     return local_->Submit(std::move(task));
   }
   // Clients send again what is UNAVAILABLE, which helps only if workers are likely to be back.
-  const bool is_retryable = results_.expects_workers() && reason != kOtherSecret;
+  const bool is_retryable = results_.state().expects_workers;
   task.done(absl::Status(
       is_retryable ? absl::StatusCode::kUnavailable : absl::StatusCode::kFailedPrecondition,
       absl::StrCat(reason, ", and the server has no workers of its own")));

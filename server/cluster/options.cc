@@ -48,6 +48,7 @@ absl::StatusOr<QueueOptions> ResolveQueue(std::string_view url, std::string_view
                           .assembler = std::string(assembler)};
   if (parts[6].matched) options.port = std::stoi(parts[6]);
   OPKILN_ASSIGN_OR_RETURN(options.password, SecretNamedBy("OPKILN_QUEUE_PASSWORD_FILE"));
+  OPKILN_RETURN_IF_ERROR(RefuseUtf16(Variable("OPKILN_QUEUE_PASSWORD_FILE"), options.password));
   OPKILN_ASSIGN_OR_RETURN(options.secret, SecretNamedBy("OPKILN_QUEUE_SECRET_FILE"));
   if (options.secret.size() >= kMinSecretBytes) return options;
   return absl::InvalidArgumentError(

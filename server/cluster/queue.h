@@ -29,6 +29,11 @@ class Queue {
     int count = 0;  // 1 the first time.
   };
 
+  struct Census {
+    int workers = 0;    // With our secret.
+    int strangers = 0;  // With another.
+  };
+
   Queue(const QueueOptions& options, std::string_view fingerprint);
 
   // For servers. Queues the job unless one of that name is queued, and renews its lease for some
@@ -39,12 +44,18 @@ class Queue {
   // The results after `position`, which it moves. Waits a moment for one. "0" is the start.
   absl::StatusOr<std::vector<std::string>> ReadResults(std::string& position);
   absl::Status DropResults();
-  absl::StatusOr<int> CountWorkers();
+  // Also reports that a server with this secret is alive.
+  absl::StatusOr<Census> CountWorkers();
+
+  // Runs every command that servers and workers need. It fails while Valkey is out of memory, is a
+  // read-only replica or forbids one of them.
+  absl::Status Probe();
 
   // For workers. Reports that `worker` is alive and, with a ticket, still running that job.
   absl::Status Heartbeat(std::string_view worker, std::string_view ticket);
   absl::Status Leave(std::string_view worker);
   // The most urgent job that is still wanted, those of dead workers first. Waits a moment for one.
+  // NOT_FOUND while there is no server, and FAILED_PRECONDITION while all have another secret.
   absl::StatusOr<std::optional<Delivery>> Take(std::string_view worker);
   // With no result, only drops the job. Unless it `is_reusable`, a result is soon forgotten.
   absl::Status Finish(const Delivery& delivery, std::string_view result, bool is_reusable);
@@ -56,6 +67,7 @@ class Queue {
 
   Valkey valkey_;
   const std::string prefix_;
+  const std::string own_workers_;  // The key of the workers with our secret.
 };
 
 }  // namespace opkiln::cluster

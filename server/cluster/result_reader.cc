@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/log/log.h"
+#include "absl/strings/match.h"
 #include "base/status_macros.h"
 #include "server/cluster/signing.h"
 #include "server/jobs/executor.h"
@@ -12,6 +13,7 @@ namespace {
 
 constexpr absl::Duration kReconnectInterval = absl::Milliseconds(200);
 constexpr absl::Duration kCountInterval = absl::Milliseconds(200);
+constexpr absl::Duration kProbeInterval = absl::Seconds(1);
 constexpr absl::Duration kWaitForWorkers = absl::Seconds(10);
 
 }  // namespace
@@ -24,26 +26,44 @@ ResultReader::ResultReader(const QueueOptions& options, const std::string& finge
       clock_(clock),
       receive_(std::move(receive)),
       queue_(options, fingerprint) {
-  workers_ = queue_.CountWorkers().value_or(-1);
-  expects_workers_ = workers_ > 0;
+  if (absl::Status counted = CountWorkers(); !counted.ok()) SetProblem(std::move(counted));
   thread_.emplace(clock, kReconnectInterval, [this] {
     absl::Status status;
     while (status.ok() && !is_ending_) status = ReadOnce();
-    if (status.ok()) return;
-    workers_ = -1;
-    LOG_EVERY_N_SEC(ERROR, 10) << status.message();
+    if (!status.ok()) SetProblem(status);
   });
 }
 
-absl::Status ResultReader::ReadOnce() {
-  if (clock_.Now() > counted_at_ + kCountInterval) {
-    OPKILN_ASSIGN_OR_RETURN(const int workers, queue_.CountWorkers());
-    counted_at_ = clock_.Now();
-    if (workers_ != 0) empty_since_ = counted_at_;
-    expects_workers_ =
-        workers > 0 || (expects_workers_ && counted_at_ < empty_since_ + kWaitForWorkers);
-    workers_ = workers;
+ResultReader::State ResultReader::state() const {
+  const absl::MutexLock lock(mutex_);
+  return state_;
+}
+
+void ResultReader::SetProblem(absl::Status problem) {
+  // Results are most of what we keep there, and every server that was listening has stored them.
+  if (absl::StrContains(problem.message(), "OOM ")) queue_.DropResults().IgnoreError();
+  counted_at_ = probed_at_ = absl::InfinitePast();
+  const absl::MutexLock lock(mutex_);
+  state_.problem = std::move(problem);
+  state_.census = {};
+}
+
+absl::Status ResultReader::CountWorkers() {
+  if (clock_.Now() > probed_at_ + kProbeInterval) {
+    OPKILN_RETURN_IF_ERROR(queue_.Probe());
+    probed_at_ = clock_.Now();
   }
+  OPKILN_ASSIGN_OR_RETURN(const Queue::Census census, queue_.CountWorkers());
+  counted_at_ = clock_.Now();
+  const absl::MutexLock lock(mutex_);
+  if (!state_.problem.ok() || state_.census.workers > 0) empty_since_ = counted_at_;
+  const bool may_be_back = state_.expects_workers && counted_at_ < empty_since_ + kWaitForWorkers;
+  state_ = {.census = census, .expects_workers = census.workers > 0 || may_be_back};
+  return absl::OkStatus();
+}
+
+absl::Status ResultReader::ReadOnce() {
+  if (clock_.Now() > counted_at_ + kCountInterval) OPKILN_RETURN_IF_ERROR(CountWorkers());
   // An entry's id starts with its time.
   if (const int64_t start = restart_ms_.exchange(-1); start >= 0) position_ = std::to_string(start);
   OPKILN_ASSIGN_OR_RETURN(const std::vector<std::string> results, queue_.ReadResults(position_));

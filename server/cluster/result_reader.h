@@ -1,12 +1,12 @@
 #ifndef OPKILN_SERVER_CLUSTER_RESULT_READER_H_
 #define OPKILN_SERVER_CLUSTER_RESULT_READER_H_
 
-#include <algorithm>
 #include <atomic>
 #include <optional>
 #include <string>
 
 #include "absl/functional/any_invocable.h"
+#include "absl/synchronization/mutex.h"
 #include "base/periodic.h"
 #include "cache/store.h"
 #include "opkiln/v1/cluster.pb.h"
@@ -28,13 +28,18 @@ class ResultReader {
   // Until the first call, it reads only new results.
   void ReadResultsFrom(absl::Time start) { restart_ms_ = absl::ToUnixMillis(start); }
 
-  bool is_connected() const { return workers_ >= 0; }
-  int workers() const { return std::max<int>(workers_, 0); }
-  // False before the first worker, and once the queue has had none for a while.
-  bool expects_workers() const { return expects_workers_; }
+  struct State {
+    absl::Status problem;  // Why the queue cannot be used. The census is then empty.
+    Queue::Census census;
+    // False before the first worker, and once the queue has had none for a while.
+    bool expects_workers = false;
+  };
+  State state() const;
   uint64_t forgeries() const { return forgeries_; }
 
  private:
+  absl::Status CountWorkers();
+  void SetProblem(absl::Status problem);
   absl::Status ReadOnce();
   void StoreResult(const v1::QueuedResult& queued);
 
@@ -46,9 +51,10 @@ class ResultReader {
   Queue queue_;
   std::string position_ = "$";
   absl::Time counted_at_;
+  absl::Time probed_at_;
   absl::Time empty_since_;
-  std::atomic<bool> expects_workers_ = false;
-  std::atomic<int> workers_ = -1;
+  mutable absl::Mutex mutex_;
+  State state_ ABSL_GUARDED_BY(mutex_);
   std::atomic<uint64_t> forgeries_ = 0;
   std::atomic<int64_t> restart_ms_ = -1;
   std::atomic<bool> is_ending_ = false;

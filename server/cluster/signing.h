@@ -17,6 +17,9 @@ std::string Sign(const google::protobuf::Message& message, std::string_view secr
 [[nodiscard]] bool ParseSigned(std::string_view signed_bytes, std::string_view secret,
                                google::protobuf::Message& message);
 
+// Tells secrets apart, and reveals no more of one than a signed message does.
+std::string NameOfSecret(std::string_view secret);
+
 }  // namespace opkiln::cluster
 
 #endif  // OPKILN_SERVER_CLUSTER_SIGNING_H_

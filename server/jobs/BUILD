@@ -25,6 +25,7 @@ cc_library(
         "//compiler/graph",
         "//compiler/graph:text",
         "//compiler/import",
+        "//compiler/ops",
         "//compiler/target",
         "//proto:service",
         "//proto:worker",

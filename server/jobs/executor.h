@@ -18,6 +18,8 @@ struct ClusterLoad {
   bool is_connected = false;
   int workers = 0;
   uint64_t forgeries = 0;
+  absl::Status queue_problem;   // Why Valkey cannot be used.
+  absl::Status secret_problem;  // Some workers have another secret.
 };
 
 struct ExecutorLoad {
@@ -27,6 +29,7 @@ struct ExecutorLoad {
   int queued_warm_up = 0;  // The part of `queued` that is warm-up.
   int queue_size = 0;
   std::vector<int> pids;  // Of the local workers that are ready or busy.
+  absl::Status problem;   // Why a worker does not start, or there is none.
   std::optional<ClusterLoad> cluster;
 };
 

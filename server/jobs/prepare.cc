@@ -7,12 +7,14 @@
 #include "abi/device.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "base/sha256.h"
 #include "base/status_macros.h"
 #include "compiler/graph/canonical.h"
 #include "compiler/graph/limits.h"
+#include "compiler/graph/prune.h"
+#include "compiler/graph/text.h"
 #include "compiler/import/graph_proto.h"
 #include "compiler/import/import.h"
+#include "compiler/ops/backward.h"
 #include "compiler/target/target.h"
 #include "server/jobs/cache_key.h"
 
@@ -56,14 +58,14 @@ absl::StatusOr<GraphFormat> ToGraphFormat(v1::GraphFile::Format format) {
 }
 
 template <typename Request>
-absl::StatusOr<Graph> ImportSource(const Request& request) {
-  if (request.has_graph()) return FromProto(request.graph());
+absl::StatusOr<Graph> ImportSource(const Request& request, ExpansionLimits limits) {
+  if (request.has_graph()) return FromProto(request.graph(), limits);
   if (!request.has_file()) {
     return absl::InvalidArgumentError("the request has neither a graph nor a file");
   }
   OPKILN_RETURN_IF_ERROR(RefuseUnknownFields(request.file()));
   OPKILN_ASSIGN_OR_RETURN(const GraphFormat format, ToGraphFormat(request.file().format()));
-  return ImportGraph(request.file().contents(), format);
+  return ImportGraph(request.file().contents(), format, limits);
 }
 
 v1::TensorSlot Describe(const std::string& name, const TensorType& type, int slot) {
@@ -103,7 +105,8 @@ bool HasBf16Product(const Graph& graph) {
 }
 
 template <typename Request>
-absl::StatusOr<PreparedJob> PrepareJob(const Request& request, const Toolchain& toolchain) {
+absl::StatusOr<PreparedJob> PrepareJob(const Request& request, const Toolchain& toolchain,
+                                       ExpansionLimits limits) {
   OPKILN_RETURN_IF_ERROR(CheckSize(request));
   OPKILN_RETURN_IF_ERROR(RefuseUnknownFields(request));
   OPKILN_RETURN_IF_ERROR(RefuseUnknownFields(request.target()));
@@ -114,7 +117,7 @@ absl::StatusOr<PreparedJob> PrepareJob(const Request& request, const Toolchain& 
   }
   if (!request.target().assembler().empty())
     return absl::InvalidArgumentError("the target's assembler is the server's to set");
-  OPKILN_ASSIGN_OR_RETURN(const Graph graph, ImportSource(request));
+  OPKILN_ASSIGN_OR_RETURN(const Graph graph, ImportSource(request, limits));
 
   CanonicalGraph canonical = Canonicalize(graph);
   PreparedJob prepared;
@@ -135,34 +138,33 @@ absl::StatusOr<PreparedJob> PrepareJob(const Request& request, const Toolchain& 
 
 }  // namespace
 
-absl::StatusOr<PreparedJob> Prepare(const v1::CompileRequest& request, const Toolchain& toolchain) {
+absl::StatusOr<PreparedJob> Prepare(const v1::CompileRequest& request, const Toolchain& toolchain,
+                                    ExpansionLimits limits) {
   const auto& loadable = request.abi_versions();
   if (!loadable.empty() && std::ranges::find(loadable, abi::kAbiVersion) == loadable.end()) {
     return absl::FailedPreconditionError(absl::StrCat(
         "this server makes kernels of ABI version ", abi::kAbiVersion,
         ", but the client loads only ", absl::StrJoin(loadable, ", "), "; upgrade the older one"));
   }
-  return PrepareJob(request, toolchain);
+  return PrepareJob(request, toolchain, limits);
 }
 
-absl::StatusOr<PreparedJob> Prepare(const v1::ExplainRequest& request, const Toolchain& toolchain) {
-  OPKILN_ASSIGN_OR_RETURN(PreparedJob prepared, PrepareJob(request, toolchain));
+absl::StatusOr<PreparedJob> Prepare(const v1::ExplainRequest& request, const Toolchain& toolchain,
+                                    ExpansionLimits limits) {
+  OPKILN_ASSIGN_OR_RETURN(PreparedJob prepared, PrepareJob(request, toolchain, limits));
   prepared.job.set_explain(true);
   return prepared;
 }
 
-absl::StatusOr<std::shared_ptr<const PreparedJob>> Preparer::Prepare(
-    const v1::CompileRequest& request) {
-  const std::string name = Sha256Hex(request.SerializeAsString());
-  if (auto known = recent_.Get(name)) return *std::move(known);
-  OPKILN_ASSIGN_OR_RETURN(PreparedJob fresh, opkiln::Prepare(request, toolchain_));
-  size_t bytes = sizeof fresh + fresh.job.SpaceUsedLong();
-  for (const auto* tensors : {&fresh.inputs, &fresh.outputs}) {
-    for (const v1::TensorSlot& tensor : *tensors) bytes += tensor.SpaceUsedLong();
-  }
-  auto prepared = std::make_shared<const PreparedJob>(std::move(fresh));
-  recent_.Put(name, prepared, bytes);
-  return prepared;
+absl::StatusOr<std::string> BackwardText(const v1::DifferentiateRequest& request,
+                                         ExpansionLimits limits) {
+  OPKILN_RETURN_IF_ERROR(CheckSize(request));
+  OPKILN_RETURN_IF_ERROR(RefuseUnknownFields(request));
+  OPKILN_ASSIGN_OR_RETURN(const Graph graph, ImportSource(request, limits));
+  const std::vector<std::string> names(request.inputs().begin(), request.inputs().end());
+  OPKILN_ASSIGN_OR_RETURN(const std::vector<int> positions, DifferentiatedInputs(graph, names));
+  OPKILN_ASSIGN_OR_RETURN(const Graph backward, Backward(graph, positions));
+  return PrintGraph(Prune(backward));
 }
 
 absl::Status CheckBatch(const v1::CompileBatchRequest& batch) {

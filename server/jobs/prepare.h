@@ -3,14 +3,12 @@
 #ifndef OPKILN_SERVER_JOBS_PREPARE_H_
 #define OPKILN_SERVER_JOBS_PREPARE_H_
 
-#include <memory>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "cache/lru_map.h"
+#include "compiler/graph/limits.h"
 #include "opkiln/v1/service.pb.h"
 #include "opkiln/v1/worker.pb.h"
 
@@ -32,21 +30,14 @@ struct PreparedJob {
 };
 
 // Validates, imports and canonicalises. Thread-safe, and slow for a large graph.
-absl::StatusOr<PreparedJob> Prepare(const v1::CompileRequest& request, const Toolchain& toolchain);
-absl::StatusOr<PreparedJob> Prepare(const v1::ExplainRequest& request, const Toolchain& toolchain);
+absl::StatusOr<PreparedJob> Prepare(const v1::CompileRequest& request, const Toolchain& toolchain,
+                                    ExpansionLimits limits = ExpansionLimits::kFull);
+absl::StatusOr<PreparedJob> Prepare(const v1::ExplainRequest& request, const Toolchain& toolchain,
+                                    ExpansionLimits limits = ExpansionLimits::kFull);
 
-// Remembers what it made of recent requests, so that a repeated one is not parsed. Thread-safe.
-class Preparer {
- public:
-  Preparer(Toolchain toolchain, size_t max_bytes)
-      : toolchain_(std::move(toolchain)), recent_(max_bytes) {}
-
-  absl::StatusOr<std::shared_ptr<const PreparedJob>> Prepare(const v1::CompileRequest& request);
-
- private:
-  const Toolchain toolchain_;
-  LruMap<std::shared_ptr<const PreparedJob>> recent_;
-};
+// The text of the backward graph. As slow as an import.
+absl::StatusOr<std::string> BackwardText(const v1::DifferentiateRequest& request,
+                                         ExpansionLimits limits);
 
 // Checks the batch as a whole, and none of its requests.
 absl::Status CheckBatch(const v1::CompileBatchRequest& batch);

@@ -14,17 +14,19 @@ constexpr size_t kMaxMessageBytes = 2000;
 
 }  // namespace
 
+std::string ToValidText(std::string_view bytes, size_t max_bytes) {
+  std::string text =
+      utf8_range::IsStructurallyValid(bytes) ? std::string(bytes) : absl::CHexEscape(bytes);
+  if (text.size() <= max_bytes) return text;
+  text.resize(max_bytes);
+  text.resize(utf8_range::SpanStructurallyValid(text));
+  return text + "...";
+}
+
 v1::Error ToWire(const absl::Status& error) {
-  std::string message(error.message());
-  if (!utf8_range::IsStructurallyValid(message)) message = absl::CHexEscape(message);
-  if (message.size() > kMaxMessageBytes) {
-    message.resize(kMaxMessageBytes);
-    message.resize(utf8_range::SpanStructurallyValid(message));
-    message += "...";
-  }
   v1::Error wire;
   wire.set_code(error.raw_code());
-  wire.set_message(message);
+  wire.set_message(ToValidText(error.message(), kMaxMessageBytes));
   return wire;
 }
 

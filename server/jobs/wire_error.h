@@ -3,12 +3,18 @@
 #ifndef OPKILN_SERVER_JOBS_WIRE_ERROR_H_
 #define OPKILN_SERVER_JOBS_WIRE_ERROR_H_
 
+#include <string>
+#include <string_view>
+
 #include "absl/status/status.h"
 #include "opkiln/v1/service.pb.h"
 
 namespace opkiln {
 
-// The message may quote a client's bytes, so it is made valid UTF-8, which protobuf demands, and
+// Escapes bytes that are not UTF-8, which protobuf demands, and cuts the result after `max_bytes`.
+std::string ToValidText(std::string_view bytes, size_t max_bytes);
+
+// The message may quote a client's bytes, so it is made valid text that is
 // short enough for gRPC's trailers.
 v1::Error ToWire(const absl::Status& error);
 

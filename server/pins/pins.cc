@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "base/file.h"
 #include "base/status_macros.h"
 #include "bundle/bundle_file.h"
 #include "server/telemetry/log.h"
@@ -19,7 +20,8 @@ namespace fs = std::filesystem;
 constexpr std::string_view kExtension = ".pin";
 constexpr size_t kMaxLabelBytes = 100;  // In hexadecimal, it fits a file name.
 constexpr absl::Duration kCheckInterval = absl::Minutes(5);
-constexpr absl::Duration kRetryInterval = absl::Seconds(10);
+constexpr absl::Duration kRetryInterval = absl::Seconds(5);
+constexpr absl::Duration kFileCheckInterval = absl::Seconds(1);
 
 absl::Status CheckLabel(std::string_view label) {
   if (!label.empty() && label.size() <= kMaxLabelBytes &&
@@ -54,7 +56,7 @@ Pins::Pins(fs::path folder, Toolchain toolchain, DiskCache& disk, const PinRebui
     Publish(label, set, /*missing=*/set.jobs.size());
   }
   UpdatePinnedKeys();
-  thread_.emplace(clock, kRetryInterval, [this] { RebuildMissing(); });
+  thread_.emplace(clock, kFileCheckInterval, [this] { Maintain(); });
 }
 
 Pins::~Pins() { is_ending_ = true; }
@@ -63,7 +65,7 @@ absl::StatusOr<v1::PinnedSet> Pins::Pin(const std::string& label, const v1::Bund
                                         const Origin& origin,
                                         const std::function<bool()>& is_cancelled) {
   OPKILN_RETURN_IF_ERROR(CheckLabel(label));
-  Set set = {.request_bytes = requests.ByteSizeLong()};
+  Set set = {.requests = requests, .request_bytes = requests.ByteSizeLong()};
   for (const v1::Bundle::Entry& entry : requests.entries()) {
     absl::StatusOr<PreparedJob> job = Prepare(entry.request(), toolchain_);
     if (!job.ok()) return WithRequestNumber(set.jobs.size(), job.status());
@@ -75,6 +77,7 @@ absl::StatusOr<v1::PinnedSet> Pins::Pin(const std::string& label, const v1::Bund
   const absl::Cleanup drop_unsaved_keys = [this] { UpdatePinnedKeys(); };
   OPKILN_RETURN_IF_ERROR(Build(label, set, origin, is_cancelled));
   OPKILN_RETURN_IF_ERROR(Save(label, requests));
+  SetFault(label, absl::OkStatus());
   return Publish(label, sets_[label] = std::move(set), /*missing=*/0);
 }
 
@@ -127,6 +130,7 @@ absl::Status Pins::Unpin(const std::string& label) {
   UpdatePinnedKeys();
   const absl::MutexLock summary_lock(summary_mutex_);
   summaries_.erase(label);
+  faults_.erase(label);
   return absl::OkStatus();
 }
 
@@ -146,7 +150,7 @@ fs::path Pins::PathOf(const std::string& label) const {
   return folder_ / absl::StrCat(absl::BytesToHexString(label), kExtension);
 }
 
-Pins::Set Pins::Load(const std::string& label) const {
+Pins::Set Pins::Load(const std::string& label) {
   Set set;
   const auto refuse = [&](const absl::Status& error) {
     if (set.refused++ > 0) return;
@@ -155,9 +159,14 @@ Pins::Set Pins::Load(const std::string& label) const {
   };
   const absl::StatusOr<v1::Bundle> requests = ReadBundle(PathOf(label));
   if (!requests.ok()) {
-    refuse(requests.status());
+    ++damaged_files_;
+    ++set.refused;
+    SetFault(label, absl::DataLossError(
+                        absl::StrCat(requests.status().message(), "; pin or unpin ", label)));
     return set;
   }
+  SetFault(label, absl::OkStatus());
+  set.requests = *requests;
   set.request_bytes = requests->ByteSizeLong();
   for (const v1::Bundle::Entry& entry : requests->entries()) {
     if (absl::StatusOr<PreparedJob> job = Prepare(entry.request(), toolchain_); job.ok()) {
@@ -183,9 +192,63 @@ void Pins::CheckSoon() {
   thread_->Wake();
 }
 
-void Pins::RebuildMissing() {
+std::vector<std::string> Pins::VerifyFiles() {
   const absl::MutexLock lock(mutex_);
-  if (!is_check_due_.exchange(false) && clock_.Now() < checked_at_ + kCheckInterval) return;
+  std::vector<std::string> damaged;
+  for (auto& [label, set] : sets_) {
+    if (!set.requests || RepairFile(label, set)) damaged.push_back(label);
+  }
+  return damaged;
+}
+
+bool Pins::RepairFile(const std::string& label, Set& set) {
+  const std::string stamp = StampOf(PathOf(label));
+  const absl::Status read = ReadBundle(PathOf(label)).status();
+  if (read.ok()) {
+    set.stamp = stamp;
+    SetFault(label, absl::OkStatus());
+    return false;
+  }
+  set.stamp.clear();
+  const absl::Status saved = Save(label, set.requests.value());
+  SetFault(label, saved.ok() ? saved : absl::UnavailableError(saved.message()));
+  if (saved.ok()) {
+    ++damaged_files_;
+    Log(absl::LogSeverity::kError, "wrote a pinned set's file again",
+        {{"label", label}, {"error", read.message()}});
+  }
+  return true;
+}
+
+void Pins::SetFault(const std::string& label, absl::Status fault) {
+  const absl::MutexLock lock(summary_mutex_);
+  faults_[label] = std::move(fault);
+}
+
+bool Pins::IsLost(const std::string& label) const {
+  const absl::MutexLock lock(summary_mutex_);
+  const auto fault = faults_.find(label);
+  return fault != faults_.end() && absl::IsDataLoss(fault->second);
+}
+
+absl::Status Pins::problem() const {
+  const absl::MutexLock lock(summary_mutex_);
+  absl::Status first;
+  for (const auto& [label, fault] : faults_) first.Update(fault);
+  return first;
+}
+
+void Pins::Maintain() {
+  const absl::MutexLock lock(mutex_);
+  for (auto& [label, set] : sets_) {
+    if (set.requests && (set.stamp.empty() || set.stamp != StampOf(PathOf(label))))
+      RepairFile(label, set);
+  }
+  if (is_check_due_.exchange(false) || clock_.Now() >= next_check_) RebuildMissing();
+}
+
+void Pins::RebuildMissing() {
+  absl::Duration pause = kCheckInterval;
   for (auto& [label, set] : sets_) {
     uint64_t missing = 0;
     absl::Status error;
@@ -203,9 +266,9 @@ void Pins::RebuildMissing() {
     // The last is what a cluster answers until its first worker has joined.
     if (absl::IsResourceExhausted(error) || absl::IsUnavailable(error) ||
         absl::IsFailedPrecondition(error))
-      is_check_due_ = true;
+      pause = kRetryInterval;
   }
-  checked_at_ = clock_.Now();
+  next_check_ = clock_.Now() + pause;
 }
 
 v1::PinnedSet Pins::Publish(const std::string& label, const Set& set, uint64_t missing) {

@@ -22,7 +22,8 @@
 
 namespace opkiln {
 
-// A thread of its own compiles whatever is missing: after an upgrade, or after damage. Thread-safe.
+// A thread of its own compiles whatever is missing: after an upgrade, or after damage. It also
+// writes a set's file again if that is damaged or removed. Thread-safe.
 class Pins {
  public:
   // Reads the sets in `folder`. `disk` and `rebuilder` must outlive this.
@@ -45,9 +46,19 @@ class Pins {
   absl::StatusOr<v1::Bundle> RequestsOf(const std::string& label) const;
   // Looks for missing kernels now, and without waiting for the periodic check.
   void CheckSoon();
+  // Reads every set's file, and returns the labels of those that were damaged or gone.
+  std::vector<std::string> VerifyFiles();
+
+  // Whether the set's file was damaged before it was first read, so that its requests are unknown.
+  bool IsLost(const std::string& label) const;
+  // Names a set that is lost, or whose file cannot be written.
+  absl::Status problem() const;
+  uint64_t damaged_files() const { return damaged_files_; }
 
  private:
   struct Set {
+    std::optional<v1::Bundle> requests;  // Nothing if the set is lost.
+    std::string stamp;                   // Of its file, when that was last known to be whole.
     std::vector<PreparedJob> jobs;
     uint64_t refused = 0;  // Requests that this compiler does not take. An unreadable file is one.
     uint64_t request_bytes = 0;
@@ -55,14 +66,18 @@ class Pins {
   };
 
   std::filesystem::path PathOf(const std::string& label) const;
-  Set Load(const std::string& label) const;
+  Set Load(const std::string& label);
+  // Returns whether the file was damaged.
+  bool RepairFile(const std::string& label, Set& set) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void SetFault(const std::string& label, absl::Status fault);
   absl::Status Build(const std::string& label, Set& set, const Origin& origin,
                      const std::function<bool()>& is_cancelled)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void UpdatePinnedKeys(std::span<const PreparedJob> also = {})
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status Save(const std::string& label, const v1::Bundle& requests) const;
-  void RebuildMissing();
+  void Maintain();
+  void RebuildMissing() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   v1::PinnedSet Publish(const std::string& label, const Set& set, uint64_t missing);
 
   const std::filesystem::path folder_;
@@ -73,13 +88,15 @@ class Pins {
   const Clock& clock_;
   std::atomic<bool> is_ending_ = false;
   std::atomic<bool> is_check_due_ = true;
+  std::atomic<uint64_t> damaged_files_ = 0;
 
   absl::Mutex mutex_;  // Held through compiles.
   std::map<std::string, Set> sets_ ABSL_GUARDED_BY(mutex_);
-  absl::Time checked_at_ ABSL_GUARDED_BY(mutex_);
+  absl::Time next_check_ ABSL_GUARDED_BY(mutex_);
 
   mutable absl::Mutex summary_mutex_ ABSL_ACQUIRED_AFTER(mutex_);
   std::map<std::string, v1::PinnedSet> summaries_ ABSL_GUARDED_BY(summary_mutex_);
+  std::map<std::string, absl::Status> faults_ ABSL_GUARDED_BY(summary_mutex_);
 
   std::optional<Periodic> thread_;
 };

@@ -14,7 +14,7 @@
 
 namespace opkiln {
 
-// Where a worker finds its end. It sends an empty message when it is ready, then answers each
+// Where a worker finds its end. It sends its fingerprint when it is ready, then answers each
 // v1::Job with a v1::JobResult.
 inline constexpr int kWorkerChannelFd = 3;
 // Such a worker is started with this flag, and the path of ptxas or an empty word.

@@ -6,7 +6,6 @@
 #include <array>
 #include <cerrno>
 
-#include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
@@ -26,6 +25,14 @@ constexpr absl::Duration kIdleRestartInterval = absl::Seconds(1);
 absl::Status SupervisedWorker::EnsureStarted() {
   if (stopped()) return Stopping();
   if (process_ != nullptr) return absl::OkStatus();
+  absl::Status started = Start();
+  const absl::MutexLock lock(mutex_);
+  is_ready_ = started.ok();
+  problem_ = started;
+  return started;
+}
+
+absl::Status SupervisedWorker::Start() {
   const auto failure = [this](std::string_view cause) {
     return absl::UnavailableError(
         absl::StrCat("cannot start the worker ", command_.program.string(), ": ", cause));
@@ -38,14 +45,15 @@ absl::Status SupervisedWorker::EnsureStarted() {
     if (stopped_) return Stopping();
     process_ = *std::move(process);
   }
-  absl::Status ready = process_->channel().Receive(started_at_ + kStartTimeout).status();
-  if (ready.ok()) {
-    const absl::MutexLock lock(mutex_);
-    is_ready_ = true;
-    return ready;
-  }
+  const absl::StatusOr<std::string> theirs =
+      process_->channel().Receive(started_at_ + kStartTimeout);
+  if (theirs.ok() && *theirs == command_.fingerprint) return absl::OkStatus();
   const std::string end = Reap();
-  return failure(absl::IsDeadlineExceeded(ready) ? ready.message() : "it ended with " + end);
+  if (absl::IsDeadlineExceeded(theirs.status())) return failure(theirs.status().message());
+  if (!theirs.ok()) return failure("it ended with " + end);
+  return absl::FailedPreconditionError(absl::StrCat(
+      "the worker ", command_.program.string(),
+      " is of another build than the server; if opkiln was upgraded, restart the server"));
 }
 
 absl::StatusOr<v1::JobResult> SupervisedWorker::Run(const Executor::Task& task,
@@ -66,10 +74,7 @@ void SupervisedWorker::Idle(int wake_fd) {
   while (true) {
     if (process_ == nullptr) {
       if (AwaitDescriptor(wake_fd, POLLIN, started_at_ + kIdleRestartInterval).ok()) return;
-      if (const absl::Status started = EnsureStarted(); !started.ok()) {
-        if (stopped()) return;
-        LOG_EVERY_N_SEC(ERROR, 60) << started.message();
-      }
+      if (EnsureStarted().ok() || stopped()) return;
       continue;
     }
     // An idle worker says nothing, so any event on its channel is its end.
@@ -90,6 +95,11 @@ void SupervisedWorker::Stop() {
 std::optional<int> SupervisedWorker::pid() const {
   const absl::MutexLock lock(mutex_);
   return is_ready_ ? std::optional(process_->pid()) : std::nullopt;
+}
+
+absl::Status SupervisedWorker::problem() const {
+  const absl::MutexLock lock(mutex_);
+  return problem_;
 }
 
 absl::StatusOr<v1::JobResult> SupervisedWorker::Exchange(const std::string& job,

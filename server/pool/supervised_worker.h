@@ -16,19 +16,20 @@
 namespace opkiln {
 
 // One slot of a pool: a worker process, and its successors when it crashes or hangs. One thread
-// drives it; only `Stop` and `pid` may be called from others.
+// drives it; only `Stop`, `pid` and `problem` may be called from others.
 class SupervisedWorker {
  public:
   SupervisedWorker(WorkerCommand command, Metrics& metrics)
       : command_(std::move(command)), metrics_(metrics) {}
 
-  // Starts a process unless there is one, and waits until it is ready. Fails as UNAVAILABLE.
+  // Starts a process unless there is one, and waits until it is ready. Fails as UNAVAILABLE, or as
+  // FAILED_PRECONDITION if the program is of another build.
   absl::Status EnsureStarted();
 
   // Tries the job on at most two processes, each for at most `timeout`.
   absl::StatusOr<v1::JobResult> Run(const Executor::Task& task, absl::Duration timeout);
 
-  // Blocks until `wake_fd` is readable, and replaces the process meanwhile if it dies.
+  // Blocks until `wake_fd` is readable, or a process that died has been replaced.
   void Idle(int wake_fd);
 
   // Kills the process for good: what runs and what follows fails as UNAVAILABLE.
@@ -36,8 +37,11 @@ class SupervisedWorker {
 
   // Nothing unless a process is ready or busy.
   std::optional<int> pid() const;
+  // Why the last start failed, if it did.
+  absl::Status problem() const;
 
  private:
+  absl::Status Start();
   absl::StatusOr<v1::JobResult> Exchange(const std::string& job, absl::Time deadline);
   // Gets rid of a process that failed as `failure` says, and returns the error for its job.
   absl::Status Retire(const absl::Status& failure, std::string_view request_id);
@@ -51,6 +55,7 @@ class SupervisedWorker {
   mutable absl::Mutex mutex_;
   bool stopped_ ABSL_GUARDED_BY(mutex_) = false;
   bool is_ready_ ABSL_GUARDED_BY(mutex_) = false;
+  absl::Status problem_ ABSL_GUARDED_BY(mutex_);
   // Only the driving thread sets it, under the mutex, so that thread may read it without.
   std::unique_ptr<WorkerProcess> process_;
 };

@@ -68,6 +68,7 @@ class WorkerPool final : public Executor {
     ExecutorLoad load{.workers = options_.size, .queue_size = options_.queue_size};
     for (const Slot& slot : slots_) {
       if (const std::optional<int> pid = slot.worker.pid()) load.pids.push_back(*pid);
+      load.problem.Update(slot.worker.problem());
     }
     queue_.AddTo(load);
     return load;
@@ -88,7 +89,8 @@ class WorkerPool final : public Executor {
  private:
   struct Slot {
     Slot(const WorkerPoolOptions& options, Metrics& metrics)
-        : worker({options.program, options.worker_bytes, options.ptxas}, metrics) {}
+        : worker({options.program, options.fingerprint, options.worker_bytes, options.ptxas},
+                 metrics) {}
 
     SupervisedWorker worker;
     // An eventfd, which unlike a condition variable can be awaited along with the worker's death.
@@ -100,6 +102,8 @@ class WorkerPool final : public Executor {
     while (std::optional<Task> task = AwaitTask(slot)) {
       absl::StatusOr<v1::JobResult> result =
           task->still_wanted() ? slot.worker.Run(*task, options_.job_timeout) : Abandoned();
+      if (options_.has_substitute && absl::IsFailedPrecondition(result.status()))
+        result = absl::UnavailableError(result.status().message());
       queue_.Release();
       task->done(std::move(result));
     }
@@ -109,11 +113,13 @@ class WorkerPool final : public Executor {
   std::optional<Task> AwaitTask(Slot& slot) {
     while (true) {
       const bool has_process = slot.worker.pid().has_value();
+      // A slot whose worker does not start would fail jobs that the others can run.
+      const bool takes_jobs = slot.worker.problem().ok() || Load().pids.empty();
       {
         const absl::MutexLock lock(mutex_);
         std::erase(idle_, &slot);
         if (stopped_) return std::nullopt;
-        if (std::optional<Task> next = queue_.Pop()) return next;
+        if (std::optional<Task> next = takes_jobs ? queue_.Pop() : std::nullopt) return next;
         idle_.insert(has_process ? idle_.end() : idle_.begin(), &slot);
       }
       slot.worker.Idle(slot.wake.get());

@@ -19,11 +19,15 @@ namespace opkiln {
 
 struct WorkerPoolOptions {
   std::filesystem::path program;
+  std::string fingerprint;
   int size = 1;
   absl::Duration job_timeout = absl::Seconds(60);
   uint64_t worker_bytes = std::numeric_limits<uint64_t>::max();
   int queue_size = 4096;
   std::string ptxas;
+  // Whether a client that tries again may reach another server, or replace this one. If so, a
+  // worker of another build gives UNAVAILABLE, and otherwise FAILED_PRECONDITION.
+  bool has_substitute = false;
 };
 
 // Returns when every worker is ready. Jobs run in a FairQueue's order. A worker that dies

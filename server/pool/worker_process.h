@@ -15,6 +15,7 @@ namespace opkiln {
 
 struct WorkerCommand {
   std::filesystem::path program;
+  std::string fingerprint;  // A worker that reports another is not used.
   uint64_t max_bytes = 0;
   std::string ptxas;  // Empty if there is none.
 };

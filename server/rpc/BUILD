@@ -3,17 +3,32 @@
 load("//bazel:unity.bzl", "unity")
 
 cc_library(
+    name = "address",
+    srcs = ["address.cc"],
+    hdrs = ["address.h"],
+    visibility = ["//server/http:__pkg__"],
+    deps = ["@conda//:absl"],
+)
+
+cc_library(
     name = "rpc",
     srcs = unity(
         name = "rpc",
-        srcs = glob(["*.cc"]),
+        srcs = glob(
+            ["*.cc"],
+            exclude = ["address.cc"],
+        ),
     ),
-    hdrs = glob(["*.h"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["address.h"],
+    ),
     visibility = [
         "//:testing",
         "//server:__pkg__",
     ],
     deps = [
+        ":address",
         "//abi",
         "//base",
         "//bundle",

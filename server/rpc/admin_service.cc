@@ -15,35 +15,50 @@
 namespace opkiln {
 namespace {
 
-class AdminService final : public v1::Admin::Service {
+// Each call is a stream to the server, so that its message is read only once the caller is
+// admitted.
+class AdminService final
+    : public v1::Admin::WithStreamedUnaryMethod_Verify<
+          v1::Admin::WithStreamedUnaryMethod_Purge<v1::Admin::WithStreamedUnaryMethod_Unpin<
+              v1::Admin::WithStreamedUnaryMethod_Import<v1::Admin::Service>>>> {
  public:
   using Context = grpc::ServerContext;
+  template <typename Request, typename Response>
+  using Unary = grpc::ServerUnaryStreamer<Request, Response>;
 
   explicit AdminService(AdminParts parts) : parts_(std::move(parts)) {}
 
-  grpc::Status Verify(Context* context, const v1::VerifyRequest* /*request*/,
-                      v1::VerifyResponse* response) override {
-    return Serve(*context, "verify", "", [&](const Origin& /*origin*/) -> absl::Status {
-      OPKILN_ASSIGN_OR_RETURN(const Verification found,
-                              parts_.disk.Verify([context] { return context->IsCancelled(); }));
-      parts_.pins.CheckSoon();
-      response->set_checked(found.checked);
-      response->set_damaged(found.damaged);
-      response->set_repaired(found.repaired);
-      return absl::OkStatus();
-    });
+  grpc::Status StreamedVerify(Context* context,
+                              Unary<v1::VerifyRequest, v1::VerifyResponse>* call) override {
+    return ServeUnary(*context, *call, "verify", "",
+                      [&](const Origin& /*origin*/, const v1::VerifyRequest& /*request*/,
+                          v1::VerifyResponse& response) -> absl::Status {
+                        OPKILN_ASSIGN_OR_RETURN(
+                            const Verification found,
+                            parts_.disk.Verify([context] { return context->IsCancelled(); }));
+                        for (const std::string& label : parts_.pins.VerifyFiles())
+                          response.add_damaged_pins(label);
+                        parts_.pins.CheckSoon();
+                        response.set_checked(found.checked);
+                        response.set_damaged(found.damaged + response.damaged_pins_size());
+                        response.set_repaired(found.repaired);
+                        return absl::OkStatus();
+                      });
   }
 
-  grpc::Status Purge(Context* context, const v1::PurgeRequest* /*request*/,
-                     v1::PurgeResponse* response) override {
-    return Serve(*context, "purge", "", [&](const Origin& /*origin*/) {
-      const auto purge = [&] {
-        const absl::StatusOr<uint64_t> removed = parts_.purge();
-        response->set_removed(removed.value_or(0));
-        return removed.status();
-      };
-      return parts_.admin_log != nullptr ? parts_.admin_log->RecordPurge(purge) : purge();
-    });
+  grpc::Status StreamedPurge(Context* context,
+                             Unary<v1::PurgeRequest, v1::PurgeResponse>* call) override {
+    return ServeUnary(*context, *call, "purge", "",
+                      [&](const Origin& /*origin*/, const v1::PurgeRequest& /*request*/,
+                          v1::PurgeResponse& response) {
+                        const auto purge = [&] {
+                          const absl::StatusOr<uint64_t> removed = parts_.purge();
+                          response.set_removed(removed.value_or(0));
+                          return removed.status();
+                        };
+                        return parts_.admin_log != nullptr ? parts_.admin_log->RecordPurge(purge)
+                                                           : purge();
+                      });
   }
 
   grpc::Status Pin(Context* context, grpc::ServerReader<v1::PinRequest>* reader,
@@ -73,34 +88,43 @@ class AdminService final : public v1::Admin::Service {
     });
   }
 
-  grpc::Status Unpin(Context* context, const v1::UnpinRequest* request,
-                     v1::UnpinResponse* /*response*/) override {
-    return Serve(*context, "unpin", request->label(), [&](const Origin& /*origin*/) {
-      return ChangePin(request->label(), [&] { return parts_.pins.Unpin(request->label()); });
-    });
+  grpc::Status StreamedUnpin(Context* context,
+                             Unary<v1::UnpinRequest, v1::UnpinResponse>* call) override {
+    std::string label;
+    return ServeUnary(*context, *call, "unpin", label,
+                      [&](const Origin& /*origin*/, const v1::UnpinRequest& request,
+                          v1::UnpinResponse& /*response*/) {
+                        label = request.label();
+                        return ChangePin(label, [&] { return parts_.pins.Unpin(label); });
+                      });
   }
 
-  grpc::Status Import(Context* context, const v1::ImportRequest* request,
-                      v1::ImportResponse* response) override {
+  grpc::Status StreamedImport(Context* context,
+                              Unary<v1::ImportRequest, v1::ImportResponse>* call) override {
     std::string key;
-    return Serve(*context, "import", key, [&](const Origin& origin) -> absl::Status {
-      v1::Bundle::Entry entry;
-      OPKILN_RETURN_IF_ERROR(ParseBounded(request->entry(), entry));
-      OPKILN_ASSIGN_OR_RETURN(const PreparedJob job, Prepare(entry.request(), parts_.toolchain));
-      key = job.key;
-      if (parts_.disk.Get(job.key).ok()) {
-        response->set_outcome(v1::ImportResponse::OUTCOME_CACHED);
-        return absl::OkStatus();
-      }
-      if (job.key == entry.response().key()) {
-        response->set_outcome(v1::ImportResponse::OUTCOME_IMPORTED);
-        return Accept(job.key, {.digest = entry.response().digest(), .bytes = request->artifact()});
-      }
-      response->set_outcome(v1::ImportResponse::OUTCOME_REBUILT);
-      return parts_.rebuilder
-          .EnsureStored({&job, 1}, origin, [context] { return context->IsCancelled(); })[0]
-          .status();
-    });
+    return ServeUnary(
+        *context, *call, "import", key,
+        [&](const Origin& origin, const v1::ImportRequest& request,
+            v1::ImportResponse& response) -> absl::Status {
+          v1::Bundle::Entry entry;
+          OPKILN_RETURN_IF_ERROR(ParseBounded(request.entry(), entry));
+          OPKILN_ASSIGN_OR_RETURN(const PreparedJob job,
+                                  Prepare(entry.request(), parts_.toolchain));
+          key = job.key;
+          if (parts_.disk.Get(job.key).ok()) {
+            response.set_outcome(v1::ImportResponse::OUTCOME_CACHED);
+            return absl::OkStatus();
+          }
+          if (job.key == entry.response().key()) {
+            response.set_outcome(v1::ImportResponse::OUTCOME_IMPORTED);
+            return Accept(job.key,
+                          {.digest = entry.response().digest(), .bytes = request.artifact()});
+          }
+          response.set_outcome(v1::ImportResponse::OUTCOME_REBUILT);
+          return parts_.rebuilder
+              .EnsureStored({&job, 1}, origin, [context] { return context->IsCancelled(); })[0]
+              .status();
+        });
   }
 
  private:
@@ -128,6 +152,19 @@ class AdminService final : public v1::Admin::Service {
     parts_.lifetime.CallEnded();
     Gate::Audit(context, origin, action, subject, status);
     return parts_.gate.FinishCall(context, origin, status);
+  }
+
+  template <typename Request, typename Response, typename Work>
+  grpc::Status ServeUnary(Context& context, Unary<Request, Response>& call, std::string_view action,
+                          const std::string& subject, Work work) {
+    return Serve(context, action, subject, [&](const Origin& origin) -> absl::Status {
+      Request request;
+      Response response;
+      if (!call.Read(&request)) return absl::InvalidArgumentError("the request is malformed");
+      OPKILN_RETURN_IF_ERROR(work(origin, request, response));
+      call.Write(response);
+      return absl::OkStatus();
+    });
   }
 
   const AdminParts parts_;

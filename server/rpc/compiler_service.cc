@@ -3,22 +3,21 @@
 #include <algorithm>
 #include <deque>
 #include <functional>
+#include <memory>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
+#include "base/process.h"
 #include "compiler/import/bounded_parse.h"
 #include "opkiln/v1/service.grpc.pb.h"
-#include "server/jobs/prepare.h"
+#include "server/jobs/preparer.h"
+#include "server/jobs/thread_pool.h"
 #include "server/rpc/operator_list.h"
-#include "server/rpc/thread_pool.h"
 
 namespace opkiln {
 namespace {
 
-// Requests up to this size are imported on gRPC's own thread. That spares most of them a thread
-// switch, and keeps them from queueing behind a batch or a large graph.
-constexpr size_t kInlineRequestBytes = size_t{32} << 10;
 // The items of one batch that are under way or unsent. So a large batch does not fill the queue,
 // and a client that reads slowly does not fill the memory.
 constexpr int kBatchWindow = 128;
@@ -28,6 +27,7 @@ Priority PriorityOf(const v1::CompileRequest& request) {
 }
 
 Priority PriorityOf(const v1::ExplainRequest& /*request*/) { return Priority::kWaiting; }
+Priority PriorityOf(const v1::DifferentiateRequest& /*request*/) { return Priority::kWaiting; }
 
 absl::Status Parse(const grpc::ByteBuffer& wire, google::protobuf::Message& request) {
   grpc::Slice whole;
@@ -48,11 +48,20 @@ void Deliver(const google::protobuf::Message& response, grpc::ByteBuffer& place)
 }
 
 struct Parts {
+  // Reading and hashing take time in proportion to the size, and a long message gets none of it on
+  // gRPC's thread, where it would hold up other calls.
+  void RunHereIfShort(size_t bytes, const Origin& origin, absl::AnyInvocable<void()> work) {
+    if (bytes <= kShortRequestBytes) return work();
+    for_long_messages.Post(origin, std::move(work));
+  }
+
   const Handlers& handlers;
   Gate& gate;
   Lifetime& lifetime;
   const Clock& clock;
-  ThreadPool importers;
+  ThreadPool for_batch_items;
+  ThreadPool for_long_messages;
+  ThreadPool for_reports{1, YieldToShortTasks};
 };
 
 // Writes a batch's replies one at a time, as gRPC demands. It ends the call only when every item
@@ -62,19 +71,24 @@ class BatchStream final : public grpc::ServerWriteReactor<grpc::ByteBuffer> {
   BatchStream(Parts& parts, grpc::CallbackServerContext& context, const grpc::ByteBuffer& wire)
       : parts_(parts), context_(context) {
     parts_.lifetime.CallStarted();
-    absl::Status status = parts_.gate.Admit(context, Role::kCompile, origin_);
-    if (status.ok()) status = Parse(wire, batch_);
-    if (status.ok()) status = CheckBatch(batch_);
-    if (!status.ok() || batch_.requests().empty()) {
+    if (const absl::Status status = parts_.gate.Admit(context, Role::kCompile, origin_);
+        !status.ok()) {
       End(status);
       return;
     }
+    parts_.RunHereIfShort(wire.Length(), origin_, [this, &wire] { Begin(wire); });
+  }
+
+ private:
+  void Begin(const grpc::ByteBuffer& wire) {
+    absl::Status status = Parse(wire, batch_);
+    if (status.ok()) status = CheckBatch(batch_);
+    if (!status.ok() || batch_.requests().empty()) return End(status);
     const int first = started_ = std::min(kBatchWindow, batch_.requests_size());
     unfinished_ = batch_.requests_size();
     for (int i = 0; i < first; ++i) Start(i);
   }
 
- private:
   Origin OriginOf(int index) const {
     return {PriorityOf(batch_.requests(index)), origin_.client,
             absl::StrCat(origin_.request_id, "/", index)};
@@ -85,7 +99,9 @@ class BatchStream final : public grpc::ServerWriteReactor<grpc::ByteBuffer> {
                                        .is_cancelled = [this] { return context_.IsCancelled(); },
                                        .reply = std::bind_front(&BatchStream::Report, this, index),
                                        .arrival = parts_.clock.Now()};
-    parts_.importers.Post(OriginOf(index), [this, index, caller = std::move(caller)]() mutable {
+    const bool is_short = batch_.requests(index).ByteSizeLong() <= kShortRequestBytes;
+    ThreadPool& threads = is_short ? parts_.for_batch_items : parts_.for_long_messages;
+    threads.Post(OriginOf(index), [this, index, caller = std::move(caller)]() mutable {
       parts_.handlers.Compile(batch_.requests(index), std::move(caller));
     });
   }
@@ -142,17 +158,25 @@ class BatchStream final : public grpc::ServerWriteReactor<grpc::ByteBuffer> {
 using Api = v1::Compiler;
 using SmallCalls = Api::WithCallbackMethod_Fetch<Api::WithCallbackMethod_ListOps<
     Api::WithCallbackMethod_GetStatus<Api::WithCallbackMethod_Shutdown<Api::Service>>>>;
-using AllCalls = Api::WithRawCallbackMethod_Compile<
-    Api::WithRawCallbackMethod_CompileBatch<Api::WithRawCallbackMethod_Explain<SmallCalls>>>;
+using JobCalls = Api::WithRawCallbackMethod_ReportJob<Api::WithCallbackMethod_ListJobs<SmallCalls>>;
+using GraphCalls =
+    Api::WithRawCallbackMethod_Explain<Api::WithRawCallbackMethod_Differentiate<JobCalls>>;
+using AllCalls =
+    Api::WithRawCallbackMethod_Compile<Api::WithRawCallbackMethod_CompileBatch<GraphCalls>>;
 
 class CompilerService final : public AllCalls {
  public:
   using Context = grpc::CallbackServerContext;
   using Reactor = grpc::ServerUnaryReactor;
 
-  CompilerService(int import_threads, const Handlers& handlers, Gate& gate, Lifetime& lifetime,
+  CompilerService(int threads, const Handlers& handlers, Gate& gate, Lifetime& lifetime,
                   const Clock& clock)
-      : parts_{handlers, gate, lifetime, clock, ThreadPool(import_threads)} {}
+      : parts_{handlers,
+               gate,
+               lifetime,
+               clock,
+               ThreadPool(threads),
+               ThreadPool(threads, YieldToShortTasks)} {}
 
   Reactor* Compile(Context* context, const grpc::ByteBuffer* request,
                    grpc::ByteBuffer* response) override {
@@ -162,6 +186,11 @@ class CompilerService final : public AllCalls {
   Reactor* Explain(Context* context, const grpc::ByteBuffer* request,
                    grpc::ByteBuffer* response) override {
     return Dispatch(&Handlers::Explain, context, *request, response);
+  }
+
+  Reactor* Differentiate(Context* context, const grpc::ByteBuffer* request,
+                         grpc::ByteBuffer* response) override {
+    return Dispatch(&Handlers::Differentiate, context, *request, response);
   }
 
   grpc::ServerWriteReactor<grpc::ByteBuffer>* CompileBatch(Context* context,
@@ -182,6 +211,27 @@ class CompilerService final : public AllCalls {
   Reactor* GetStatus(Context* context, const v1::GetStatusRequest* /*request*/,
                      v1::GetStatusResponse* response) override {
     return Answer(context, response, [&] { return parts_.handlers.GetStatus(); });
+  }
+
+  // A report does not keep an idle server from leaving.
+  Reactor* ReportJob(Context* context, const grpc::ByteBuffer* wire,
+                     grpc::ByteBuffer* response) override {
+    Reactor* reactor = context->DefaultReactor();
+    Origin origin;
+    const absl::Status admitted = parts_.gate.Admit(*context, Role::kCompile, origin);
+    parts_.for_reports.Post(origin, [=, this] {
+      v1::ReportJobRequest report;
+      absl::Status status = admitted.ok() ? Parse(*wire, report) : admitted;
+      if (status.ok()) status = parts_.handlers.jobs().Add(origin.user, report);
+      Deliver(v1::ReportJobResponse(), *response);
+      reactor->Finish(parts_.gate.FinishCall(*context, origin, status));
+    });
+    return reactor;
+  }
+
+  Reactor* ListJobs(Context* context, const v1::ListJobsRequest* /*request*/,
+                    v1::ListJobsResponse* response) override {
+    return Answer(context, response, [&] { return parts_.handlers.jobs().List(); });
   }
 
   Reactor* Shutdown(Context* context, const v1::ShutdownRequest* request,
@@ -229,17 +279,20 @@ class CompilerService final : public AllCalls {
   Reactor* Dispatch(void (Handlers::*handler)(const Request&, Caller<Response>) const,
                     Context* context, const grpc::ByteBuffer& wire, grpc::ByteBuffer* response) {
     return Open<Response>(context, response, [&](Caller<Response> caller) {
-      Request request;
-      if (const absl::Status parsed = Parse(wire, request); !parsed.ok())
-        return caller.reply(parsed);
-      caller.origin.priority = PriorityOf(request);
-      if (wire.Length() <= kInlineRequestBytes)
-        return (parts_.handlers.*handler)(request, std::move(caller));
       const Origin origin = caller.origin;
-      parts_.importers.Post(origin, [this, handler, request = std::move(request),
-                                     caller = std::move(caller)]() mutable {
-        (parts_.handlers.*handler)(request, std::move(caller));
-      });
+      parts_.RunHereIfShort(
+          wire.Length(), origin, [this, handler, &wire, caller = std::move(caller)]() mutable {
+            const auto request = std::make_shared<Request>();
+            if (const absl::Status parsed = Parse(wire, *request); !parsed.ok())
+              return caller.reply(parsed);
+            caller.origin.priority = PriorityOf(*request);
+            // The reply keeps the request alive.
+            caller.reply =
+                [request, send = std::move(caller.reply)](absl::StatusOr<Response> result) mutable {
+                  send(std::move(result));
+                };
+            (parts_.handlers.*handler)(*request, std::move(caller));
+          });
     });
   }
 
@@ -248,10 +301,9 @@ class CompilerService final : public AllCalls {
 
 }  // namespace
 
-std::shared_ptr<grpc::Service> NewCompilerService(int import_threads, const Handlers& handlers,
-                                                  Gate& gate, Lifetime& lifetime,
-                                                  const Clock& clock) {
-  return std::make_shared<CompilerService>(import_threads, handlers, gate, lifetime, clock);
+std::shared_ptr<grpc::Service> NewCompilerService(int threads, const Handlers& handlers, Gate& gate,
+                                                  Lifetime& lifetime, const Clock& clock) {
+  return std::make_shared<CompilerService>(threads, handlers, gate, lifetime, clock);
 }
 
 }  // namespace opkiln

@@ -15,10 +15,9 @@ class Service;
 
 namespace opkiln {
 
-// The references must outlive the result. `import_threads` work on batches and large requests.
-std::shared_ptr<grpc::Service> NewCompilerService(int import_threads, const Handlers& handlers,
-                                                  Gate& gate, Lifetime& lifetime,
-                                                  const Clock& clock);
+// The references must outlive the result. `threads` work on batches and large requests.
+std::shared_ptr<grpc::Service> NewCompilerService(int threads, const Handlers& handlers, Gate& gate,
+                                                  Lifetime& lifetime, const Clock& clock);
 
 }  // namespace opkiln
 

@@ -20,9 +20,10 @@ namespace {
 constexpr size_t kMaxIdBytes = 64;
 constexpr size_t kMaxSubjectBytes = 256;
 
-std::optional<std::string_view> Header(const grpc::ServerContextBase& context, const char* name) {
-  const auto found = context.client_metadata().find(name);
-  if (found == context.client_metadata().end()) return std::nullopt;
+std::optional<std::string_view> Header(const grpc::AuthMetadataProcessor::InputMetadata& headers,
+                                       const char* name) {
+  const auto found = headers.find(name);
+  if (found == headers.end()) return std::nullopt;
   return std::string_view(found->second.data(), found->second.size());
 }
 
@@ -50,13 +51,51 @@ Gate::Gate(const AccessPolicy& policy, Metrics& metrics, int port)
       port_(port),
       next_id_(uint64_t{std::random_device()()} << 32) {}
 
+class Gate::HeaderCheck final : public grpc::AuthMetadataProcessor {
+ public:
+  explicit HeaderCheck(Gate& gate) : gate_(gate) {}
+
+  bool IsBlocking() const override { return false; }
+
+  grpc::Status Process(const InputMetadata& headers, grpc::AuthContext* /*peer*/,
+                       OutputMetadata* /*consumed*/, OutputMetadata* /*response*/) override {
+    // These handlers check the caller before they read.
+    const std::string_view path = Header(headers, ":path").value_or("");
+    if (path.starts_with("/opkiln.v1.Admin/") || path.starts_with("/grpc.health.v1.Health/"))
+      return grpc::Status::OK;
+    const absl::Status status =
+        gate_.policy_.Authenticate({.authorization = Header(headers, "authorization")}).status();
+    if (status.ok()) return grpc::Status::OK;
+    const v1::Error error = gate_.RecordFailure({.request_id = gate_.RequestId(headers)}, status);
+    return {grpc::StatusCode::UNAUTHENTICATED, error.message()};
+  }
+
+ private:
+  Gate& gate_;
+};
+
+std::shared_ptr<grpc::AuthMetadataProcessor> Gate::NewHeaderCheck() {
+  return policy_.needs_token() ? std::make_shared<HeaderCheck>(*this) : nullptr;
+}
+
+bool Gate::MayRead(const grpc::ServerContextBase& context) const {
+  return !policy_.needs_token() ||
+         policy_.Authenticate({.authorization = Header(context.client_metadata(), "authorization")})
+             .ok();
+}
+
+std::string Gate::RequestId(const Headers& headers) {
+  const std::string_view given = Header(headers, kIdHeader).value_or("").substr(0, kMaxIdBytes);
+  if (!given.empty() && std::ranges::all_of(given, absl::ascii_isgraph)) return std::string(given);
+  return absl::StrCat(absl::Hex(next_id_++, absl::kZeroPad16));
+}
+
 absl::Status Gate::Admit(const grpc::ServerContextBase& context, Role needed, Origin& origin) {
-  origin.request_id = Header(context, kIdHeader).value_or("").substr(0, kMaxIdBytes);
-  if (origin.request_id.empty() || !std::ranges::all_of(origin.request_id, absl::ascii_isgraph))
-    origin.request_id = absl::StrCat(absl::Hex(next_id_++, absl::kZeroPad16));
+  const Headers& headers = context.client_metadata();
+  origin.request_id = RequestId(headers);
   origin.client = context.peer();
   if (is_closed_) return absl::UnavailableError("the server is shutting down");
-  CallerCredentials credentials = {.authorization = Header(context, "authorization")};
+  CallerCredentials credentials = {.authorization = Header(headers, "authorization")};
   if (policy_.needs_credentials()) {
     credentials.certificate_name = CertificateName(context);
   } else if (needed == Role::kAdmin) {
@@ -64,7 +103,7 @@ absl::Status Gate::Admit(const grpc::ServerContextBase& context, Role needed, Or
   }
   OPKILN_ASSIGN_OR_RETURN(const Principal principal, policy_.Authenticate(credentials));
   // All callers on a Unix socket have one address.
-  if (const auto name = Header(context, "opkiln-client"))
+  if (const auto name = Header(headers, "opkiln-client"))
     origin.client = name->substr(0, kMaxIdBytes);
   if (!principal.name.empty()) {
     origin.user = principal.name;
@@ -100,7 +139,7 @@ void Gate::Audit(const grpc::ServerContextBase& context, const Origin& origin,
 
 v1::Error Gate::RecordFailure(const Origin& origin, const absl::Status& status) const {
   v1::Error error = ToWire(status);
-  metrics_.CountError(status.code());
+  if (!absl::IsNotFound(status)) metrics_.CountError(status.code());  // That is an answer.
   Log(absl::IsInternal(status) ? absl::LogSeverity::kError : absl::LogSeverity::kInfo, "refused",
       {{"request_id", origin.request_id},
        {"client", origin.client},

@@ -3,10 +3,12 @@
 #ifndef OPKILN_SERVER_RPC_GATE_H_
 #define OPKILN_SERVER_RPC_GATE_H_
 
+#include <grpcpp/security/auth_metadata_processor.h>
 #include <grpcpp/server_context.h>
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -29,6 +31,12 @@ class Gate {
   // Fills in `origin` whether it admits the call or not.
   absl::Status Admit(const grpc::ServerContextBase& context, Role needed, Origin& origin);
 
+  // Refuses a call without a valid token from its headers alone, since gRPC reads a call's whole
+  // message before its handler runs. Null if the server needs no token.
+  std::shared_ptr<grpc::AuthMetadataProcessor> NewHeaderCheck();
+  // False for a call that has no valid token though it needs one. Its message must not be read.
+  bool MayRead(const grpc::ServerContextBase& context) const;
+
   // Admits nobody from now on.
   void Close() { is_closed_ = true; }
 
@@ -48,8 +56,13 @@ class Gate {
                     std::string_view action, std::string_view subject, const absl::Status& status);
 
  private:
+  class HeaderCheck;
+
+  using Headers = grpc::AuthMetadataProcessor::InputMetadata;
+
   static constexpr const char* kIdHeader = "x-request-id";
 
+  std::string RequestId(const Headers& headers);
   // Whether the caller is the server's own user or root. Sets `name` if it is on this machine.
   bool IdentifyLocalUser(const grpc::ServerContextBase& context, std::string& name) const;
 

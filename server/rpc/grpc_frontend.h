@@ -10,6 +10,7 @@
 #include "absl/time/time.h"
 #include "server/auth/tls.h"
 #include "server/rpc/address.h"
+#include "server/rpc/gate.h"
 
 namespace grpc {
 class Service;
@@ -23,13 +24,16 @@ class GrpcFrontend {
   using Services = std::vector<std::shared_ptr<grpc::Service>>;
 
   static absl::StatusOr<std::unique_ptr<GrpcFrontend>> Start(const Address& address,
-                                                             const TlsFiles& tls,
+                                                             const TlsFiles& tls, Gate& gate,
                                                              Services services);
 
   virtual ~GrpcFrontend() = default;
 
   // With the port that was really bound.
   virtual const Address& address() const = 0;
+
+  // Whether the file of its Unix socket was removed or replaced, so that nobody can connect.
+  virtual bool HasLostSocket() const = 0;
 
   // What health checks of opkiln.v1.Compiler, and of the server as a whole, answer.
   virtual void SetReady(bool is_ready) = 0;

@@ -5,15 +5,15 @@
 #include <utility>
 
 #include "abi/artifact.h"
+#include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/target/target.h"
 #include "server/jobs/wire_error.h"
+#include "server/telemetry/job_metrics.h"
 #include "server/telemetry/log.h"
 
 namespace opkiln {
 namespace {
-
-absl::Status CallerCancelled() { return absl::CancelledError("the caller has left"); }
 
 bool IsDigest(std::string_view text) {
   return text.size() == 64 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
@@ -43,6 +43,24 @@ std::optional<Blob> FindForBaseTarget(Store& store, const v1::CompileRequest& re
   return stored.ok() ? std::optional(*std::move(stored)) : std::nullopt;
 }
 
+void AddProblem(const char* kind, const absl::Status& cause, v1::GetStatusResponse& status) {
+  if (cause.ok()) return;
+  v1::GetStatusResponse::Problem& problem = *status.add_problems();
+  problem.set_kind(kind);
+  problem.set_message(ToWire(cause).message());
+}
+
+bool IsWarmUp(const Origin& origin) { return origin.priority == Priority::kWarmUp; }
+
+v1::GetStatusResponse::Requests CountsOf(absl::FunctionRef<uint64_t(RequestResult)> count) {
+  v1::GetStatusResponse::Requests requests;
+  requests.set_hits(count(RequestResult::kHit));
+  requests.set_misses(count(RequestResult::kMiss));
+  requests.set_merged(count(RequestResult::kMerged));
+  requests.set_failed(count(RequestResult::kError));
+  return requests;
+}
+
 RequestResult ResultOf(const absl::StatusOr<v1::CompileResponse>& response) {
   if (!response.ok()) return RequestResult::kError;
   if (response->cache_hit()) return RequestResult::kHit;
@@ -51,19 +69,37 @@ RequestResult ResultOf(const absl::StatusOr<v1::CompileResponse>& response) {
 
 }  // namespace
 
+template <typename Request, typename Response>
+void Handlers::PrepareAndServe(const Request& request, Caller<Response> caller) const {
+  Preparer::Ticket<Preparer::Job> ticket = {.origin = caller.origin,
+                                            .is_cancelled = caller.is_cancelled};
+  ticket.done = [this, &request, caller = std::move(caller)](const Preparer::Result& job) mutable {
+    if (!job.ok()) return caller.reply(job.status());
+    Serve(request, *job, std::move(caller));
+  };
+  parts_.preparer.Prepare(request, std::move(ticket));
+}
+
 void Handlers::Compile(const v1::CompileRequest& request,
                        Caller<v1::CompileResponse> caller) const {
-  auto reply = [this, arrival = caller.arrival, is_probe = request.cache_only(),
-                send = std::move(caller.reply)](absl::StatusOr<v1::CompileResponse> r) mutable {
-    if (!is_probe) parts_.metrics.CountRequest(ResultOf(r), parts_.clock.Now() - arrival);
+  caller.reply = [this, arrival = caller.arrival, is_probe = request.cache_only(),
+                  is_warm_up = IsWarmUp(caller.origin),
+                  send = std::move(caller.reply)](absl::StatusOr<v1::CompileResponse> r) mutable {
+    if (!is_probe && is_warm_up) parts_.metrics.CountWarmUpRequest(ResultOf(r));
+    if (!is_probe && !is_warm_up)
+      parts_.metrics.CountRequest(ResultOf(r), parts_.clock.Now() - arrival);
     send(std::move(r));
   };
-  const absl::StatusOr<std::shared_ptr<const PreparedJob>> prepared =
-      caller.is_cancelled() ? CallerCancelled() : parts_.preparer.Prepare(request);
-  if (!prepared.ok()) return reply(prepared.status());
-  const PreparedJob& job = **prepared;
+  PrepareAndServe(request, std::move(caller));
+}
 
+void Handlers::Serve(const v1::CompileRequest& request,
+                     const std::shared_ptr<const PreparedJob>& prepared,
+                     Caller<v1::CompileResponse> caller) const {
+  const PreparedJob& job = *prepared;
+  auto reply = std::move(caller.reply);
   if (std::optional<Blob> stored = FindForBaseTarget(parts_.store, request, job)) {
+    if (!request.cache_only()) parts_.metrics.CountTimeSaved(stored->cost);
     v1::CompileResponse response =
         Respond(job, {*std::move(stored), /*cache_hit=*/true}, request.omit_artifact());
     response.set_key(*job.base_key);
@@ -75,9 +111,9 @@ void Handlers::Compile(const v1::CompileRequest& request,
     return reply(Respond(job, {*std::move(stored), /*cache_hit=*/true}, request.omit_artifact()));
   }
   Waiter waiter{.origin = caller.origin, .is_cancelled = std::move(caller.is_cancelled)};
-  waiter.done = [this, reply = std::move(reply), prepared = *prepared,
-                 omit_artifact = request.omit_artifact(), origin = std::move(caller.origin)](
-                    const absl::StatusOr<Kernel>& kernel, bool merged) mutable {
+  waiter.done = [this, reply = std::move(reply), prepared, omit_artifact = request.omit_artifact(),
+                 origin = std::move(caller.origin)](const absl::StatusOr<Kernel>& kernel,
+                                                    bool merged) mutable {
     if (!kernel.ok()) return reply(kernel.status());
     RecordOutcome(*prepared, origin, *kernel, merged);
     v1::CompileResponse response = Respond(*prepared, *kernel, omit_artifact);
@@ -93,7 +129,10 @@ void Handlers::Compile(const v1::CompileRequest& request,
 
 void Handlers::RecordOutcome(const PreparedJob& prepared, const Origin& origin,
                              const Kernel& kernel, bool merged) const {
-  if (kernel.cache_hit || merged) return parts_.metrics.CountTimeSaved(kernel.artifact.cost);
+  if (kernel.cache_hit || merged) {
+    if (!IsWarmUp(origin)) parts_.metrics.CountTimeSaved(kernel.artifact.cost);
+    return;
+  }
   Log(absl::LogSeverity::kInfo, "compiled",
       {{"request_id", origin.request_id},
        {"client", origin.client},
@@ -104,9 +143,12 @@ void Handlers::RecordOutcome(const PreparedJob& prepared, const Origin& origin,
 
 void Handlers::Explain(const v1::ExplainRequest& request,
                        Caller<v1::ExplainResponse> caller) const {
-  const absl::StatusOr<PreparedJob> prepared =
-      caller.is_cancelled() ? CallerCancelled() : Prepare(request, parts_.toolchain);
-  if (!prepared.ok()) return caller.reply(prepared.status());
+  PrepareAndServe(request, std::move(caller));
+}
+
+void Handlers::Serve(const v1::ExplainRequest& request,
+                     const std::shared_ptr<const PreparedJob>& prepared,
+                     Caller<v1::ExplainResponse> caller) const {
   v1::ExplainResponse response;
   response.set_key(prepared->key);
   response.set_graph(prepared->job.graph());
@@ -120,6 +162,19 @@ void Handlers::Explain(const v1::ExplainRequest& request,
     reply(std::move(response));
   };
   parts_.kernels.CompileUncached(prepared->key, prepared->job, std::move(waiter));
+}
+
+void Handlers::Differentiate(const v1::DifferentiateRequest& request,
+                             Caller<v1::DifferentiateResponse> caller) const {
+  Preparer::Ticket<std::string> ticket = {.origin = caller.origin,
+                                          .is_cancelled = caller.is_cancelled};
+  ticket.done = [reply = std::move(caller.reply)](const absl::StatusOr<std::string>& text) mutable {
+    if (!text.ok()) return reply(text.status());
+    v1::DifferentiateResponse response;
+    response.set_graph(*text);
+    reply(std::move(response));
+  };
+  parts_.preparer.Differentiate(request, std::move(ticket));
 }
 
 absl::StatusOr<v1::FetchResponse> Handlers::Fetch(const v1::FetchRequest& request) const {
@@ -173,16 +228,27 @@ v1::GetStatusResponse Handlers::GetStatus() const {
   cache.set_bytes(usage.bytes);
   cache.set_errors(metrics.cache_errors());
   cache.set_max_bytes(usage.max_bytes);
+  cache.set_usable_bytes(usage.usable_bytes);
+  cache.set_removals(usage.removals);
   cache.set_evictions(usage.evictions);
-  cache.set_corruptions(usage.corruptions);
+  cache.set_corruptions(usage.corruptions + parts_.pins.damaged_files());
   cache.set_problem(ToWire(usage.problem).message());
   for (v1::PinnedSet& set : parts_.pins.List()) *cache.add_pins() = std::move(set);
 
-  v1::GetStatusResponse::Requests& requests = *status.mutable_requests();
-  requests.set_hits(metrics.requests(RequestResult::kHit));
-  requests.set_misses(metrics.requests(RequestResult::kMiss));
-  requests.set_merged(metrics.requests(RequestResult::kMerged));
-  requests.set_failed(metrics.requests(RequestResult::kError));
+  *status.mutable_requests() = CountsOf(std::bind_front(&Metrics::requests, &metrics));
+  status.mutable_requests()->set_local_hits(metrics.jobs().local_hits());
+  *status.mutable_warm_up_requests() =
+      CountsOf(std::bind_front(&Metrics::warm_up_requests, &metrics));
+
+  status.set_is_ready(!load.pids.empty() || status.cluster().workers() > 0);
+  AddProblem("workers", load.problem, status);
+  AddProblem("cache", usage.problem, status);
+  AddProblem("pins", parts_.pins.problem(), status);
+  if (parts_.tokens != nullptr) AddProblem("tokens", parts_.tokens->problem(), status);
+  if (load.cluster) {
+    AddProblem("queue", load.cluster->queue_problem, status);
+    AddProblem("secret", load.cluster->secret_problem, status);
+  }
   return status;
 }
 

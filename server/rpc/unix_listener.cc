@@ -1,5 +1,6 @@
 #include "server/rpc/unix_listener.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 
 #include "absl/memory/memory.h"
 #include "absl/time/clock.h"
+#include "base/file.h"
 
 namespace opkiln {
 namespace {
@@ -35,15 +37,18 @@ absl::StatusOr<std::unique_ptr<UnixListener>> UnixListener::Start(const std::str
 
 UnixListener::UnixListener(std::string path, FileDescriptor socket, Handler handler)
     : path_(std::move(path)),
+      file_(open(path_.c_str(), O_PATH | O_CLOEXEC)),
       socket_(std::move(socket)),
       handler_(std::move(handler)),
       thread_([this](const std::stop_token& stop) { AcceptAll(stop); }) {}
 
 UnixListener::~UnixListener() {
-  unlink(path_.c_str());
+  if (HasItsFile()) unlink(path_.c_str());
   thread_.request_stop();
   shutdown(socket_.get(), SHUT_RDWR);  // Ends the wait for a connection.
 }
+
+bool UnixListener::HasItsFile() const { return IsAt(file_, path_); }
 
 void UnixListener::AcceptAll(const std::stop_token& stop) {
   while (!stop.stop_requested()) {

@@ -28,12 +28,16 @@ class UnixListener {
   UnixListener& operator=(const UnixListener&) = delete;
   ~UnixListener();
 
+  // False once the socket's file has been removed or replaced.
+  bool HasItsFile() const;
+
  private:
   UnixListener(std::string path, FileDescriptor socket, Handler handler);
 
   void AcceptAll(const std::stop_token& stop);
 
   std::string path_;
+  FileDescriptor file_;  // Only identifies the socket's file.
   FileDescriptor socket_;
   Handler handler_;
   std::jthread thread_;

@@ -1,18 +1,16 @@
 #include "server/telemetry/metrics.h"
 
 #include <prometheus/counter.h>
-#include <prometheus/exposer.h>
 #include <prometheus/gauge.h>
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
+#include <prometheus/text_serializer.h>
 
 #include <algorithm>
-#include <exception>
-#include <optional>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "opkiln/v1/service.pb.h"
+#include "server/telemetry/job_metrics.h"
 
 namespace opkiln {
 namespace {
@@ -78,11 +76,17 @@ struct Metrics::Series {
   const std::shared_ptr<prometheus::Registry> registry = std::make_shared<prometheus::Registry>();
   const std::vector<std::string> results = {"hit", "miss", "merged", "error"};
   const std::vector<std::string> priorities = {"waiting", "warm_up"};
+  const std::vector<std::string> problem_kinds = {"workers", "cache", "pins",
+                                                  "tokens",  "queue", "secret"};
 
   Counter& compiles =
       Counters("opkiln_compiles_total", "Kernels that this server had compiled.").Add({});
   const std::vector<Counter*> requests =
-      AddEach(Counters("opkiln_requests_total", "Compile requests."), "result", results);
+      AddEach(Counters("opkiln_requests_total", "Compile requests of jobs."), "result", results);
+  const std::vector<Counter*> warm_up_requests =
+      AddEach(Counters("opkiln_warm_up_requests_total", "Compile requests of warm-ups."), "result",
+              results);
+  JobMetrics jobs{*registry};
   const std::vector<Counter*> worker_restarts =
       AddEach(Counters("opkiln_worker_restarts_total", "Workers that had to be replaced."),
               "reason", {"crash", "timeout"});
@@ -102,10 +106,16 @@ struct Metrics::Series {
   const std::vector<Histogram*> queue_seconds =
       AddEach(Histograms("opkiln_queue_wait_seconds", "From ordering a compile to its start."),
               "priority", priorities, SecondsBuckets());
-  Counter& seconds_saved =
-      Counters("opkiln_compile_saved_seconds_total", "Compile time that hits and merging spared.")
-          .Add({});
+  Counter& seconds_saved = Counters("opkiln_compile_saved_seconds_total",
+                                    "Compile time that hits and merging spared jobs.")
+                               .Add({});
 
+  Gauge* ready = &Gauges("opkiln_ready", "1 if the server can serve a miss.").Add({});
+  const std::vector<Gauge*> problems = AddEach(
+      Gauges("opkiln_problem", "1 while the status lists this kind."), "kind", problem_kinds);
+  Gauge* large_imports =
+      &Gauges("opkiln_large_imports", "Large graphs that are being read, or wait for that.")
+           .Add({});
   const std::vector<Gauge*> queued =
       AddEach(Gauges("opkiln_queue_jobs", "Jobs that wait for a worker."), "priority", priorities);
   Gauge* queue_limit = &Gauges("opkiln_queue_limit_jobs", "The queue's bound.").Add({});
@@ -113,13 +123,19 @@ struct Metrics::Series {
       AddEach(Gauges("opkiln_workers", "Places in the pool."), "state", {"busy", "idle", "down"});
   Gauge* cache_bytes = &Gauges("opkiln_cache_bytes", "Disk use of the cache.").Add({});
   Gauge* cache_limit = &Gauges("opkiln_cache_limit_bytes", "The cache's bound.").Add({});
+  Gauge* cache_usable =
+      &Gauges("opkiln_cache_usable_bytes", "The part of that bound for which the disk has room.")
+           .Add({});
   Gauge* cache_keys = &Gauges("opkiln_cache_keys", "Keys on disk, as an estimate.").Add({});
   Gauge* cache_writable = &Gauges("opkiln_cache_writable", "1 if the store takes writes.").Add({});
   const std::vector<Gauge*> pinned = AddEach(
       Gauges("opkiln_pinned_requests", "Requests in pinned sets."), "state", {"stored", "missing"});
   Counter& evictions = Counters("opkiln_cache_evictions_total", "Keys evicted for room.").Add({});
+  Counter& removals =
+      Counters("opkiln_cache_removals_total", "Times that the store was removed and made again.")
+          .Add({});
   Counter& corruptions =
-      Counters("opkiln_cache_corruptions_total", "Damaged entries and tables.").Add({});
+      Counters("opkiln_cache_corruptions_total", "Damaged entries, tables and pin files.").Add({});
 
   // These have a series only in a cluster.
   Family<Gauge>& cluster_connected = Gauges("opkiln_cluster_connected", "1 if the queue answers.");
@@ -127,29 +143,26 @@ struct Metrics::Series {
       Gauges("opkiln_cluster_workers", "Workers with this fingerprint.");
   Family<Counter>& cluster_forgeries =
       Counters("opkiln_cluster_forgeries_total", "Results with a wrong MAC.");
-
-  std::optional<prometheus::Exposer> exposer;
 };
 
 Metrics::Metrics() : series_(std::make_unique<Series>()) {}
 
 Metrics::~Metrics() = default;
 
-absl::StatusOr<int> Metrics::Expose(const std::string& address) {
-  try {
-    prometheus::Exposer& exposer = series_->exposer.emplace(address);
-    exposer.RegisterCollectable(series_->registry);
-    return exposer.GetListeningPorts().at(0);
-  } catch (const std::exception& error) {
-    return absl::UnavailableError(
-        absl::StrCat("cannot serve metrics on ", address, ": ", error.what()));
-  }
+std::string Metrics::Text() const {
+  return prometheus::TextSerializer().Serialize(series_->registry->Collect());
 }
 
 void Metrics::CountRequest(RequestResult result, absl::Duration time) {
   series_->requests[static_cast<size_t>(result)]->Increment();
   series_->request_seconds[static_cast<size_t>(result)]->Observe(absl::ToDoubleSeconds(time));
 }
+
+void Metrics::CountWarmUpRequest(RequestResult result) {
+  series_->warm_up_requests[static_cast<size_t>(result)]->Increment();
+}
+
+JobMetrics& Metrics::jobs() const { return series_->jobs; }
 
 void Metrics::CountCompile(const std::string& target, absl::Duration time) {
   series_->compiles.Increment();
@@ -183,7 +196,19 @@ void Metrics::CountTimeSaved(absl::Duration time) {
   series_->seconds_saved.Increment(absl::ToDoubleSeconds(time));
 }
 
+void Metrics::AddLargeImports(int change) { series_->large_imports->Increment(change); }
+
+void Metrics::SetReady(bool is_ready) { Set(series_->ready, is_ready ? 1 : 0); }
+
+bool Metrics::is_ready() const { return series_->ready->Value() > 0; }
+
 void Metrics::UpdateFrom(const v1::GetStatusResponse& status) {
+  SetReady(status.is_ready());
+  for (size_t i = 0; i < series_->problems.size(); ++i) {
+    Set(series_->problems[i], std::ranges::count(status.problems(), series_->problem_kinds[i],
+                                                 &v1::GetStatusResponse::Problem::kind));
+  }
+
   const v1::GetStatusResponse::Workers& workers = status.workers();
   Set(series_->queued[0], workers.queued_jobs() - workers.queued_warm_up_jobs());
   Set(series_->queued[1], workers.queued_warm_up_jobs());
@@ -196,6 +221,8 @@ void Metrics::UpdateFrom(const v1::GetStatusResponse& status) {
   const v1::GetStatusResponse::Cache& cache = status.cache();
   Set(series_->cache_bytes, cache.bytes());
   Set(series_->cache_limit, cache.max_bytes());
+  Set(series_->cache_usable, cache.usable_bytes());
+  RaiseTo(series_->removals, cache.removals());
   Set(series_->cache_keys, cache.keys());
   Set(series_->cache_writable, cache.problem().empty() ? 1 : 0);
   RaiseTo(series_->evictions, cache.evictions());
@@ -219,6 +246,10 @@ double Metrics::seconds_saved() const { return series_->seconds_saved.Value(); }
 
 uint64_t Metrics::requests(RequestResult result) const {
   return Total({series_->requests[static_cast<size_t>(result)]});
+}
+
+uint64_t Metrics::warm_up_requests(RequestResult result) const {
+  return Total({series_->warm_up_requests[static_cast<size_t>(result)]});
 }
 
 uint64_t Metrics::compiles() const { return Total({&series_->compiles}); }

@@ -7,13 +7,15 @@
 #include <memory>
 #include <string>
 
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
 #include "absl/time/time.h"
 
 namespace opkiln {
 namespace v1 {
 class GetStatusResponse;
 }  // namespace v1
+
+class JobMetrics;
 
 enum class RequestResult : uint8_t { kHit, kMiss, kMerged, kError };
 enum class WorkerFault : uint8_t { kCrash, kTimeout };
@@ -25,10 +27,13 @@ class Metrics {
   Metrics();
   ~Metrics();
 
-  // Serves /metrics at HOST:PORT from now on, and returns the port. Call it at most once.
-  absl::StatusOr<int> Expose(const std::string& address);
+  // In Prometheus's text format.
+  std::string Text() const;
+
+  JobMetrics& jobs() const;
 
   void CountRequest(RequestResult result, absl::Duration time);
+  void CountWarmUpRequest(RequestResult result);
   void CountCompile(const std::string& target, absl::Duration time);
   void CountStage(const std::string& target, const std::string& stage, absl::Duration time);
   void CountWorkerRestart(WorkerFault fault);
@@ -36,10 +41,14 @@ class Metrics {
   void CountError(absl::StatusCode code);
   void CountQueueWait(bool is_warm_up, absl::Duration time);
   void CountTimeSaved(absl::Duration time);
+  void AddLargeImports(int change);
+  void SetReady(bool is_ready);
   // Sets the series that are a state, or that another layer counts. One thread at a time.
   void UpdateFrom(const v1::GetStatusResponse& status);
 
+  bool is_ready() const;
   uint64_t requests(RequestResult result) const;
+  uint64_t warm_up_requests(RequestResult result) const;
   uint64_t compiles() const;
   uint64_t worker_restarts() const;
   uint64_t cache_errors() const;

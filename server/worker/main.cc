@@ -14,6 +14,7 @@
 #include "absl/log/check.h"
 #include "absl/log/initialize.h"
 #include "absl/log/log.h"
+#include "base/process.h"
 #include "base/status_macros.h"
 #include "compiler/target/target.h"
 #include "server/pool/channel.h"
@@ -40,7 +41,7 @@ void WarmUp() {
 
 // Returns when the server closes the channel.
 void Serve(Channel channel, const std::string& ptxas) {
-  for (std::string reply; channel.Send(reply).ok();) {  // The first, empty one says "ready".
+  for (std::string reply(CompilerFingerprint()); channel.Send(reply).ok();) {
     const absl::StatusOr<std::string> message = channel.Receive();
     if (!message.ok()) return;
     v1::Job job;
@@ -61,8 +62,10 @@ int JoinCluster(int argc, char** argv) {
   CLI::App app("Compiles the jobs of an opkiln cluster, one at a time.", "opkiln-worker");
   std::string url;
   double timeout_seconds = 60;
-  cluster::QueueWorkerOptions options = {.fingerprint = std::string(CompilerFingerprint()),
-                                         .command = {"/proc/self/exe", uint64_t{4} << 30}};
+  cluster::QueueWorkerOptions options = {
+      .command = {.program = "/proc/self/exe",
+                  .fingerprint = std::string(CompilerFingerprint()),
+                  .max_bytes = uint64_t{4} << 30}};
   app.add_option("--queue", url, "valkey[s]://HOST:PORT")->type_name("URL")->required();
   app.add_option("--compile-timeout", timeout_seconds, "Give up a job after this long")
       ->type_name("SECONDS")
@@ -76,7 +79,7 @@ int JoinCluster(int argc, char** argv) {
       ->type_name("PATH")
       ->envname("OPKILN_PTXAS");
   const CLI::Option* verbose = app.add_flag("--verbose", "Also log each compile");
-  app.set_version_flag("--fingerprint", options.fingerprint,
+  app.set_version_flag("--fingerprint", options.command.fingerprint,
                        "Print the compiler's fingerprint and exit");
   CLI11_PARSE(app, argc, argv);
   options.job_timeout = absl::Seconds(timeout_seconds);
@@ -102,6 +105,7 @@ int main(int argc, char** argv) {
   absl::InitializeLog();
   absl::InitializeSymbolizer(argv[0]);
   absl::InstallFailureSignalHandler({});
+  opkiln::YieldToShortTasks();  // To the server's hits.
   opkiln::WarmUp();
   opkiln::Serve(opkiln::Channel(opkiln::FileDescriptor(opkiln::kWorkerChannelFd)),
                 /*ptxas=*/argv[2]);

@@ -32,18 +32,19 @@ class QueueWorker {
     OPKILN_RETURN_IF_ERROR(compiler_.EnsureStarted());
     queue_.Leave(name_).IgnoreError();
     {
-      Queue heartbeat_queue(options_.queue, options_.fingerprint);
+      Queue heartbeat_queue(options_.queue, options_.command.fingerprint);
       const Clock clock;
-      Periodic heartbeat(clock, kHeartbeatInterval, [&] {
-        if (can_compile_) heartbeat_queue.Heartbeat(name_, Ticket()).IgnoreError();
+      const Periodic heartbeat(clock, kHeartbeatInterval, [&] {
+        if (can_work_) heartbeat_queue.Heartbeat(name_, Ticket()).IgnoreError();
       });
-      queue_.Heartbeat(name_, "").IgnoreError();  // Makes the streams.
       while (!is_ending) {
-        if (const absl::Status status = TakeOne(); !status.ok()) {
-          LOG_EVERY_N_SEC(ERROR, 10) << status.message();
-          heartbeat.Wake();
-          absl::SleepFor(kReconnectInterval);
-        }
+        absl::Status status = can_work_ ? absl::OkStatus() : Join();
+        if (status.ok()) status = TakeOne();
+        if (status.ok()) continue;
+        // Servers must still see a worker that has none of its own to work for.
+        can_work_ = can_work_ && !absl::IsUnavailable(status);
+        if (!absl::IsNotFound(status)) LOG_EVERY_N_SEC(ERROR, 10) << status.message();
+        absl::SleepFor(kReconnectInterval);
       }
     }
     queue_.Leave(name_).IgnoreError();
@@ -51,11 +52,17 @@ class QueueWorker {
   }
 
  private:
+  absl::Status Join() {
+    OPKILN_RETURN_IF_ERROR(compiler_.EnsureStarted());
+    OPKILN_RETURN_IF_ERROR(queue_.Probe());
+    OPKILN_RETURN_IF_ERROR(queue_.Heartbeat(name_, ""));  // Makes the streams.
+    can_work_ = true;
+    return absl::OkStatus();
+  }
+
   absl::Status TakeOne() {
     SetTicket("");
-    const absl::Status started = compiler_.EnsureStarted();
-    can_compile_ = started.ok();
-    OPKILN_RETURN_IF_ERROR(started);
+    OPKILN_RETURN_IF_ERROR(compiler_.EnsureStarted());
     OPKILN_ASSIGN_OR_RETURN(const std::optional<Queue::Delivery> delivery, queue_.Take(name_));
     if (!delivery) return absl::OkStatus();
     SetTicket(delivery->ticket);
@@ -63,8 +70,8 @@ class QueueWorker {
     if (!ParseSigned(delivery->job, options_.queue.secret, queued) ||
         !MatchesNameAndKey(queued, *delivery)) {
       Log(absl::LogSeverity::kError, "refused a job that was not made with this cluster's secret");
-      v1::QueuedResult
-          refusal;  // A server with another secret fails to verify this, and reports that.
+      // A server with another secret fails to verify this, and queues the job again.
+      const v1::QueuedResult refusal;
       return queue_.Finish(*delivery, Sign(refusal, options_.queue.secret), /*is_reusable=*/false);
     }
     absl::StatusOr<v1::JobResult> result = Compile(queued, delivery->count);
@@ -86,7 +93,7 @@ class QueueWorker {
 
   bool MatchesNameAndKey(const v1::QueuedJob& queued, const Queue::Delivery& delivery) const {
     return queued.id().name() == delivery.name &&
-           queued.id().key() == KeyOf(queued.job(), options_.fingerprint);
+           queued.id().key() == KeyOf(queued.job(), options_.command.fingerprint);
   }
 
   absl::StatusOr<v1::JobResult> Compile(const v1::QueuedJob& queued, int deliveries) {
@@ -114,10 +121,10 @@ class QueueWorker {
   const QueueWorkerOptions& options_;
   const std::string name_ =
       absl::StrCat(absl::Hex(std::random_device()()), absl::Hex(std::random_device()()));
-  std::atomic<bool> can_compile_ = true;  // If not, it must not count as alive.
+  std::atomic<bool> can_work_ = false;  // If not, it must not count as alive.
   Metrics metrics_;
   SupervisedWorker compiler_{options_.command, metrics_};
-  Queue queue_{options_.queue, options_.fingerprint};
+  Queue queue_{options_.queue, options_.command.fingerprint};
 
   absl::Mutex mutex_;
   std::string ticket_ ABSL_GUARDED_BY(mutex_);

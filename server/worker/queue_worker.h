@@ -15,7 +15,6 @@ namespace opkiln::cluster {
 
 struct QueueWorkerOptions {
   QueueOptions queue;
-  std::string fingerprint;
   WorkerCommand command;  // Compiles, in a child process.
   absl::Duration job_timeout;
 };

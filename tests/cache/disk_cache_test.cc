@@ -227,8 +227,34 @@ TEST_F(DiskCacheTest, AStoreThatDoesNotOpenIsLeftAloneUntilItIsVerified) {
 
   EXPECT_TRUE(store_->Verify().value().repaired);
   EXPECT_EQ(store_->Get("a").value().bytes, "kernel");
-  ASSERT_TRUE(memory.Get("b").ok());
+  memory.WriteBack({});
   EXPECT_EQ(store_->Get("b").value().bytes, "new");
+}
+
+TEST_F(DiskCacheTest, WhatOnlyMemoryHasIsWrittenBackOnceItIsUsed) {
+  MemoryTier memory(*store_, 1 << 20);
+  for (const char* key : {"used", "unused"}) ASSERT_TRUE(memory.Put(key, BlobOf(key)).ok());
+  for (int i = 0; store_->Usage().evictions == 0; ++i)
+    ASSERT_TRUE(store_->Put(std::to_string(i), BlobOf(Noise(i))).ok());
+  ASSERT_TRUE(absl::IsNotFound(store_->Get("used").status()));
+
+  ASSERT_TRUE(memory.Get("used").ok());
+  EXPECT_TRUE(Eventually([&] {
+    memory.WriteBack(store_->TakeMissingKeys());
+    return store_->Get("used").ok();
+  }));
+  EXPECT_TRUE(absl::IsNotFound(store_->Get("unused").status()));
+}
+
+TEST_F(DiskCacheTest, MakesItsFilesAgainIfTheyAreRemoved) {
+  ASSERT_TRUE(store_->Put("a", BlobOf("kernel")).ok());
+  for (const fs::path& removed : {directory_, directory_ / "rocksdb", directory_ / "FORMAT"}) {
+    fs::rename(removed, scratch_.path() / "removed");
+    fs::remove_all(scratch_.path() / "removed");
+    ASSERT_TRUE(AfterMaintenance([&] { return exists(removed); })) << removed;
+    Reopen();
+    EXPECT_EQ(store_->Get("a").value().bytes, "kernel") << removed;
+  }
 }
 
 TEST_F(DiskCacheTest, RefusesAnUnknownFormatUntouched) {

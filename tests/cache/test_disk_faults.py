@@ -1,5 +1,6 @@
 """A failing disk costs recompiles and an alert, and never a request."""
 
+import fcntl
 import os
 import random
 import resource
@@ -7,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from servers import eventually, graph, write_graphs
+from servers import eventually, graph, write_graphs, write_tables
 
 import opkiln
 
@@ -35,13 +36,14 @@ class Disk:
 
 @pytest.fixture
 def disk(server):
-    server.cache.mkdir()
+    path, server.cache = server.cache, server.cache / "cache"
+    path.mkdir()
     script = 'mount -t tmpfs -o size=16m tmpfs "$0" && echo mounted && exec cat'
-    command = ["unshare", "-Urm", "sh", "-c", script, server.cache]
+    command = ["unshare", "-Urm", "sh", "-c", script, path]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         if not holder.stdout.readline():
             pytest.skip("user namespaces are not allowed")
-        yield Disk(holder, server.cache)
+        yield Disk(holder, path)
 
 
 def await_writable(server, wanted):
@@ -61,8 +63,8 @@ def assert_serves_and_resumes(server, folder, clear_fault, **restart):
     clear_fault()
     await_writable(server, 1)
     after = write_graphs(folder / "after", range(20, 30))
-    server.run("warm", during, after)
-    server.kill()
+    server.run("warm", after)
+    server.stop()
     assert (
         server.start(**restart).run("warm", "--check", folder / "graphs", during, after)["cached"]
         == 30
@@ -82,6 +84,45 @@ def test_a_disk_too_full_to_open_the_store_still_serves_it(server, disk, tmp_pat
     disk.fill(but=140 << 10)
     assert server.start(program=disk.server_program).run("warm", "--check", many)["cached"] == 400
     await_writable(server, 0)
+
+
+def test_a_disk_smaller_than_the_bound_never_fills(server, disk, graphs, tmp_path):
+    server.start(program=disk.server_program).run("cache", "pin", "model", graphs)
+    disk.fill(but=6 << 20)
+    eventually(lambda: server.metric("opkiln_cache_usable_bytes") < 6 << 20)
+    server.run("warm", write_tables(tmp_path / "tables", range(500)))
+    status = server.run("status")
+    assert status["cache_evictions"] > 0
+    assert (status["cache_errors"], status["problems"]) == (0, [])
+    server.stop()
+    assert server.start(program=disk.server_program).run("warm", "--check", graphs)["cached"] == 10
+
+
+@pytest.mark.parametrize("remedy", ["purge", "a smaller size", "none"])
+def test_room_is_made_on_a_disk_without_a_free_byte(server, disk, graphs, tmp_path, remedy):
+    server.start(program=disk.server_program).run("cache", "pin", "model", graphs)
+    server.run("warm", write_tables(tmp_path / "tables", range(300 if remedy == "none" else 100)))
+    before = server.run("status")["cache_bytes"]
+    server.stop()
+    disk.fill()
+    size = "1MiB" if remedy == "a smaller size" else "10GiB"
+    server.start("--cache-size", size, program=disk.server_program)
+    if remedy == "purge":
+        assert server.run("cache", "purge") == {"removed": 100}
+    eventually(lambda: 0 < server.run("status")["cache_keys"] < (310 if remedy == "none" else 110))
+    server.await_no_problem()
+    assert server.run("status")["cache_bytes"] < 0.8 * before
+    assert server.run("warm", "--check", graphs)["cached"] == 10
+    assert server.compiles == 0
+
+
+def test_a_folder_that_a_server_on_another_machine_has_open_is_refused(server):
+    server.start().stop()
+    # Of a server's locks, NFS shows other machines only this one.
+    with (server.cache / "rocksdb/LOCK").open("r+") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)
+        with pytest.raises(AssertionError, match="another server uses"):
+            server.start()
 
 
 def test_a_read_only_disk(server, disk, graphs, tmp_path):

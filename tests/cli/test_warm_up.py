@@ -180,3 +180,67 @@ def test_the_way_a_file_was_saved_does_not_change_its_key(server, tmp_path, name
     ):
         (tmp_path / name).write_text(text)
         assert server.run("compile", tmp_path / name)["key"] == key
+
+
+def test_check_of_a_bundle_needs_no_server(server, bundle, graphs):
+    def check(target):
+        return server.call(
+            "warm", graphs, "--check", "--bundle", bundle, "--target", target, "--json"
+        )
+
+    server.stop()
+    assert (check("host,sm_90").returncode, json.loads(check("sm_90").stdout)["cached"]) == (0, 10)
+    assert check("sm_80").stderr.count("for another target") == 10
+    (graphs / "longer.okg").write_text(graph(3).replace("[4, 8]", "[40, 8]"))
+    gap = check("sm_90")
+    assert (gap.returncode, json.loads(gap.stdout)["missing"]) == (1, 1)
+    assert "shape: `input x: f32[4, 8]` became `input x: f32[40, 8]`" in gap.stderr
+
+
+def test_a_lower_target_serves_only_when_no_server_does(server, graphs, tmp_path):
+    def fetch(address):
+        client = opkiln.Client(
+            address, bundle=bundle, timeout=1 if address != server.address else 60
+        )
+        return client.fetch([graph(0)], target="x86-64-v4-bf16")[0]
+
+    bundle = tmp_path / "v3.bundle"
+    server.start().run("bundle", "export", graphs, "--target", "x86-64-v3", "-o", bundle)
+    lower = server.run("bundle", "list", bundle)["entries"][0]["key"]
+    assert fetch(free_address()).key == lower != fetch(server.address).key
+    checked = server.run("warm", graphs, "--check", "--bundle", bundle, "--target", "x86-64-v4")
+    assert checked["lower_target"] == 10
+
+
+def test_a_bundle_lists_where_its_requests_were_made(server, tmp_path):
+    client = opkiln.Client(server.start().address, record=tmp_path / "recorded")
+    client.compile("input x: f32[n, 8]; output y = reduce_sum(x, axes=[1])")
+    server.run("bundle", "export", tmp_path / "recorded", "--target=sm_90", "-o", tmp_path / "b")
+    [entry] = server.run("bundle", "list", tmp_path / "b")["entries"]
+    assert (entry["target"], entry["inputs"], entry["outputs"]) == (
+        "sm_90",
+        ["f32[n,8]"],
+        ["f32[n]"],
+    )
+    assert entry["source"].startswith(f"{__file__}:")
+    assert entry["key"] in cli("bundle", "list", tmp_path / "b").stdout
+
+
+def test_explain_pairs_the_requests_of_two_recordings(server, tmp_path):
+    def record(name, *bodies):
+        texts = (f"opkiln 1\ninput x: {body}\n" for body in bodies)
+        opkiln.Client(record=tmp_path / name).record(texts)
+        return tmp_path / name
+
+    same, norm = "f32[4]; output y = exp(x)", "; output y = softmax(tanh(x) * x)"
+    old = record("old", same, "f32[4, 10]" + norm, "f32[2]; output y = sin(cos(x) + 1)")
+    new = record("new", same, "f32[4, 20]" + norm, "f32[2]; output y = log(cos(x) + 1)")
+    (old / "gone.okg").write_text("input x: i32[2]; output y = cumsum(x, axis=0)")
+    shown = server.start().call("explain", old, new).stdout
+    assert "shape: `input x: f32[4, 10]` became `input x: f32[4, 20]`" in shown
+    assert "operator: added log; removed sin" in shown
+    assert shown.endswith("gone.okg\n1 equal, 2 changed, 1 gone, 0 new\n")
+
+
+def test_the_program_has_the_packages_version():
+    assert cli("--version").stdout == f"opkiln {opkiln.__version__}\n"

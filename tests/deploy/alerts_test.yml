@@ -106,3 +106,45 @@ tests:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 40m
         exp_samples: [{labels: '{alertname="OpkilnPinnedKernelsMissing"}', value: 1}]
+  - interval: 1m
+    input_series:
+      - series: opkiln_problem{kind="queue"}
+        values: 0+0x20 1+0x40
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples: [{labels: '{alertname="OpkilnProblem"}', value: 1}]
+  - interval: 1m
+    input_series:
+      - series: opkiln_cache_removals_total
+        values: 0+0x20 1+0x40
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples: [{labels: '{alertname="OpkilnCacheRemoved"}', value: 1}]
+  - interval: 1m
+    input_series:
+      - series: opkiln_cache_usable_bytes
+        values: 100+0x20 10+0x40
+      - series: opkiln_cache_limit_bytes
+        values: 100+0x60
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples: [{labels: '{alertname="OpkilnDiskShort"}', value: 1}]
+  - interval: 1m
+    input_series:
+      - series: opkiln_job_unfused_regions{user="training"}
+        values: 0+0x20 3+0x40
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples: [{labels: '{alertname="OpkilnJobsRunUnfused"}', value: 1}]

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -62,14 +63,20 @@ def test_an_api_server_takes_the_manifests_under_the_restricted_policy(kubectl, 
     (folder / "secrets").mkdir()
     for name in SECRETS:
         (folder / "secrets" / name).write_text(name)
-    applied = kubectl("apply", "-k", folder, "--validate=strict", "--warnings-as-errors", "-o=json")
-    assert applied.returncode == 0, applied.stderr
+    for release in ("first", "second"):
+        (folder / "secrets/admin-token").write_text(release)
+        settings = folder / "kustomization.yaml"
+        settings.write_text(re.sub(r"newTag: [\w.]+", f"newTag: {release}", settings.read_text()))
+        applied = kubectl(
+            "apply", "-k", folder, "--validate=strict", "--warnings-as-errors", "-o=json"
+        )
+        assert applied.returncode == 0, applied.stderr
 
     objects = json.loads(applied.stdout)["items"]
     secrets = {item["metadata"]["name"] for item in objects if item["kind"] == "Secret"}
-    pods = [
-        item["spec"]["template"]["spec"] for item in objects if "template" in item.get("spec", {})
-    ]
+    specs = [item.get("spec", {}) for item in objects]
+    specs += [spec["jobTemplate"]["spec"] for spec in specs if "jobTemplate" in spec]
+    pods = [spec["template"]["spec"] for spec in specs if "template" in spec]
     assert len(pods) == 4
     for pod in pods:
         assert {
@@ -78,11 +85,17 @@ def test_an_api_server_takes_the_manifests_under_the_restricted_policy(kubectl, 
         assert_flags_exist(pod["containers"][0]["command"] + pod["containers"][0].get("args", []))
 
 
-def test_compose_reads_its_file():
+def test_compose_reads_its_file(tmp_path):
     command = ["docker-compose", "-f", DEPLOY / "compose/compose.yml", "config", "--format=json"]
     services = json.loads(subprocess.check_output(command))["services"]
     for service in services.values():
         assert_flags_exist(service.get("command") or ["none"])
         mounts = [volume for volume in service.get("volumes", []) if volume["type"] == "bind"]
         assert all(Path(volume["source"]).is_file() for volume in mounts)
-    assert len(services) == 6
+    assert len(services) == 7
+
+    secrets = set()
+    for _ in range(2):
+        subprocess.check_call(services["secret"]["command"], cwd=tmp_path)
+        secrets.add((tmp_path / "secret").read_text().strip())
+    assert [len(secret) for secret in secrets] == [32]

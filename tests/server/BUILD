@@ -21,6 +21,7 @@ cc_test(
     data = [":fake_worker"],
     deps = [
         "//server",
+        "//server/worker:fingerprint",
         "//tests/support",
         "@conda//:absl",
         "@conda//:gtest_main",
@@ -65,5 +66,6 @@ cc_binary(
     deps = [
         "//proto:worker",
         "//server/pool:channel",
+        "//server/worker:fingerprint",
     ],
 )

@@ -62,15 +62,16 @@ class Worker:
 
 
 class Proxy(socketserver.ThreadingTCPServer):
-    """Forwards to Valkey. While `is_cut`, bytes vanish and nothing tells either side."""
+    """Forwards to Valkey, or to a server. While `is_cut`, bytes vanish and neither side is told."""
 
     daemon_threads = True
 
-    def __init__(self, valkey):
+    def __init__(self, target):
         super().__init__(("127.0.0.1", 0), None)
-        self.url = f"valkey://127.0.0.1:{self.server_address[1]}"
+        self.address = f"127.0.0.1:{self.server_address[1]}"
+        self.url = f"valkey://{self.address}"
         self.is_cut = False
-        self._port = int(valkey.port)
+        self._port = int(target.address.rpartition(":")[2])
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def finish_request(self, request, _address):

@@ -1,12 +1,17 @@
 """Real servers for tests, on loopback."""
 
 import collections
+import contextlib
 import json
+import os
+import random
 import re
+import shutil
 import signal
 import socket
 import subprocess
 import time
+import urllib.error
 import urllib.request
 from pathlib import Path
 
@@ -54,6 +59,45 @@ def write_graphs(folder, numbers):
     for number in numbers:
         (folder / f"{number:06}.okg").write_text(graph(number))
     return folder
+
+
+def write_tables(folder, numbers):
+    """Requests whose artifacts hold 16 KiB that do not compress."""
+    folder.mkdir()
+    for number in numbers:
+        draw = random.Random(number).getrandbits
+        table = ", ".join(str(draw(63)) for _ in range(2048))
+        text = f"input x: i64[2048]\nt: i64[2048] = [{table}]\noutput y = x + t\n"
+        (folder / f"{number}.okg").write_text(text)
+    return folder
+
+
+def nested_graph(depth, number=0):
+    """A few hundred bytes that expand to 2 ** depth calls."""
+    steps = ["exp(x * x + x)", *(f"f{i}(f{i}(x))" for i in range(depth))]
+    operators = "".join(f"operator f{i}(x) -> y {{\ny = {y}\n}}\n" for i, y in enumerate(steps))
+    return f"{operators}input x: f32[{number + 1}, 64]\noutput y = f{depth}(x)\n"
+
+
+def install(prefix, another_build=False):
+    """Copies the programs to `prefix`/bin, and returns that folder."""
+    folder = prefix / "bin"
+    folder.mkdir(parents=True)
+    (prefix / "lib").symlink_to(Path(shutil.which("opkiln-server")).parents[1] / "lib")
+    ours = subprocess.check_output(["opkiln-server", "--fingerprint"]).strip()
+    for name in ("opkiln", "opkiln-server", "opkiln-worker"):
+        program = Path(shutil.which(name)).read_bytes()
+        (folder / name).write_bytes(program.replace(ours, ours[::-1]) if another_build else program)
+        (folder / name).chmod(0o755)
+    return folder
+
+
+def point(link, target):
+    """Makes or replaces a symbolic link in one step."""
+    draft = link.with_suffix(".new")
+    draft.symlink_to(target)
+    draft.replace(link)
+    return link
 
 
 class Server:
@@ -108,6 +152,34 @@ class Server:
 
     def metric(self, series):
         return float(re.search(rf"^{re.escape(series)} (\S+)", self.scrape(), re.MULTILINE)[1])
+
+    def is_ready(self):
+        """As Kubernetes asks."""
+        try:
+            urllib.request.urlopen(f"http://{self.metrics_address}/ready").close()
+        except urllib.error.HTTPError:
+            return False
+        return True
+
+    def problem(self, kind):
+        """What `status` says of that kind, or an empty string."""
+        return "".join(p["message"] for p in self.run("status")["problems"] if p["kind"] == kind)
+
+    def await_problem(self, kind, cause):
+        """Until the status, the metric and the log all have it."""
+        eventually(lambda: cause in self.problem(kind))
+        eventually(lambda: self.metric(f'opkiln_problem{{kind="{kind}"}}') == 1)
+        eventually(lambda: f'"a problem has begun","kind":"{kind}"' in self.log.read_text())
+
+    def await_no_problem(self):
+        eventually(lambda: not self.run("status")["problems"])
+        eventually(lambda: not re.search(r"^opkiln_problem.* 1$", self.scrape(), re.MULTILINE))
+
+    def kill_workers(self):
+        for children in Path(f"/proc/{self.process.pid}/task").glob("*/children"):
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                for pid in children.read_text().split():
+                    os.kill(int(pid), signal.SIGKILL)
 
     @property
     def compiles(self):

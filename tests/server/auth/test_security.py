@@ -1,11 +1,12 @@
 """TLS and tokens, from the C++ client and from the Python one."""
 
 import json
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from servers import graph
+from servers import PATIENCE, eventually, graph
 
 import opkiln
 
@@ -114,6 +115,61 @@ def test_a_renewed_token_is_read_again(server, tmp_path):
     for name, kind in [("stranger", opkiln.ServerError), ("job", opkiln.CompiledKernel)]:
         token.write_text(TOKENS[name])
         assert isinstance(client.fetch([graph(0)])[0], kind)
+
+
+def test_tokens_are_rotated_without_a_restart(server, tmp_path):
+    tokens = tmp_path / "tokens"
+    tokens.write_text(f"compile job {TOKENS['job']}")
+    server.start("--token-file", tokens)
+    tokens.write_text(f"compile root {TOKENS['root']}")
+    eventually(lambda: server.call("status", "--token-file=root").returncode == 0)
+    assert "does not know" in server.call("status", "--token-file=job").stderr
+
+    tokens.write_text(f"compile job {TOKENS['job']}", encoding="utf-16")
+    eventually(lambda: "UTF-16" in server.call("status", "--token-file=root").stdout)
+    eventually(lambda: server.metric('opkiln_problem{kind="tokens"}') == 1)
+    assert "UTF-16" in server.call("status", "--token-file", tokens).stderr
+
+
+def is_answered_before_its_message(address, method):
+    """Speaks just enough HTTP/2 to open a call, and sends no message."""
+    headers_frame, settings_frame, end_headers = 1, 4, 4
+
+    def frame(kind, flags, stream, body):
+        return len(body).to_bytes(3) + bytes([kind, flags]) + stream.to_bytes(4) + body
+
+    fields = {":method": "POST", ":scheme": "http", ":path": method, ":authority": "localhost"}
+    fields |= {"content-type": "application/grpc", "te": "trailers"}
+    block = "".join(f"\0{chr(len(k))}{k}{chr(len(v))}{v}" for k, v in fields.items()).encode()
+    host, port = address.split(":")
+    with (
+        socket.create_connection((host, port), timeout=PATIENCE) as peer,
+        peer.makefile("rb") as replies,
+    ):
+        preface = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(settings_frame, 0, 0, b"")
+        peer.sendall(preface + frame(headers_frame, end_headers, 1, block))
+        while head := replies.read(9):
+            replies.read(int.from_bytes(head[:3]))
+            if head[3] == headers_frame:
+                return True
+    return False
+
+
+def test_no_message_is_read_from_a_caller_without_a_token(server):
+    server.start("--token-file", "tokens")
+    for method in (
+        "/opkiln.v1.Compiler/Compile",
+        "/opkiln.v1.Compiler/CompileBatch",
+        "/opkiln.v1.Compiler/Fetch",
+        "/opkiln.v1.Admin/Import",
+        "/opkiln.v1.Admin/Pin",
+        "/grpc.health.v1.Health/Check",
+        "/grpc.health.v1.Health/Watch",
+        "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo",
+        "/no.Such/Method",
+    ):
+        assert is_answered_before_its_message(server.address, method), method
+    assert '"action":"import","code":"UNAUTHENTICATED"' in server.log.read_text()
 
 
 def test_a_token_goes_in_clear_only_to_plain_loopback(server, refusal):

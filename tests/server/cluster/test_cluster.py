@@ -1,25 +1,17 @@
 """Servers and workers that a real Valkey joins."""
 
 import os
+import re
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from clusters import Proxy, Valkey, Worker
 from servers import eventually, free_address, graph, write_graphs
-from servers import opkiln as cli
 
 import opkiln
-
-
-@pytest.fixture
-def own():
-    """Kills what it is given when the test ends."""
-    things = []
-    yield lambda thing: things.append(thing) or thing
-    for thing in things:
-        thing.kill()
 
 
 @pytest.fixture(autouse=True)
@@ -220,7 +212,7 @@ def test_without_the_queue_a_server_compiles_for_itself_or_says_why_not(own, val
     assert "no worker of the queue has this server's fingerprint" in bare.call(*ask).stderr
 
     valkey.kill()
-    eventually(lambda: "the queue is away" in bare.call(*ask).stderr)
+    eventually(lambda: "the queue at" in bare.call(*ask).stderr)
     assert artifacts(able.address, [99])
     valkey.start()
     own(Worker(valkey.url))
@@ -266,16 +258,87 @@ def test_pins_and_purges_reach_every_replica(own, valkey, join, graphs, tmp_path
     assert labels(first) == ["new"]
 
 
-def test_a_worker_with_another_secret_gets_nothing_into_a_cache(own, valkey, join, graphs, secret):
+def test_a_worker_with_another_secret_takes_no_job(own, valkey, join, graphs, secret):
     server = join()
+    ours = secret.read_text()
     secret.write_text("a secret that is not ours")
     own(Worker(valkey.url))
+    server.await_problem("secret", "1 of the queue's workers")
+    assert not server.is_ready()
+    refusal = server.call("compile", graphs / "000000.okg").stderr
+    assert "another OPKILN_QUEUE_SECRET_FILE" in refusal
+
+    secret.write_text(ours)
+    own(Worker(valkey.url))
     await_workers(1, server)
-    assert (
-        "another OPKILN_QUEUE_SECRET_FILE" in server.call("compile", graphs / "000000.okg").stderr
-    )
-    eventually(lambda: server.metric("opkiln_cluster_forgeries_total") > 0)
-    assert server.run("status")["cache_keys"] == 0
+    assert server.run("warm", graphs)["compiled"] == 10
+    assert server.metric("opkiln_cluster_forgeries_total") == 0
+
+
+def test_two_secrets_can_share_a_queue_while_one_replaces_the_other(
+    own, valkey, join, graphs, secret
+):
+    servers = []
+    for text in ("the secret of last year", "the secret of this year"):
+        secret.write_text(text)
+        servers.append(join())
+        own(Worker(valkey.url))
+        await_workers(1, servers[-1])
+    for server in servers:
+        assert server.run("warm", graphs)["compiled"] == 10
+
+
+@pytest.mark.parametrize(
+    ("fault", "repair", "cause"),
+    [
+        ("CONFIG SET maxmemory 1", "CONFIG SET maxmemory 0", "maxmemory"),
+        ("REPLICAOF 127.0.0.1 {unused}", "REPLICAOF NO ONE", "read only replica"),
+        ("ACL SETUSER default -time", "ACL SETUSER default +time", "TIME"),
+        ("ACL SETUSER default -xack", "ACL SETUSER default +xack", "XACK"),
+    ],
+)
+def test_a_valkey_that_answers_but_cannot_be_used(own, valkey, join, graphs, fault, repair, cause):
+    able, bare = join(1), join()
+    own(Worker(valkey.url))
+    await_workers(1, able, bare)
+    valkey.call(*fault.format(unused=free_address().split(":")[1]).split())
+    for server in (able, bare):
+        server.await_problem("queue", cause)
+    assert (able.is_ready(), bare.is_ready()) == (True, False)
+    assert artifacts(able.address, [99])
+
+    valkey.call(*repair.split())
+    bare.await_no_problem()
+    eventually(bare.is_ready)
+    assert bare.run("warm", graphs)["compiled"] == 10
+
+
+def test_the_documented_acl_is_enough(own, valkey, join, graphs, monkeypatch, tmp_path):
+    manual = (Path(__file__).parents[3] / "docs/cluster.md").read_text()
+    [rule] = re.findall(r"ACL SETUSER opkiln.*?\n\n", manual, re.DOTALL)
+    assert valkey.call(*rule.split()) == "OK"
+    (tmp_path / "password").write_text("PASSWORD")
+    monkeypatch.setenv("OPKILN_QUEUE_PASSWORD_FILE", str(tmp_path / "password"))
+    url = f"valkey://opkiln@{valkey.address}/1"
+    first, second = join(url=url), join(url=url)
+    own(Worker(url))
+    await_workers(1, first)
+    first.run("cache", "pin", "model", graphs)
+    first.run("cache", "purge")
+    eventually(lambda: second.run("cache", "stats")["pins"])
+    assert valkey.call("ACL", "LOG") == ""
+
+
+def test_a_pin_file_that_was_cut_short_comes_back_from_the_cluster(valkey, join, graphs):
+    server = join(1)
+    server.run("cache", "pin", "model", graphs)
+    eventually(lambda: valkey.call("HLEN", "opkiln:1:notices") == "1")
+    server.stop()
+    [file] = (server.cache / "pins").iterdir()
+    whole = file.read_bytes()
+    file.write_bytes(whole[:-9])
+    join(1, server=server).await_no_problem()
+    assert file.read_bytes() == whole
 
 
 def test_tls_and_a_password(own, new_server, certificates, graphs, monkeypatch, tmp_path):
@@ -297,10 +360,3 @@ def test_tls_and_a_password(own, new_server, certificates, graphs, monkeypatch, 
 
     misnamed = new_server().start("--queue", f"valkeys://localhost:{valkey.port}/2")
     eventually(lambda: "certificate verify failed" in misnamed.log.read_text())
-
-
-def test_a_list_of_servers_skips_those_that_are_away(server, graphs):
-    servers = f"{free_address()}, localhost:{server.start().address.split(':')[1]}"
-    cli("warm", graphs, "--server", servers)
-    assert artifacts(servers, [99])
-    assert server.compiles == 11

@@ -2,9 +2,11 @@
 
 import json
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
+from servers import eventually, nested_graph, write_graphs
 
 MIB = 1 << 20
 INPUT = "input x: f32[8]\n"
@@ -44,3 +46,17 @@ def test_a_request_past_a_limit_is_refused(server, graphs, tmp_path, kind):
     status = Path(f"/proc/{server.process.pid}/status").read_text()
     assert int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) < 400 * 1024
     assert server.run("warm", graphs)["compiled"] == 10
+
+
+def test_large_imports_hold_up_no_small_request(server, graphs, tmp_path):
+    server.start().run("warm", graphs)
+    for number in range(128):
+        (tmp_path / f"{number}.okg").write_text(nested_graph(14, number))
+    flood = ["opkiln", "warm", "--check", *tmp_path.glob("*.okg"), "--server", server.address]
+    with subprocess.Popen(flood, stderr=subprocess.DEVNULL) as flooder:
+        eventually(lambda: server.metric("opkiln_large_imports") > 100)
+        found = server.run("warm", graphs, write_graphs(tmp_path / "new", range(10, 20)))
+        assert (found["cached"], found["compiled"]) == (10, 10)
+        assert flooder.poll() is None
+        flooder.kill()
+    eventually(lambda: server.metric("opkiln_large_imports") == 0)

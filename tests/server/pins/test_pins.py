@@ -1,11 +1,10 @@
 """--cache-size, and pinned sets."""
 
-import random
 import shutil
 import subprocess
 
 import pytest
-from servers import eventually, write_graphs
+from servers import eventually, free_address, write_graphs, write_tables
 
 MIB = 1 << 20
 
@@ -14,17 +13,6 @@ def disk_use(folder):
     # A file may go between being listed and being measured, which du reports as a failure.
     listing = subprocess.run(["du", "-s", "-B1", folder], capture_output=True, text=True)
     return int(listing.stdout.split()[0])
-
-
-def write_tables(folder, numbers):
-    """Requests whose artifacts hold 16 KiB that do not compress."""
-    folder.mkdir()
-    for number in numbers:
-        draw = random.Random(number).getrandbits
-        table = ", ".join(str(draw(63)) for _ in range(2048))
-        text = f"input x: i64[2048]\nt: i64[2048] = [{table}]\noutput y = x + t\n"
-        (folder / f"{number}.okg").write_text(text)
-    return folder
 
 
 def test_ten_times_the_bound_leaves_the_folder_near_it_and_the_pins_whole(server, graphs, tmp_path):
@@ -68,12 +56,50 @@ def test_an_upgraded_server_rebuilds_its_pins(server, graphs, next_release):
     assert server.run("warm", "--check", graphs)["cached"] == 10
 
 
-def test_the_log_says_why_pins_are_missing(server, graphs, next_release):
+def test_the_log_says_why_pins_are_missing(server, graphs, next_release, tmp_path, monkeypatch):
     server.start().run("cache", "pin", "model", graphs)
     server.stop()
-    server.start("--worker-program", shutil.which("opkiln-worker"), program=next_release)
-    eventually(lambda: "the worker's fingerprint" in server.log.read_text())
+    (tmp_path / "secret").write_text("the cluster's own secret")
+    monkeypatch.setenv("OPKILN_QUEUE_SECRET_FILE", str(tmp_path / "secret"))
+    server.start("--workers=0", f"--queue=valkey://{free_address()}", program=next_release)
+    eventually(lambda: "no workers of its own" in server.log.read_text())
     assert server.run("status")["pinned_missing"] == 10
+
+
+def test_a_file_that_is_cut_short_is_written_again(server, graphs):
+    server.start().run("cache", "pin", "model", graphs)
+    [file] = (server.cache / "pins").iterdir()
+    whole = file.read_bytes()
+    file.write_bytes(whole[:-9])
+    eventually(lambda: server.metric("opkiln_cache_corruptions_total") == 1)
+    assert file.read_bytes() == whole
+    assert "cut short" in server.log.read_text()
+
+
+def test_a_file_that_was_cut_short_before_the_start_is_reported(server, graphs):
+    server.start().run("cache", "pin", "model", graphs)
+    server.stop()
+    [file] = (server.cache / "pins").iterdir()
+    file.write_bytes(file.read_bytes()[:-9])
+    server.start().await_problem("pins", "cut short; pin or unpin model")
+    verified = server.call("cache", "verify")
+    assert verified.returncode == 1
+    assert "model" in verified.stdout
+
+    server.run("cache", "pin", "model", graphs)
+    server.await_no_problem()
+    assert server.run("cache", "verify")["damaged_pins"] == []
+
+
+def test_a_removed_folder_comes_back_with_its_pins(server, graphs):
+    server.start().run("cache", "pin", "model", graphs)
+    shutil.rmtree(server.cache.rename(server.cache.with_name("removed")))
+    eventually(lambda: server.metric("opkiln_cache_removals_total") == 1)
+    eventually(lambda: list(server.cache.glob("pins/*.pin")))
+    assert "files were removed" in server.log.read_text()
+    server.stop()
+    assert server.start().run("warm", "--check", graphs)["cached"] == 10
+    assert server.run("cache", "stats")["pins"][0]["requests"] == 10
 
 
 @pytest.mark.parametrize("label", ["../../up", "a b/ü", '"; {x} %s'])

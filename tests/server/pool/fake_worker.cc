@@ -13,6 +13,7 @@
 
 #include "opkiln/v1/worker.pb.h"
 #include "server/pool/channel.h"
+#include "server/worker/fingerprint.h"
 
 namespace opkiln {
 namespace {
@@ -36,7 +37,7 @@ std::string Execute(const std::string& command) {
 
 int main() {
   opkiln::Channel channel{opkiln::FileDescriptor(opkiln::kWorkerChannelFd)};
-  for (std::string reply; channel.Send(reply).ok();) {
+  for (std::string reply(opkiln::CompilerFingerprint()); channel.Send(reply).ok();) {
     const absl::StatusOr<std::string> message = channel.Receive();
     opkiln::v1::Job job;
     if (!message.ok() || !job.ParseFromString(*message)) break;

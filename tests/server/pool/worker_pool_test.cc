@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/strings/match.h"
+#include "server/worker/fingerprint.h"
 #include "tests/support/eventually.h"
 #include "tests/support/fake_clock.h"
 #include "tests/support/scratch_directory.h"
@@ -22,7 +23,9 @@ constexpr const char* kFakeWorker = "tests/server/fake_worker";
 class WorkerPoolTest : public testing::Test {
  protected:
   void Start(int size, absl::Duration timeout = kTestPatience, const char* program = kFakeWorker) {
-    pool_ = StartWorkerPool({program, size, timeout}, metrics_, clock_).value();
+    pool_ = StartWorkerPool({program, std::string(CompilerFingerprint()), size, timeout}, metrics_,
+                            clock_)
+                .value();
   }
 
   std::future<Outcome> Submit(const std::string& command, bool wanted = true) {

@@ -1,5 +1,5 @@
-#ifndef OPKILN_SERVER_RPC_THREAD_POOL_H_
-#define OPKILN_SERVER_RPC_THREAD_POOL_H_
+#ifndef OPKILN_SERVER_JOBS_THREAD_POOL_H_
+#define OPKILN_SERVER_JOBS_THREAD_POOL_H_
 
 #include <thread>
 #include <vector>
@@ -13,7 +13,8 @@ namespace opkiln {
 // Runs functions in a FairQueue's order. Thread-safe. The destructor runs what is still queued.
 class ThreadPool {
  public:
-  explicit ThreadPool(int threads);
+  // Each thread first calls `on_start`, if there is one.
+  explicit ThreadPool(int threads, void (*on_start)() = nullptr);
   ~ThreadPool();
 
   void Post(const Origin& origin, absl::AnyInvocable<void()> work);
@@ -33,4 +34,4 @@ class ThreadPool {
 
 }  // namespace opkiln
 
-#endif  // OPKILN_SERVER_RPC_THREAD_POOL_H_
+#endif  // OPKILN_SERVER_JOBS_THREAD_POOL_H_

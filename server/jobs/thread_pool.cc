@@ -1,12 +1,13 @@
-#include "server/rpc/thread_pool.h"
+#include "server/jobs/thread_pool.h"
 
 #include <utility>
 
 namespace opkiln {
 
-ThreadPool::ThreadPool(int threads) {
+ThreadPool::ThreadPool(int threads, void (*on_start)()) {
   for (int i = 0; i < threads; ++i) {
-    threads_.emplace_back([this] {
+    threads_.emplace_back([this, on_start] {
+      if (on_start != nullptr) on_start();
       while (absl::AnyInvocable<void()> work = Take()) work();
     });
   }
