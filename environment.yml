@@ -5,6 +5,7 @@ dependencies:
   - bazel=7.7.1
   - binutils=2.46  # Bazel looks for plain `ar` and `ld.lld` on PATH, and would take the host's.
   - cli11=2.7.2
+  - cpp-httplib=0.43.2
   - gtest=1.18.0
   - gxx_impl_linux-aarch64=15.2
   - gxx_linux-64=16.2

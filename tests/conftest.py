@@ -1,12 +1,10 @@
 """For tests that use the programs as an operator would. tests/python overrides some of these."""
 
 import os
-import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
-from servers import Server, write_graphs
+from servers import Server, install, write_graphs
 
 
 @pytest.fixture(autouse=True)
@@ -44,15 +42,7 @@ def graphs(tmp_path):
 @pytest.fixture(scope="session")
 def next_release(tmp_path_factory):
     """The command of a server whose compiler has another fingerprint."""
-    folder = tmp_path_factory.mktemp("release") / "bin"
-    folder.mkdir()
-    folder.with_name("lib").symlink_to(Path(shutil.which("opkiln-server")).parents[1] / "lib")
-    fingerprint = subprocess.check_output(["opkiln-server", "--fingerprint"]).strip()
-    for name in ("opkiln-server", "opkiln-worker"):
-        program = Path(shutil.which(name)).read_bytes()
-        (folder / name).write_bytes(program.replace(fingerprint, fingerprint[::-1]))
-        (folder / name).chmod(0o755)
-    return (folder / "opkiln-server",)
+    return (install(tmp_path_factory.mktemp("release"), another_build=True) / "opkiln-server",)
 
 
 @pytest.fixture(scope="session")
@@ -74,3 +64,12 @@ def certificates(tmp_path_factory):
             name, "-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "subjectAltName=IP:127.0.0.1"
         )
     return folder
+
+
+@pytest.fixture
+def own():
+    """Kills what it is given when the test ends."""
+    things = []
+    yield lambda thing: things.append(thing) or thing
+    for thing in things:
+        thing.kill()

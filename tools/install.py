@@ -12,7 +12,7 @@ from pathlib import Path
 
 TOOLCHAIN = Path(os.environ["CONDA_PREFIX"])
 # Compiled into the programs or the Python modules, so no library names them.
-COMPILED_IN = ("cli11", "llvmdev", "nanobind", "nlohmann_json")
+COMPILED_IN = ("cli11", "cpp-httplib", "llvmdev", "nanobind", "nlohmann_json")
 
 # The C++ library is newer than an old system's. Under names of its own, it cannot be mixed up with
 # one that LD_PRELOAD brings, and auditwheel sees that the system's is not needed. The loader

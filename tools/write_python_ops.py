@@ -17,7 +17,10 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Sequence
+from typing import NoReturn
 
+from opkiln import relay
+from opkiln.errors import GraphError
 from opkiln.value import Extent, Operand, Value, apply, apply_many
 
 # In a custom operator's body, an attribute may be one of the operator's own: a Value.
@@ -25,12 +28,29 @@ Bool = builtins.bool | Value
 Int = int | Value
 Float = float | Value
 Word = str | int | Value
+DType = object  # A name, or a dtype of PyTorch's or NumPy's.
 Ints = Int | Sequence[Int]
 Floats = Float | Sequence[Float]
 Length = Extent | Value
 Shape = Sequence[Length] | Value'''
 
-ATTRIBUTE_TYPES = {"dtype": "Word", "extent": "Length", "number": "Float"}
+ATTRIBUTE_TYPES = {"dtype": "DType", "extent": "Length", "number": "Float"}
+RESULT_COUNTS = {
+    "grad": "len(xs)",
+    "split": "len(sizes) if isinstance(sizes, Sequence) else "
+    "count if isinstance(count, int) else 1",
+}
+
+TAIL = '''\
+def __getattr__(name: str) -> NoReturn:
+    """The compiler's own message suggests an operator."""
+    if not name.startswith("_"):
+        try:
+            relay.infer_types(f"y = {name}()")
+        except GraphError as error:
+            if "unknown operator" in str(error):
+                raise AttributeError(str(error).partition(": ")[2]) from None
+    raise AttributeError(f"module 'opkiln.ops' has no attribute {name!r}")'''
 
 
 def declaration(parameter: dict[str, Any], annotation: str) -> str:
@@ -55,13 +75,16 @@ def function(op: dict[str, Any]) -> str:
             parts.insert(i, "*")
             break
     head = ", ".join(parts)
-    passed = [f"*{p['name']}" if p["variadic"] else f"{p['name']}={p['name']}" for p, _ in typed]
+    # What comes before a variadic operand must be passed by position too.
+    variadic = next((i for i, (p, _) in enumerate(typed) if p["variadic"]), -1)
+    passed = [
+        "*" * p["variadic"] + p["name"] if i <= variadic else f"{p['name']}={p['name']}"
+        for i, (p, _) in enumerate(typed)
+    ]
 
     call, result = f'apply("{op["name"]}"', "Value"
     if "-> *" in op["signature"]:
-        count = (
-            "len(sizes) if isinstance(sizes, Sequence) else count if isinstance(count, int) else 1"
-        )
+        count = RESULT_COUNTS[op["name"]]
         call, result = f'apply_many("{op["name"]}", {count}', "tuple[Value, ...]"
     elif len(op["results"]) > 1:
         call, result = f'apply_many("{op["name"]}", {len(op["results"])}', "tuple[Value, ...]"
@@ -72,4 +95,4 @@ def function(op: dict[str, Any]) -> str:
 
 
 if __name__ == "__main__":
-    print(HEAD, *map(function, json.load(sys.stdin)), sep="\n\n\n")
+    print(HEAD, *map(function, json.load(sys.stdin)), TAIL, sep="\n\n\n")

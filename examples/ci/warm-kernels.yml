@@ -1,5 +1,5 @@
 # A GitHub Actions workflow. It expects requests that OPKILN_RECORD wrote into kernels/, and a
-# runner that has `opkiln` and can reach the server.
+# runner that has opkiln and PyTorch, and can reach the server. prepare.py is as in examples/python.
 name: Warm kernels
 
 on:
@@ -40,8 +40,17 @@ jobs:
           opkiln cache pin "$GITHUB_REPOSITORY" kernels --target "$TARGETS"
           opkiln bundle export kernels --target "$TARGETS" -o kernels.bundle
 
+      # A machine then runs the model with no tracing and no server: python prepare.py run FILE.
+      - name: Prepare the model, for any CPU with AVX2
+        if: github.event_name == 'push'
+        env:
+          ATEN_CPU_CAPABILITY: avx2
+        run: python prepare.py save model.prepared
+
       - uses: actions/upload-artifact@v4
         if: github.event_name == 'push'
         with:
           name: kernels
-          path: kernels.bundle
+          path: |
+            kernels.bundle
+            model.prepared

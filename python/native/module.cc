@@ -34,9 +34,10 @@ namespace nb = nanobind;
 // A kernel for the CPU.
 class Kernel {
  public:
-  Kernel(const nb::bytes& artifact, std::vector<std::string> names, std::vector<size_t> slots)
+  Kernel(const nb::bytes& artifact, std::vector<std::string> names, std::vector<size_t> slots,
+         const std::string& name)
       : kernel_(ValueOrRaise(
-            runtime::Kernel::Load({artifact.c_str(), artifact.size()}, std::move(names)))),
+            runtime::Kernel::Load({artifact.c_str(), artifact.size()}, std::move(names), name))),
         binder_(kernel_.signature(), std::move(slots)) {}
 
   void Launch(const nb::list& inputs, const nb::callable& allocate,
@@ -82,14 +83,14 @@ void Define(nb::module_& module) {
   const nb::class_<runtime::TaskRunner> runner(module, "TaskRunner");
   // A pool is never freed: after a fork its threads are gone, and could not be joined.
   module.def(
-      "start_thread_pool",
-      [](int threads) -> runtime::TaskRunner* { return new runtime::ThreadPool(threads); },
+      "start_thread_pool", []() -> runtime::TaskRunner* { return new runtime::ThreadPool(); },
       nb::rv_policy::reference);
   nb::class_<TorchRunner, runtime::TaskRunner>(module, "TorchRunner")
       .def(nb::init<const std::string&>());
 
   nb::class_<Kernel>(module, "Kernel")
-      .def(nb::init<const nb::bytes&, std::vector<std::string>, std::vector<size_t>>())
+      .def(nb::init<const nb::bytes&, std::vector<std::string>, std::vector<size_t>,
+                    const std::string&>())
       .def("launch", &Kernel::Launch);
 
   module.attr("GPU_ALIGNMENT") = abi::kGpuAlignment;

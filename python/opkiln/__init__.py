@@ -19,6 +19,7 @@ from opkiln.errors import (
     ServerError,
 )
 from opkiln.gpu import check_gpus
+from opkiln.gradients import grad
 from opkiln.graph import Graph, assign, trace
 from opkiln.kernel import Kernel
 from opkiln.settings import Credentials
@@ -44,6 +45,7 @@ __all__ = [
     "__version__",
     "assign",
     "check_gpus",
+    "grad",
     "operator",
     "ops",
     "trace",

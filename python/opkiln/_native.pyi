@@ -12,13 +12,15 @@ def fill_keep_mask(mask: object, seed: int, threshold: int, /) -> None:
 
 class TaskRunner: ...
 
-def start_thread_pool(threads: int, /) -> TaskRunner: ...
+def start_thread_pool() -> TaskRunner: ...
 
 class TorchRunner(TaskRunner):
     def __init__(self, library: str, /) -> None: ...
 
 class Kernel:
-    def __init__(self, artifact: bytes, names: Sequence[str], slots: Sequence[int], /) -> None:
+    def __init__(
+        self, artifact: bytes, names: Sequence[str], slots: Sequence[int], name: str, /
+    ) -> None:
         """`names` go by slot. `slots` are those of the request's inputs and then its outputs."""
 
     def launch(

@@ -13,10 +13,15 @@ def has_tensors(arrays: Iterable[object]) -> bool:
     return torch is not None and any(isinstance(array, torch.Tensor) for array in arrays)
 
 
+def has_tangent(tensor: Any) -> bool:
+    """Of forward-mode AD."""
+    forward_ad = sys.modules["torch"].autograd.forward_ad
+    return forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None
+
+
 def check_tensors(arguments: Iterable[tuple[str, Any]]) -> None:
     """Takes names and arrays. Raises if a kernel would miss something that a tensor carries."""
     torch = sys.modules["torch"]
-    forward_ad = torch.autograd.forward_ad
     for name, array in arguments:
         if not isinstance(array, torch.Tensor):
             continue
@@ -25,7 +30,7 @@ def check_tensors(arguments: Iterable[tuple[str, Any]]) -> None:
                 f"argument {name!r} requires a gradient, which a kernel does not compute; "
                 "pass tensor.detach(), or call the kernel under torch.no_grad()"
             )
-        if forward_ad._current_level >= 0 and forward_ad.unpack_dual(array).tangent is not None:
+        if has_tangent(array):
             raise GradientError(
                 f"argument {name!r} has a forward-mode tangent, which a kernel does not compute; "
                 "pass tensor.detach()"

@@ -1,15 +1,24 @@
 """The client of the compile service."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from opkiln import _native, relay, request
+from opkiln import _native, recording, relay, request
 from opkiln.compiled import CompiledKernel
-from opkiln.errors import Error
+from opkiln.errors import Error, GraphError
 from opkiln.gpu import resolve_target
 from opkiln.kernel import Kernel
 from opkiln.request import Source
-from opkiln.settings import Credentials, FilePath, Settings, home_path, number_setting, path_setting
+from opkiln.settings import (
+    Credentials,
+    FilePath,
+    Settings,
+    flag_setting,
+    home_path,
+    job_name,
+    number_setting,
+    path_setting,
+)
 
 _DEFAULT_TIMEOUT = 30
 _DEFAULT_CACHE_MIB = 1024
@@ -47,9 +56,10 @@ class Client:
             (credentials or Credentials()).with_environment(),
             path_setting(bundle, "OPKILN_BUNDLE"),
             number_setting(local_cache_mib, "OPKILN_LOCAL_CACHE_MIB", _DEFAULT_CACHE_MIB),
+            job_name() if flag_setting(None, "OPKILN_SUMMARIES", default=True) else "",
         )
         self.timeout = number_setting(timeout, "OPKILN_TIMEOUT", _DEFAULT_TIMEOUT)
-        self._record = path_setting(record, "OPKILN_RECORD")
+        self.record_folder = path_setting(record, "OPKILN_RECORD")
 
     def compile(self, source: Source, *, target: str = "host") -> Kernel:
         """Returns the kernel for a Graph, a graph file's path, or such a file's contents.
@@ -75,11 +85,22 @@ class Client:
         With `offline`, no server is asked.
         """
         target = _native.host_target() if target == "host" else resolve_target(target)
+        sources = list(sources)
         graphs = [request.contents_of(source) for source in sources]
         distinct = list(dict.fromkeys(graphs))
-        if self._record:
-            for contents in distinct:
-                request.record(contents, self._record)
+        self.record(distinct)
         answers = relay.fetch(self.settings, distinct, target, self.timeout, offline)
         results = dict(zip(distinct, answers, strict=True))
-        return [results[contents] for contents in graphs]
+        return [
+            request.explained(result, source) if isinstance(result, GraphError) else result
+            for source, result in zip(sources, map(results.__getitem__, graphs), strict=True)
+        ]
+
+    def record(self, sources: Iterable[Source], lines: Sequence[str] = ()) -> None:
+        """Writes them to the folder for recorded requests, if there is one, as `fetch` does.
+
+        `lines` say where they come from, each as "file:line". By default that is this call.
+        """
+        if self.record_folder:
+            for source in sources:
+                recording.add_request(self.record_folder, request.contents_of(source), lines)

@@ -10,27 +10,21 @@ from typing import Any
 from opkiln import _native, autograd, gpu
 from opkiln.compiled import CompiledKernel
 from opkiln.errors import ArgumentError, KernelError
+from opkiln.value import LONG_DTYPE_NAMES
 
 _Empty = Callable[[list[int], str], object]
 
 _CACHE_LINE = 64
-_LONG_NAMES = {
-    "bool": "bool",
-    "bf16": "bfloat16",
-    **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
-    **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
-    **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
-}
 
 
-def load(compiled: CompiledKernel, summary: str) -> _native.Kernel | _native.GpuKernel:
-    """`summary` helps a user to recognise the kernel, if it fails on a GPU."""
+def load(compiled: CompiledKernel, name: str, summary: str) -> _native.Kernel | _native.GpuKernel:
+    """`perf` shows the name. The summary tells a user which kernel failed on a GPU."""
     parameters = (*compiled.inputs, *compiled.outputs)
     names = tuple(parameter.name for parameter in sorted(parameters, key=lambda p: p.slot))
     slots = tuple(parameter.slot for parameter in parameters)
     if _native.is_for_gpu(compiled.artifact):
         return _gpu_kernel(compiled.artifact, names, slots, f"{summary}, with key {compiled.key}")
-    return _native.Kernel(compiled.artifact, names, slots)
+    return _native.Kernel(compiled.artifact, names, slots, name)
 
 
 @functools.cache
@@ -54,7 +48,8 @@ class Kernel:
         self._names = [parameter.name for parameter in (*self.inputs, *self.outputs)]
         self._assigned = [i for i, parameter in enumerate(self.inputs) if parameter.assigned]
         inputs, outputs = self._names[: len(self.inputs)], self._names[len(self.inputs) :]
-        self._native = load(compiled, f"({', '.join(inputs)}) -> ({', '.join(outputs)})")
+        summary = f"({', '.join(inputs)}) -> ({', '.join(outputs)})"
+        self._native = load(compiled, f"opkiln::{self.key[:12]}", summary)
 
     def __reduce__(self) -> tuple[type["Kernel"], tuple[CompiledKernel]]:
         return Kernel, (self._compiled,)
@@ -62,7 +57,7 @@ class Kernel:
     def __call__(
         self, /, *inputs: object, out: object = None, stream: object = None, **named: object
     ) -> Any:
-        """Runs on all cores, with the GIL released and without copying any array.
+        """Runs on several threads, with the GIL released and without copying any array.
 
         Inputs come in the graph's order or by name, and a scalar may be a Python number. The result
         is the graph's one output, a tuple of several, or None. They are PyTorch tensors if an input
@@ -97,7 +92,7 @@ class Kernel:
     ) -> None:
         def allocate(empty: _Empty, shapes: list[list[int]]) -> list[object]:
             if allocates:
-                dtypes = (_LONG_NAMES[output.dtype] for output in self.outputs)
+                dtypes = (LONG_DTYPE_NAMES[output.dtype] for output in self.outputs)
                 outputs.extend(map(empty, shapes, dtypes))
             return outputs
 
@@ -141,4 +136,4 @@ def _aligned_array(shape: list[int], dtype: str) -> object:
 @functools.cache
 def _thread_pool(_pid: int) -> _native.TaskRunner:
     """One for each process, since threads do not survive a fork."""
-    return _native.start_thread_pool(len(os.sched_getaffinity(0)))
+    return _native.start_thread_pool()

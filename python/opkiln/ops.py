@@ -6,7 +6,10 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Sequence
+from typing import NoReturn
 
+from opkiln import relay
+from opkiln.errors import GraphError
 from opkiln.value import Extent, Operand, Value, apply, apply_many
 
 # In a custom operator's body, an attribute may be one of the operator's own: a Value.
@@ -14,6 +17,7 @@ Bool = builtins.bool | Value
 Int = int | Value
 Float = float | Value
 Word = str | int | Value
+DType = object  # A name, or a dtype of PyTorch's or NumPy's.
 Ints = Int | Sequence[Int]
 Floats = Float | Sequence[Float]
 Length = Extent | Value
@@ -196,7 +200,7 @@ def logical_not(x: Operand) -> Value:
     return apply("logical_not", x=x)
 
 
-def cast(x: Operand, dtype: Word) -> Value:
+def cast(x: Operand, dtype: DType) -> Value:
     """Converts, as the [numerics](text-form.md#numerics) say. `f16(x)` is short for it.
 
     cast(x, dtype: dtype)
@@ -439,6 +443,14 @@ def clip(x: Operand, lo: Operand | None = None, hi: Operand | None = None) -> Va
     return apply("clip", x=x, lo=lo, hi=hi)
 
 
+def where(condition: Operand, a: Operand, b: Operand) -> Value:
+    """The same as `select`.
+
+    where(condition: condition, a, b)
+    """
+    return apply("where", condition=condition, a=a, b=b)
+
+
 def addcdiv(x1: Operand, x2: Operand, x3: Operand, alpha: Float | None = None) -> Value:
     """`x1 + x2 / x3 * alpha`, with alpha rounded to their dtype.
 
@@ -577,7 +589,7 @@ def prod(x: Operand, axes: Ints | None = None, keep_dims: Bool | None = None) ->
 
 
 def argmax(
-    x: Operand, axis: Int | None = None, keep_dims: Bool | None = None, dtype: Word | None = None
+    x: Operand, axis: Int | None = None, keep_dims: Bool | None = None, dtype: DType | None = None
 ) -> Value:
     """The position of the first NaN, or else of the first largest element. Without an axis, the
     row-major position.
@@ -588,7 +600,7 @@ def argmax(
 
 
 def argmin(
-    x: Operand, axis: Int | None = None, keep_dims: Bool | None = None, dtype: Word | None = None
+    x: Operand, axis: Int | None = None, keep_dims: Bool | None = None, dtype: DType | None = None
 ) -> Value:
     """The same for the smallest.
 
@@ -608,6 +620,14 @@ def var(
     var(x, dims?: ints, correction: float = 1, keepdim: bool = false)
     """
     return apply("var", x=x, dims=dims, correction=correction, keepdim=keepdim)
+
+
+def logsumexp(x: Operand, axes: Ints | None = None, keep_dims: Bool | None = None) -> Value:
+    """`ln(sum(exp(x)))`, without overflow. -inf over no elements.
+
+    logsumexp(x, axes?: ints, keep_dims: bool = false)
+    """
+    return apply("logsumexp", x=x, axes=axes, keep_dims=keep_dims)
 
 
 def l2_loss(x: Operand) -> Value:
@@ -634,7 +654,7 @@ def cumprod(x: Operand, axis: Int) -> Value:
     return apply("cumprod", x=x, axis=axis)
 
 
-def contract(a: Operand, b: Operand, dtype: Word) -> Value:
+def contract(a: Operand, b: Operand, dtype: DType) -> Value:
     """`[batch..., M, K]` times `[batch..., K, N]`, accumulated in `dtype`, which the result has
     too.
 
@@ -648,7 +668,7 @@ def matmul(
     b: Operand,
     transpose_a: Bool | None = None,
     transpose_b: Bool | None = None,
-    dtype: Word | None = None,
+    dtype: DType | None = None,
 ) -> Value:
     """NumPy's product, after swapping the last two axes where asked. Half types accumulate in
     f32, and narrow integers in i32. The result is by default the operands' float type, or
@@ -658,6 +678,202 @@ def matmul(
     dtype)
     """
     return apply("matmul", a=a, b=b, transpose_a=transpose_a, transpose_b=transpose_b, dtype=dtype)
+
+
+def conv(
+    x: Operand,
+    w: Operand,
+    strides: Ints | None = None,
+    padding: Ints | None = None,
+    dilations: Ints | None = None,
+    groups: Int | None = None,
+    padding_after: Ints | None = None,
+    channels_last: Bool | None = None,
+    dtype: DType | None = None,
+) -> Value:
+    """The [convolution](convolutions.md) of `[batch, channels, positions...]` with `[outputs,
+    channels / groups, taps...]`, over one to three axes. With `channels_last`, the second
+    axis of every tensor comes last.
+
+    conv(x, w, strides: ints = 1, padding: ints = 0, dilations: ints = 1, groups: int = 1,
+    padding_after?: ints, channels_last: bool = false, dtype?: dtype)
+    """
+    return apply(
+        "conv",
+        x=x,
+        w=w,
+        strides=strides,
+        padding=padding,
+        dilations=dilations,
+        groups=groups,
+        padding_after=padding_after,
+        channels_last=channels_last,
+        dtype=dtype,
+    )
+
+
+def conv_transpose(
+    x: Operand,
+    w: Operand,
+    strides: Ints | None = None,
+    padding: Ints | None = None,
+    dilations: Ints | None = None,
+    groups: Int | None = None,
+    padding_after: Ints | None = None,
+    output_padding: Ints | None = None,
+    channels_last: Bool | None = None,
+    dtype: DType | None = None,
+) -> Value:
+    """The gradient of `conv`'s x, given that of its result. `output_padding` lengthens the
+    result.
+
+    conv_transpose(x, w, strides: ints = 1, padding: ints = 0, dilations: ints = 1, groups:
+    int = 1, padding_after?: ints, output_padding: ints = 0, channels_last: bool = false,
+    dtype?: dtype)
+    """
+    return apply(
+        "conv_transpose",
+        x=x,
+        w=w,
+        strides=strides,
+        padding=padding,
+        dilations=dilations,
+        groups=groups,
+        padding_after=padding_after,
+        output_padding=output_padding,
+        channels_last=channels_last,
+        dtype=dtype,
+    )
+
+
+def conv_weight_grad(
+    x: Operand,
+    dy: Operand,
+    kernel_size: Ints,
+    strides: Ints | None = None,
+    padding: Ints | None = None,
+    dilations: Ints | None = None,
+    groups: Int | None = None,
+    padding_after: Ints | None = None,
+    channels_last: Bool | None = None,
+    dtype: DType | None = None,
+) -> Value:
+    """The gradient of `conv`'s w.
+
+    conv_weight_grad(x, dy, kernel_size: ints, strides: ints = 1, padding: ints = 0,
+    dilations: ints = 1, groups: int = 1, padding_after?: ints, channels_last: bool = false,
+    dtype?: dtype)
+    """
+    return apply(
+        "conv_weight_grad",
+        x=x,
+        dy=dy,
+        kernel_size=kernel_size,
+        strides=strides,
+        padding=padding,
+        dilations=dilations,
+        groups=groups,
+        padding_after=padding_after,
+        channels_last=channels_last,
+        dtype=dtype,
+    )
+
+
+def attention(
+    q: Operand,
+    k: Operand,
+    v: Operand,
+    mask: Operand | None = None,
+    bias: Operand | None = None,
+    dropout: Operand | None = None,
+    causal: Bool | None = None,
+    scale: Float | None = None,
+    softcap: Float | None = None,
+) -> Value:
+    """`softmax(q @ k^T * scale + bias) * dropout @ v` over `[..., heads, length, size]`.
+    [Attention](attention.md) describes the arguments.
+
+    attention(q, k, v, mask?: condition, bias?: wide, dropout?: tensor, causal: bool = false,
+    scale?: float, softcap: float = 0)
+    """
+    return apply(
+        "attention",
+        q=q,
+        k=k,
+        v=v,
+        mask=mask,
+        bias=bias,
+        dropout=dropout,
+        causal=causal,
+        scale=scale,
+        softcap=softcap,
+    )
+
+
+def attention_log_sum_exp(
+    q: Operand,
+    k: Operand,
+    mask: Operand | None = None,
+    bias: Operand | None = None,
+    causal: Bool | None = None,
+    scale: Float | None = None,
+    softcap: Float | None = None,
+) -> Value:
+    """For each query, `ln(sum(exp(scores)))`, in f32 for half types. 0 if all its scores are
+    masked.
+
+    attention_log_sum_exp(q, k, mask?: condition, bias?: wide, causal: bool = false, scale?:
+    float, softcap: float = 0)
+    """
+    return apply(
+        "attention_log_sum_exp",
+        q=q,
+        k=k,
+        mask=mask,
+        bias=bias,
+        causal=causal,
+        scale=scale,
+        softcap=softcap,
+    )
+
+
+def attention_grad(
+    q: Operand,
+    k: Operand,
+    v: Operand,
+    dy: Operand,
+    mask: Operand | None = None,
+    bias: Operand | None = None,
+    dropout: Operand | None = None,
+    y: Operand | None = None,
+    log_sum_exp: Operand | None = None,
+    causal: Bool | None = None,
+    scale: Float | None = None,
+    softcap: Float | None = None,
+) -> tuple[Value, ...]:
+    """The gradients of `attention`. Given its result and `log_sum_exp`, it takes one pass over
+    the scores.
+
+    attention_grad(q, k, v, dy, mask?: condition, bias?: wide, dropout?: tensor, y?,
+    log_sum_exp?: wide, causal: bool = false, scale?: float, softcap: float = 0) -> dq, dk,
+    dv, dbias
+    """
+    return apply_many(
+        "attention_grad",
+        4,
+        q=q,
+        k=k,
+        v=v,
+        dy=dy,
+        mask=mask,
+        bias=bias,
+        dropout=dropout,
+        y=y,
+        log_sum_exp=log_sum_exp,
+        causal=causal,
+        scale=scale,
+        softcap=softcap,
+    )
 
 
 def relu(x: Operand) -> Value:
@@ -674,6 +890,14 @@ def sigmoid(x: Operand) -> Value:
     sigmoid(x)
     """
     return apply("sigmoid", x=x)
+
+
+def silu(x: Operand) -> Value:
+    """`x * sigmoid(x)`.
+
+    silu(x)
+    """
+    return apply("silu", x=x)
 
 
 def gelu(x: Operand, approximate: Word | None = None) -> Value:
@@ -724,7 +948,7 @@ def rms_norm(
     return apply("rms_norm", x=x, scale=scale, axes=axes, epsilon=epsilon)
 
 
-def iota(shape: Shape, dtype: Word | None = None, axis: Int | None = None) -> Value:
+def iota(shape: Shape, dtype: DType | None = None, axis: Int | None = None) -> Value:
     """Each element's position along the axis, or else its row-major position.
 
     iota(shape: shape, dtype: dtype = i64, axis?: int)
@@ -767,16 +991,36 @@ def transpose(x: Operand, axes: Ints | None = None) -> Value:
 def window(
     x: Operand,
     axis: Int | None = None,
-    start: Int | None = None,
+    start: Length | None = None,
     *,
     length: Length,
     step: Int | None = None,
 ) -> Value:
     """Element j along the axis is x's `start + j * step`, or 0 if it has none.
 
-    window(x, axis: int = 0, start: int = 0, length: extent, step: int = 1)
+    window(x, axis: int = 0, start: extent = 0, length: extent, step: int = 1)
     """
     return apply("window", x=x, axis=axis, start=start, length=length, step=step)
+
+
+def unfold(
+    x: Operand, axis: Int | None = None, *, length: Length, step: Int | None = None
+) -> Value:
+    """Replaces an axis with two, whose element (i, j) is x's `i * step + j`, for j below
+    `length`.
+
+    unfold(x, axis: int = 0, length: extent, step: int = 1)
+    """
+    return apply("unfold", x=x, axis=axis, length=length, step=step)
+
+
+def concat(*xs: Operand, axis: Int | None = None, length: Length | None = None) -> Value:
+    """Joins tensors end to end along an axis. Their other extents are equal. `length` gives
+    another name to the sum of their lengths.
+
+    concat(*xs, axis: int = 0, length?: extent)
+    """
+    return apply("concat", *xs, axis=axis, length=length)
 
 
 def barrier(x: Operand) -> Value:
@@ -787,7 +1031,7 @@ def barrier(x: Operand) -> Value:
     return apply("barrier", x=x)
 
 
-def fill(shape: Shape, value: Float, dtype: Word | None = None) -> Value:
+def fill(shape: Shape, value: Float, dtype: DType | None = None) -> Value:
     """The value everywhere. For one given at launch, `broadcast` a scalar input.
 
     fill(shape: shape, value: number, dtype: dtype = f32)
@@ -795,7 +1039,7 @@ def fill(shape: Shape, value: Float, dtype: Word | None = None) -> Value:
     return apply("fill", shape=shape, value=value, dtype=dtype)
 
 
-def fill_v2_d(value: Float, shape: Shape, dtype: Word | None = None) -> Value:
+def fill_v2_d(value: Float, shape: Shape, dtype: DType | None = None) -> Value:
     """The same as `fill`.
 
     fill_v2_d(value: number, shape: shape, dtype: dtype = f32)
@@ -803,18 +1047,10 @@ def fill_v2_d(value: Float, shape: Shape, dtype: Word | None = None) -> Value:
     return apply("fill_v2_d", value=value, shape=shape, dtype=dtype)
 
 
-def concat(*xs: Operand, axis: Int | None = None) -> Value:
-    """Joins tensors end to end along a static axis. Their other extents are equal.
-
-    concat(*xs, axis: int = 0)
-    """
-    return apply("concat", *xs, axis=axis)
-
-
 def split(
     x: Operand, count: Int | None = None, axis: Int | None = None, sizes: Ints | None = None
 ) -> tuple[Value, ...]:
-    """Cuts an axis into `count` equal parts, or a static one into parts of these sizes.
+    """Cuts an axis into `count` equal parts, or into parts of these sizes.
 
     split(x, count?: int, axis: int = 0, sizes?: ints) -> *parts
     """
@@ -839,12 +1075,21 @@ def tile(x: Operand, tiles: Length, axis: Int | None = None) -> Value:
 def slice(
     x: Operand, starts: Ints, ends: Ints, axes: Ints | None = None, steps: Ints | None = None
 ) -> Value:
-    """Python's `start:end:step` on static axes, by default the leading ones. A bound counts from
-    the end if negative, and is clamped.
+    """Python's `start:end:step` on some axes, by default the leading ones. A bound counts from
+    the end if negative. It is clamped on a static axis, and must fit a dynamic one unless it
+    is 2^40 or more.
 
     slice(x, starts: ints, ends: ints, axes?: ints, steps?: ints)
     """
     return apply("slice", x=x, starts=starts, ends=ends, axes=axes, steps=steps)
+
+
+def narrow(x: Operand, axis: Int, start: Length, length: Length, step: Int | None = None) -> Value:
+    """`length` elements from `start` on, which must all lie within the axis.
+
+    narrow(x, axis: int, start: extent, length: extent, step: int = 1)
+    """
+    return apply("narrow", x=x, axis=axis, start=start, length=length, step=step)
 
 
 def flip(x: Operand, axes: Ints | None = None) -> Value:
@@ -863,7 +1108,7 @@ def pad(
     value: Float | None = None,
     mode: Word | None = None,
 ) -> Value:
-    """Extends static axes, by default the leading ones. A negative amount crops.
+    """Extends axes, by default the leading ones. A negative amount crops.
 
     pad(x, before: ints, after: ints, axes?: ints, value: number = 0, mode: word in [constant,
     edge, reflect] = constant)
@@ -887,7 +1132,7 @@ def tril(x: Operand, diagonal: Operand | None = None) -> Value:
     return apply("tril", x=x, diagonal=diagonal)
 
 
-def one_hot(x: Operand, num_classes: Length, dtype: Word | None = None) -> Value:
+def one_hot(x: Operand, num_classes: Length, dtype: DType | None = None) -> Value:
     """A new last axis, with 1 at position x. A class out of range gives zeros.
 
     one_hot(x: index, num_classes: extent, dtype: dtype = i64)
@@ -904,7 +1149,8 @@ def gather(x: Operand, indices: Operand, axis: Int | None = None) -> Value:
 
 
 def scatter_sum(x: Operand, indices: Operand, updates: Operand, axis: Int | None = None) -> Value:
-    """x, with each update added where `gather` would read it.
+    """x, with each update added where `gather` would read it. If the indices have the updates'
+    shape, where `take_along_axis` would.
 
     scatter_sum(x, indices: index, updates, axis: int = 0)
     """
@@ -933,6 +1179,16 @@ def scatter_min(x: Operand, indices: Operand, updates: Operand, axis: Int | None
     scatter_min(x, indices: index, updates, axis: int = 0)
     """
     return apply("scatter_min", x=x, indices=indices, updates=updates, axis=axis)
+
+
+def scatter_assign(
+    x: Operand, indices: Operand, updates: Operand, axis: Int | None = None
+) -> Value:
+    """The same, but an element becomes its last update.
+
+    scatter_assign(x, indices: index, updates, axis: int = 0)
+    """
+    return apply("scatter_assign", x=x, indices=indices, updates=updates, axis=axis)
 
 
 def take_along_axis(x: Operand, indices: Operand, axis: Int) -> Value:
@@ -1022,7 +1278,7 @@ def philox(a: Operand, b: Operand) -> Value:
 
 
 def random_bits(
-    seed: Operand, shape: Shape, dtype: Word | None = None, offset: Operand | None = None
+    seed: Operand, shape: Shape, dtype: DType | None = None, offset: Operand | None = None
 ) -> Value:
     """The low bits of `philox(seed, offset + row-major position)`.
 
@@ -1033,7 +1289,7 @@ def random_bits(
 
 
 def random_uniform(
-    seed: Operand, shape: Shape, dtype: Word | None = None, offset: Operand | None = None
+    seed: Operand, shape: Shape, dtype: DType | None = None, offset: Operand | None = None
 ) -> Value:
     """In [0, 1): the highest of those 64 bits, as many as the dtype's precision.
 
@@ -1044,7 +1300,7 @@ def random_uniform(
 
 
 def random_normal(
-    seed: Operand, shape: Shape, dtype: Word | None = None, offset: Operand | None = None
+    seed: Operand, shape: Shape, dtype: DType | None = None, offset: Operand | None = None
 ) -> Value:
     """`sqrt(-2 ln(1 - u)) * cos(2 pi v)`, where u and v are the top 24 bits (for f64, all 32) of
     the high and the low word, as fractions.
@@ -1288,6 +1544,23 @@ def decode_cornerpoints_target_wrt_center_v1(prediction: Operand, anchors: Opera
     return apply("decode_cornerpoints_target_wrt_center_v1", prediction=prediction, anchors=anchors)
 
 
+def grad(y: Operand, dy: Operand, *xs: Operand) -> tuple[Value, ...]:
+    """The [gradient](gradients.md) of each of xs, given the gradient dy of y. dy broadcasts, so
+    1 stands for the sum of y.
+
+    grad(y: tensor, dy: tensor, *xs: tensor) -> *gradients
+    """
+    return apply_many("grad", len(xs), y, dy, *xs)
+
+
+def stop_gradient(x: Operand) -> Value:
+    """x, with a gradient of zero.
+
+    stop_gradient(x)
+    """
+    return apply("stop_gradient", x=x)
+
+
 def leaky_relu_grad(g: Operand, x: Operand, negative_slope: Float | None = None) -> Value:
     """g where `x > 0`, else `negative_slope * g`.
 
@@ -1331,7 +1604,7 @@ def max_pool_grad_with_argmax(
     pads: Ints,
     dilation: Ints | None = None,
     ceil_mode: Bool | None = None,
-    index_type: Word | None = None,
+    index_type: DType | None = None,
 ) -> Value:
     """The adjoint of max pooling, on the stored shape `[N, C1, H, W, 16]` with H and W static.
     argmax is a u16 mask `[N, C1, kh * kw, ceil(Ho * Wo / 16) + 1, 16]` with a word for each
@@ -1386,3 +1659,14 @@ def ndhwc_2_ndc1hwc0(x: Operand, pad_depth: Bool | None = None) -> Value:
     ndhwc_2_ndc1hwc0(x, pad_depth: bool = false)
     """
     return apply("ndhwc_2_ndc1hwc0", x=x, pad_depth=pad_depth)
+
+
+def __getattr__(name: str) -> NoReturn:
+    """The compiler's own message suggests an operator."""
+    if not name.startswith("_"):
+        try:
+            relay.infer_types(f"y = {name}()")
+        except GraphError as error:
+            if "unknown operator" in str(error):
+                raise AttributeError(str(error).partition(": ")[2]) from None
+    raise AttributeError(f"module 'opkiln.ops' has no attribute {name!r}")

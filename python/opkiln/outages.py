@@ -7,6 +7,7 @@ import time
 import weakref
 from collections.abc import Callable, Sequence
 
+from opkiln import relay
 from opkiln.client import Client
 from opkiln.compiled import CompiledKernel
 from opkiln.errors import Error, ServerError
@@ -23,15 +24,14 @@ def fetch_for_targets(
 ) -> list[CompiledKernel | Error]:
     """Makes one call for each target. A server that fails one is not waited for again."""
     results: dict[tuple[str, Graph], CompiledKernel | Error] = {}
-    outage = None
+    outage: ServerError | None = None
     for target in dict.fromkeys(target for target, _ in wanted):
         batch = [item for item in wanted if item[0] == target]
         requests = (request for _, request in batch)
         answers = client.fetch(requests, target=target, offline=offline or bool(outage))
         for item, answer in zip(batch, answers, strict=True):
-            if isinstance(answer, ServerError):
-                outage = outage or answer
             results[item] = outage if outage and isinstance(answer, ServerError) else answer
+        outage = outage or next((x for x in answers if isinstance(x, ServerError)), None)
     return [results[item] for item in wanted]
 
 
@@ -48,17 +48,22 @@ class OutageWatcher:
     def is_down(self) -> bool:
         return self._settings in _retry_times
 
+    @property
+    def is_due(self) -> bool:
+        """Whether the server may be asked, as it has not failed lately."""
+        return time.monotonic() >= _retry_times.get(self._settings, -math.inf)
+
     def note_failure(self) -> None:
         _retry_times[self._settings] = time.monotonic() + self._retry_seconds
 
     def retry_if_due(self, attempt: Callable[[], ServerError | None]) -> None:
-        is_due = time.monotonic() >= _retry_times.get(self._settings, -math.inf)
-        if is_due and self._retrying.acquire(blocking=False):
+        if self.is_due and self._retrying.acquire(blocking=False):
             threading.Thread(
                 target=self._retry, args=(attempt,), name="opkiln retry", daemon=True
             ).start()
 
     def _retry(self, attempt: Callable[[], ServerError | None]) -> None:
+        relay.job_waits.set(False)
         try:
             if attempt():
                 self.note_failure()

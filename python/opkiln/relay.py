@@ -1,16 +1,21 @@
 """Calls to the C++ client in the relay process. python/relay/relay.h describes the messages."""
 
+import contextlib
+import contextvars
+import itertools
+import json
 import os
 import socket
 import struct
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from opkiln import relay_process
 from opkiln.compiled import CompiledKernel
 from opkiln.errors import ArtifactError, Error, GraphError, ServerError
 from opkiln.settings import Settings
+from opkiln.value import quote
 
 Result = CompiledKernel | Error
 
@@ -19,6 +24,10 @@ _MAX_TRIES = 5
 # The relay keeps the deadline itself. One that is silent for this much longer is stuck.
 _GRACE_SECONDS = 5
 _ERRORS = {b"ArtifactError": ArtifactError, b"GraphError": GraphError}
+_fusion_numbers = itertools.count(1)
+
+# False where the job goes on meanwhile, so that its summary does not count the wait.
+job_waits = contextvars.ContextVar("job_waits", default=True)
 
 
 def fetch(
@@ -43,6 +52,62 @@ def fetch(
     return [results.get(i) or ServerError(str(failure)) for i in range(len(graphs))]
 
 
+def report_fusion(settings: Settings, counts: Mapping[str, int]) -> None:
+    """Takes the fields of a Fusion message, for the job's next summary. It never waits or fails."""
+    details = str(next(_fusion_numbers)), json.dumps(counts)
+    with contextlib.suppress(OSError), relay_process.connection() as connection:
+        connection.setblocking(False)
+        _send(connection, [b"fusion", *_encoded(settings), *map(str.encode, details)])
+
+
+def bundled_shapes(settings: Settings) -> list[bytes]:
+    """The .shapes files in the bundle. Raises ArtifactError if that cannot be read."""
+    return _ask_relay([b"bundle", *_encoded(settings)], ArtifactError)
+
+
+def infer_types(text: str) -> dict[str, str]:
+    """The type of each tensor that these statements name, by its name as they spell it."""
+    parts = [part.decode() for part in _ask_relay([b"types", text.encode()])]
+    return dict(zip(map(quote, parts[::2]), parts[1::2], strict=True))
+
+
+def differentiate(graph: bytes, steps: Sequence[Sequence[str]]) -> str:
+    """The backward graph for the inputs that the first step names, then that one's, and so on."""
+    return _ask_relay([b"grad", graph, *("\0".join(names).encode() for names in steps)])[0].decode()
+
+
+def operator_graphs(graph: bytes, *lists: Sequence[str | int]) -> list[str]:
+    """Takes and gives the parts of the call "operator"."""
+    joined = (" ".join(map(str, items)).encode() for items in lists)
+    return [part.decode() for part in _ask_relay([b"operator", graph, *joined])]
+
+
+def make_library(
+    artifact: bytes, function: str, arguments: Sequence[tuple[str, int | None]]
+) -> bytes:
+    """Each argument is a name, and a slot unless the kernel ignores it. See docs/libraries.md."""
+    listed = (b"" if x is None else str(x).encode() for argument in arguments for x in argument)
+    return _ask_relay([b"library", artifact, function.encode(), *listed])[0]
+
+
+def _ask_relay(call: list[bytes], refusal: type[Error] = GraphError) -> list[bytes]:
+    """For what the relay answers without a server."""
+    failure = None
+    for _ in range(_MAX_TRIES):
+        try:
+            with relay_process.connection() as connection:
+                connection.settimeout(None)
+                _send(connection, call)
+                problem, *parts = _receive(connection)
+        except OSError as error:
+            failure = error
+            continue
+        if problem:
+            raise refusal(problem.decode(errors="replace"))
+        return parts
+    raise Error(f"no answer from {relay_process.PROGRAMS / 'opkiln'}: {failure}")
+
+
 class _Call:
     def __init__(self, settings: Settings, target: str, timeout: float, offline: bool) -> None:
         self.cache_problems: set[str] = set()
@@ -57,7 +122,7 @@ class _Call:
         positions = list(graphs)
         with relay_process.connection() as connection:
             connection.settimeout(self._time_left() + _GRACE_SECONDS)
-            _send(connection, [*self._header(), *graphs.values()])
+            _send(connection, [b"kernels", *self._header(), *graphs.values()])
             for _ in positions:
                 connection.settimeout(self._time_left() + _GRACE_SECONDS)
                 position, problem, kind, *parts = _receive(connection)
@@ -73,21 +138,9 @@ class _Call:
         return max(self._deadline - time.monotonic(), 0)
 
     def _header(self) -> list[bytes]:
-        settings, files = self._settings, self._settings.credentials
-        values = (
-            settings.address,
-            settings.home,
-            files.tls_ca or "",
-            files.tls_cert or "",
-            files.tls_key or "",
-            files.token_file or "",
-            settings.bundle or "",
-            str(settings.local_cache_mib),
-            self._target,
-            str(self._time_left()),
-            "1" if self._offline else "",
-        )
-        return list(map(os.fsencode, values))
+        flags = ("1" if flag else "" for flag in (self._offline, job_waits.get()))
+        details = self._target, str(self._time_left()), *flags
+        return [*_encoded(self._settings), *map(os.fsencode, details)]
 
     def _result(self, kind: bytes, parts: list[bytes]) -> Result:
         if kind in (b"hit", b"miss"):
@@ -96,6 +149,19 @@ class _Call:
         if kind == b"timeout":
             return self.timed_out(message.removeprefix("no result from "))
         return _ERRORS.get(kind, ServerError)(message)
+
+
+def _encoded(settings: Settings) -> list[bytes]:
+    files = settings.credentials
+    paths = files.tls_ca, files.tls_cert, files.tls_key, files.token_file, settings.bundle
+    values = (
+        settings.address,
+        settings.home,
+        *(path or "" for path in paths),
+        str(settings.local_cache_mib),
+        settings.job,
+    )
+    return list(map(os.fsencode, values))
 
 
 def _send(connection: socket.socket, strings: list[bytes]) -> None:

@@ -1,11 +1,11 @@
 """What a client sends."""
 
-import hashlib
 import os
 from pathlib import Path
 
 from opkiln.errors import GraphError
 from opkiln.graph import Graph
+from opkiln.locations import in_python_terms
 
 # The server's limit of 16 MiB is on the whole message.
 _MAX_BYTES = (16 << 20) - 1024
@@ -26,19 +26,8 @@ def contents_of(source: Source) -> bytes:
     return contents
 
 
-def record(contents: bytes, folder: Path) -> None:
-    """Writes a file that `opkiln warm` takes. It detects the form, so one suffix serves all."""
-    path = folder / f"{hashlib.sha256(contents).hexdigest()[:32]}.okg"
-    if path.exists():
-        return
-    folder.mkdir(parents=True, exist_ok=True)
-    # Other ranks write the same file, and `warm` passes over hidden ones.
-    draft = folder / f".{os.urandom(16).hex()}"
-    try:
-        draft.write_bytes(contents)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+def explained(error: GraphError, source: Source) -> GraphError:
+    return in_python_terms(error, source.text) if isinstance(source, Graph) else error
 
 
 def _is_path(text: str) -> bool:

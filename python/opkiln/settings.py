@@ -2,10 +2,13 @@
 
 import math
 import os
+import sys
 from dataclasses import dataclass, fields
 from pathlib import Path
 
 FilePath = str | os.PathLike[str]
+
+DEFAULT_RETRY = 30
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Settings:
     credentials: Credentials
     bundle: Path | None
     local_cache_mib: float
+    job: str  # Empty if no summaries are sent.
 
     @property
     def server_name(self) -> str:
@@ -42,6 +46,15 @@ class Settings:
 def home_path() -> Path:
     """The per-user folder, on node-local disk."""
     return Path(os.environ.get("OPKILN_HOME") or f"/var/tmp/opkiln-{os.geteuid()}").absolute()
+
+
+def job_name() -> str:
+    """As `opkiln jobs` shows it."""
+    given = (os.environ.get(name, "").strip() for name in ("OPKILN_JOB", "SLURM_JOB_NAME"))
+    script = Path(sys.argv[0] if sys.argv else "")
+    # `python -m package` runs its __main__.py, and `python -c` has no script.
+    own = script.parent.name if script.name == "__main__.py" else script.name
+    return next(filter(None, given), own if own and not own.startswith("-") else "python")
 
 
 def path_setting(given: FilePath | None, variable: str) -> Path | None:
@@ -60,3 +73,10 @@ def number_setting(given: float | None, variable: str, default: float) -> float:
     if not 0 <= number <= 1e6:
         raise ValueError(f"{variable} must be a number from 0 to 1000000, not {text!r}")
     return number
+
+
+def flag_setting(given: object, variable: str, default: bool = False) -> bool:
+    text = str(os.environ.get(variable, "") if given is None else given).strip().lower()
+    if text not in ("1", "true", "0", "false", ""):
+        raise ValueError(f"{variable} must be 1 or 0, not {text!r}")
+    return text in ("1", "true") if text else default

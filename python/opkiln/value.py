@@ -8,16 +8,28 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 from opkiln.errors import GraphError
+from opkiln.locations import Located
+
+if TYPE_CHECKING:
+    from opkiln.arrays.types import TensorType
 
 Extent: TypeAlias = int | str  # Such as 768, "batch" or "12*heads".
 Operand: TypeAlias = "Value | float | Sequence[Operand]"
 
+LONG_DTYPE_NAMES = {
+    "bool": "bool",
+    "bf16": "bfloat16",
+    **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+}
+
 _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.]*")
 _KEYWORD = re.compile(
-    "as|assign|dtypes|false|fusion|inf|input|nan|operator|opkiln|output|true", re.I
+    "as|assign|backward|dtypes|false|fusion|inf|input|nan|operator|opkiln|output|true", re.I
 )
 _scope: ContextVar[Scope] = ContextVar("opkiln scope")
 
@@ -28,10 +40,26 @@ def quote(name: str) -> str:
     return '"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
+def dtype_name(dtype: object) -> str | None:
+    """Such as "int8", for a dtype of PyTorch's or NumPy's. It imports neither."""
+    kind = dtype if isinstance(dtype, type) else type(dtype)
+    if kind.__module__.partition(".")[0] not in ("numpy", "torch"):
+        return None
+    name = dtype.__name__ if isinstance(dtype, type) else str(dtype).removeprefix("torch.")
+    name = name.removesuffix("_")  # NumPy 1 has bool_.
+    return name if name in LONG_DTYPE_NAMES.values() else None
+
+
 class Scope:
     """The statements of a graph, or of a custom operator's body."""
 
-    def __init__(self, definitions: dict[object, str] | None = None) -> None:
+    follows_torch = False
+
+    def __init__(
+        self, definitions: dict[object, str] | None = None, *, is_traced: bool = False
+    ) -> None:
+        """If `is_traced`, each statement remembers the user's line, for errors to name."""
+        self.is_traced = is_traced
         self.statements: list[str] = []
         # The text of the custom operators in use, each after those that it needs.
         self.definitions = {} if definitions is None else definitions
@@ -44,6 +72,12 @@ class Scope:
             raise GraphError("operators work only in a function that opkiln.trace calls")
         return scope
 
+    @staticmethod
+    def hides_sizes() -> bool:
+        """Whether the user's function expects numbers where it gets named dimensions."""
+        scope = _scope.get(None)
+        return scope is not None and scope.follows_torch
+
     @contextmanager
     def entered(self) -> Iterator[Scope]:
         token = _scope.set(self)
@@ -52,10 +86,23 @@ class Scope:
         finally:
             _scope.reset(token)
 
-    def define(self, expression: str, count: int = 1) -> tuple[Value, ...]:
+    def add(self, statement: str) -> None:
+        self.statements.append(Located.here(statement) if self.is_traced else statement)
+
+    def new_name(self) -> str:
         # The dot keeps these names apart from those of Python parameters.
-        values = tuple(Value(self, f"v.{next(self._numbers)}") for _ in range(count))
-        self.statements.append(f"{', '.join(value.name for value in values)} = {expression}")
+        return f"v.{next(self._numbers)}"
+
+    def new_value(self, name: str) -> Value:
+        return Value(self, name)
+
+    def type_of(self, _value: Value) -> TensorType | None:
+        """None where it is not known, as in a custom operator's body."""
+        return None
+
+    def define(self, expression: str, count: int = 1) -> tuple[Value, ...]:
+        values = tuple(self.new_value(self.new_name()) for _ in range(count))
+        self.add(f"{', '.join(value.name for value in values)} = {expression}")
         return values
 
     def spell(self, argument: object) -> str:
@@ -74,6 +121,8 @@ class Scope:
                 return repr(float(argument))
             case Sequence():
                 return f"[{', '.join(map(self.spell, argument))}]"
+        if name := dtype_name(argument):
+            return name
         raise TypeError(f"a {type(argument).__name__} cannot be part of a graph; make it an input")
 
     def call(self, operator: str, arguments: Sequence[object], named: dict[str, object]) -> str:
@@ -98,12 +147,13 @@ def _infix(left: Operand, symbol: str, right: Operand) -> Value:
 
 
 class Value:
-    """A tensor without contents. The server works out its dtype and shape.
+    """A tensor without contents. opkiln.trace makes a subclass, which behaves as NumPy's arrays do.
 
-    `/` truncates integers, as in the text form. `&`, `|` and `~` are logical, and give bools.
+    Here `/` truncates integers, as in the text form. `&`, `|` and `~` are logical, and give bools.
     """
 
-    __array_ufunc__ = None  # So that a NumPy scalar on the left leaves the operation to this class.
+    # So that a NumPy scalar on the left leaves the operation to this class.
+    __array_ufunc__: Any = None
 
     def __init__(self, scope: Scope, name: str) -> None:
         self.scope = scope

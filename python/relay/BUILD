@@ -11,6 +11,11 @@ cc_library(
     deps = [
         "//base",
         "//client",
+        "//client/library",
+        "//compiler/graph",
+        "//compiler/graph:text",
+        "//compiler/import",
+        "//compiler/ops",
         "@conda//:absl",
     ],
 )

@@ -1,12 +1,10 @@
 #include "python/relay/client_pool.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <cstddef>
 
 #include "absl/strings/str_cat.h"
-#include "absl/time/time.h"
+#include "base/file.h"
 
 namespace opkiln::relay {
 namespace {
@@ -18,10 +16,7 @@ std::string IdentityOf(const client::ClientOptions& options) {
                                       options.local_cache_mib.value_or(-1), "\n");
   const auto& [ca, certificate, key, token] = options.credentials;
   for (const std::string* path : {&ca, &certificate, &key, &token, &options.bundle}) {
-    struct stat info{};
-    if (!path->empty()) stat(path->c_str(), &info);
-    absl::StrAppend(&identity, *path, "\n", info.st_ino, " ", info.st_size, " ",
-                    absl::ToUnixNanos(absl::TimeFromTimespec(info.st_ctim)), "\n");
+    absl::StrAppend(&identity, *path, "\n", StampOf(*path), "\n");
   }
   return identity;
 }

@@ -66,7 +66,7 @@ std::optional<std::vector<std::string>> MessageSocket::Receive() {
   return strings;
 }
 
-void MessageSocket::Send(std::initializer_list<std::string_view> strings) {
+void MessageSocket::Send(const std::vector<std::string_view>& strings) {
   uint64_t size = 0;
   for (const std::string_view string : strings) size += kSizeBytes + string.size();
   std::string bytes;

@@ -1,7 +1,6 @@
 #ifndef OPKILN_PYTHON_RELAY_MESSAGE_SOCKET_H_
 #define OPKILN_PYTHON_RELAY_MESSAGE_SOCKET_H_
 
-#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,7 +23,7 @@ class MessageSocket {
   // Nothing once the peer has gone.
   std::optional<std::vector<std::string>> Receive();
   // To a peer that has gone, it does nothing.
-  void Send(std::initializer_list<std::string_view> strings);
+  void Send(const std::vector<std::string_view>& strings);
 
  private:
   FileDescriptor socket_;

@@ -1,5 +1,6 @@
 #include "python/relay/relay.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cstddef>
@@ -18,8 +19,11 @@
 #include "client/client.h"
 #include "client/connection.h"
 #include "client/kernel_file.h"
+#include "google/protobuf/util/json_util.h"
 #include "python/relay/client_pool.h"
+#include "python/relay/local_calls.h"
 #include "python/relay/message_socket.h"
+#include "python/relay/reporters.h"
 
 namespace opkiln::relay {
 namespace {
@@ -27,33 +31,40 @@ namespace {
 // Each call has a deadline of its own, of at most this.
 constexpr absl::Duration kMaxTimeout = absl::Seconds(1'000'000);
 
-struct Call {
-  client::ClientOptions client = {.timeout = kMaxTimeout};
-  client::CompileOptions compile;
-  std::vector<client::GraphSource> sources;
+struct Services {
+  ClientPool clients;
+  Reporters reporters;
+  absl::Mutex mutex;
+  // Calls on different sockets can overtake each other.
+  double latest_fusion ABSL_GUARDED_BY(mutex) = 0;
 };
 
-double ToNumber(std::string_view text) {
-  double number = 0;
-  return absl::SimpleAtod(text, &number) ? number : 0;
-}
-
-Call ToCall(std::vector<std::string> strings) {
-  size_t position = 0;
-  const auto next = [&] { return std::move(strings.at(position++)); };
-  Call call;
-  auto& [ca, certificate, key, token] = call.client.credentials;
-  for (std::string* setting : {&call.client.address, &call.client.home, &ca, &certificate, &key,
-                               &token, &call.client.bundle}) {
-    *setting = next();
+// The strings of a call after its name. Every such call starts with the settings.
+class Call {
+ public:
+  explicit Call(std::vector<std::string> strings) : strings_(std::move(strings)) {
+    auto& [ca, certificate, key, token] = options.credentials;
+    for (std::string* setting :
+         {&options.address, &options.home, &ca, &certificate, &key, &token, &options.bundle})
+      *setting = Next();
+    options.local_cache_mib = NextNumber();
+    job = Next();
   }
-  call.client.local_cache_mib = ToNumber(next());
-  call.compile.target = next();
-  call.compile.deadline = absl::Now() + absl::Seconds(ToNumber(next()));
-  call.compile.offline = next() == "1";
-  while (position < strings.size()) call.sources.emplace_back(next());
-  return call;
-}
+
+  bool HasMore() const { return position_ < strings_.size(); }
+  std::string Next() { return std::move(strings_.at(position_++)); }
+  double NextNumber() {
+    double number = 0;
+    return absl::SimpleAtod(Next(), &number) ? number : 0;
+  }
+
+  client::ClientOptions options = {.timeout = kMaxTimeout};
+  std::string job;
+
+ private:
+  std::vector<std::string> strings_;
+  size_t position_ = 1;
+};
 
 std::string_view KindOf(const absl::Status& error, const client::Client& client) {
   if (!client.bundle_status().ok()) return "ArtifactError";
@@ -61,30 +72,75 @@ std::string_view KindOf(const absl::Status& error, const client::Client& client)
   return absl::IsDeadlineExceeded(error) ? "timeout" : "ServerError";
 }
 
-void Answer(const Call& call, const client::Client& client, MessageSocket& socket) {
-  std::vector<bool> is_answered(call.sources.size());
+void AnswerKernels(Call call, Services& services, MessageSocket& socket) {
+  const absl::Time start = absl::Now();
+  client::CompileOptions options = {.target = call.Next(), .answers_all = true};
+  options.deadline = start + absl::Seconds(call.NextNumber());
+  options.offline = call.Next() == "1";
+  const bool job_waits = call.Next() == "1";
+  std::vector<client::GraphSource> sources;
+  while (call.HasMore()) sources.emplace_back(call.Next());
+
+  const auto client = services.clients.Get(call.options);
+  std::vector<bool> is_answered(sources.size());
+  absl::Time counted_until = start;
   const auto send = [&](size_t index, const absl::StatusOr<client::CompiledKernel>& kernel) {
     is_answered[index] = true;
+    // Before the answer, after which the job may end at once. A reporter that is still held then
+    // would never send its last report. A retry that fails is no news.
+    if (const auto reporter = services.reporters.Get(call.options, call.job)) {
+      if (job_waits || kernel.ok()) reporter->Count(kernel);
+      const absl::Time now = absl::Now();
+      if (job_waits) reporter->CountWait(now - counted_until);
+      counted_until = now;
+    }
     const std::string position = absl::StrCat(index);
-    const absl::Status warning = client.local_cache_status();
+    const absl::Status warning = client->local_cache_status();
     if (kernel.ok()) {
       socket.Send({position, warning.message(), kernel->cache_hit ? "hit" : "miss",
                    client::DescribeKernel(*kernel), kernel->artifact});
     } else {
-      socket.Send({position, warning.message(), KindOf(kernel.status(), client),
+      socket.Send({position, warning.message(), KindOf(kernel.status(), *client),
                    kernel.status().message()});
     }
   };
-  const absl::Status status = client.CompileBatch(call.sources, call.compile, send);
+  const absl::Status status = client->CompileBatch(sources, options, send);
   for (size_t index = 0; index < is_answered.size(); ++index) {
     if (!is_answered[index]) send(index, status);
   }
 }
 
-void AnswerAll(MessageSocket socket, ClientPool* clients) {
+void NoteFusion(Call call, Services& services) {
+  const double number = call.NextNumber();
+  v1::Fusion fusion;
+  if (!google::protobuf::util::JsonStringToMessage(call.Next(), &fusion).ok()) return;
+  const absl::MutexLock lock(services.mutex);
+  if (number < services.latest_fusion) return;
+  services.latest_fusion = number;
+  if (const auto reporter = services.reporters.Get(call.options, call.job))
+    reporter->SetFusion(fusion);
+}
+
+std::vector<std::string> DescribeBundle(const Call& call, Services& services) {
+  const auto client = services.clients.Get(call.options);
+  std::vector<std::string> answer = client->RecordedShapes();
+  answer.emplace(answer.begin(), client->bundle_status().message());
+  return answer;
+}
+
+void AnswerAll(MessageSocket socket, Services* services) {
   while (std::optional<std::vector<std::string>> strings = socket.Receive()) {
-    const Call call = ToCall(*std::move(strings));
-    Answer(call, *clients->Get(call.client), socket);
+    const std::string name = strings->front();
+    if (name == "kernels") {
+      AnswerKernels(Call(*std::move(strings)), *services, socket);
+    } else if (name == "fusion") {
+      NoteFusion(Call(*std::move(strings)), *services);
+    } else {
+      const std::vector<std::string> answer =
+          name == "bundle" ? DescribeBundle(Call(*std::move(strings)), *services)
+                           : AnswerLocally(*strings);
+      socket.Send({answer.begin(), answer.end()});
+    }
   }
 }
 
@@ -94,9 +150,13 @@ void Serve() {
   // Sockets and pipes of the job that this process held open would hide the job's end from others.
   CloseDescriptorsAbove(STDERR_FILENO);
   client::CallOnBehalfOf(getppid());
-  ClientPool clients;
+  Services services;
   while (std::optional<MessageSocket> socket = MessageSocket::Accept(STDIN_FILENO))
-    std::thread(AnswerAll, *std::move(socket), &clients).detach();
+    std::thread(AnswerAll, *std::move(socket), &services).detach();
+  // Whoever reads the job's output must not wait for the last reports.
+  const FileDescriptor nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) dup2(nowhere.get(), stream);
+  services.reporters.End();
   std::_Exit(0);  // Nobody is left to wait for the calls that are under way.
 }
 

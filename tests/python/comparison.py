@@ -4,12 +4,22 @@ import torch
 from torch.utils import _pytree as pytree
 
 import opkiln.torch
+from opkiln.torch.compiled_graph import CompiledGraph, load_kernels
+from opkiln.torch.options import Options
 
 
 def compiled(function, dynamic=None, **options):
     return torch.compile(
         function, backend="opkiln", fullgraph=True, dynamic=dynamic, options=options
     )
+
+
+def compile_graph(module, _inputs=(), is_replicated=False, **options):
+    """For a graph of ATen operators, which has not come through Dynamo."""
+    settings = Options.of(options)
+    graph = CompiledGraph(module, is_replicated, settings.strict)
+    load_kernels([graph], settings)
+    return graph
 
 
 def observe(function, inputs):

@@ -72,6 +72,7 @@ def main():
         "eager": train(theirs, eager, lambda: eager.step(), lambda _: None),
         "opkiln": train(torch.compile(ours, backend="opkiln"), fused, step, kill_server),
         "graphs": opkiln.torch.report().graphs,
+        "traces": torch._dynamo.utils.counters["aot_autograd"]["total"],
         "fused share": opkiln.torch.report().fused_share,
     }
     torch.save(found, args.folder / f"{rank}.pt")

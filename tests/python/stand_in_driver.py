@@ -199,7 +199,7 @@ class Driver:
         raise AssertionError("no request gave this module")
 
     def _recorded(self, target):
-        files = list(self._requests.iterdir())
+        files = list(self._requests.glob("*.okg"))
         kernels = opkiln.Client().fetch(files, target=target, offline=True)
         for file, kernel in zip(files, kernels, strict=True):
             if isinstance(kernel, opkiln.CompiledKernel):

@@ -22,6 +22,7 @@ def play_cuda(driver):
 
     driver.runs_at_once = True  # As ATen's operators do.
     torch._C._to_dlpack = opkiln.torch.launcher._to_dlpack = export
+    opkiln.torch.native_launch._to_dlpack = export
     torch._C._cuda_getCurrentRawStream = stream_of
     return _Placing(driver)
 

@@ -40,12 +40,12 @@ def test_a_region_spans_reductions_and_views():
     assert check(function, torch.randn(4, 8, 6), torch.randn(6)).regions == 1
 
 
-def test_a_region_never_encloses_a_convolution():
+def test_a_region_never_encloses_a_call_of_atens():
     def function(x, w):
         y = x.tanh()
-        return y + torch.conv1d(y, w).relu()
+        return y + torch.conv1d(y, w, groups=2).relu()
 
-    report = check(function, torch.randn(2, 4, 4), torch.randn(4, 4, 1))
+    report = check(function, torch.randn(2, 4, 4), torch.randn(4, 2, 1))
     assert (report.regions, report.fused_share) == (2, 1)
 
 
@@ -64,12 +64,12 @@ def test_a_long_chain_is_cut_within_the_limits():
 
 def test_the_report_gives_reasons():
     def function(x, z):
-        return torch.conv1d(x, x).exp().sort().values, z * 2
+        return torch.conv1d(x, x[:, :2], groups=3).exp().sort().values, z * 2
 
-    report = check(function, torch.randn(3, 3, 3), torch.randn(3, dtype=torch.complex64))
+    report = check(function, torch.randn(3, 6, 3), torch.randn(3, dtype=torch.complex64))
     reasons = {row.operator: row.reason for row in report.rows}
     assert reasons.pop("aten.exp.default") == ""
-    assert "left to ATen" in reasons.pop("aten.convolution.default")
+    assert "oneDNN is faster" in reasons.pop("aten.convolution.default")
     assert "complex64" in reasons.pop("aten.mul.Tensor")
     assert list(reasons.values()) == ["opkiln has no such operator"]
     assert "33.3% of fusible nodes fused" in str(report)

@@ -8,6 +8,8 @@ import torch.nn.functional as nn_functional
 from comparison import assert_same, compiled, leaf, observe
 from torch.utils.checkpoint import checkpoint
 
+from opkiln.torch.lowering import convolutions, products
+
 
 def convolve(x, w):
     return nn_functional.conv2d(x, w, padding=1)
@@ -69,7 +71,8 @@ def test_without_a_server(idle_server):
             assert_same(ours, function, *inputs, check_stride=True, **TOLERANCE)
 
 
-def test_convolutions_get_such_images(tmp_path):
+def test_atens_convolutions_get_such_images(tmp_path, monkeypatch):
+    monkeypatch.setattr(convolutions, "why_aten_is_faster", lambda _call: products.WITH_AMX)
     ours, inputs = compiled(residual), (leaf(3, 4, 6, 8), leaf(4, 4, 3, 3))
     observe(ours, inputs)
     with torch.profiler.profile(record_shapes=True) as profile:

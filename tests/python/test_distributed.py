@@ -1,12 +1,15 @@
 """Four ranks under torchrun, on gloo. Each has a node-local cache of its own."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import torch
 from servers import free_address
+
+from opkiln.torch.stored_trace import CAN_STORE
 
 RANKS = 4
 
@@ -25,7 +28,7 @@ def torchrun(ranks, script, *arguments, **environment):
 
 def run_job(folder, *arguments, **environment):
     """Checks the results, and returns each rank's fused share."""
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     torchrun(RANKS, "ddp_job.py", folder, *arguments, **environment)
     ranks = [torch.load(folder / f"{rank}.pt") for rank in range(RANKS)]
     for found in ranks:
@@ -40,8 +43,12 @@ def test_each_kernel_is_compiled_once_and_a_second_run_compiles_none(server, tmp
     recorded = tmp_path / "recorded"
     assert run_job(tmp_path / "first", OPKILN_RECORD=str(recorded)) == [1] * RANKS
     compiles = server.compiles
-    assert compiles == len({server.run("compile", file)["key"] for file in recorded.iterdir()})
+    assert compiles == len({server.run("compile", file)["key"] for file in recorded.glob("*.okg")})
+    shutil.copytree(
+        tmp_path / "first", tmp_path / "second", ignore=shutil.ignore_patterns("kernels*")
+    )
     assert run_job(tmp_path / "second") == [1] * RANKS
+    assert torch.load(tmp_path / "second/0.pt")["traces"] == 0 or not CAN_STORE
     assert server.compiles == compiles
 
 

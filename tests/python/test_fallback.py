@@ -41,8 +41,10 @@ def test_a_frozen_server_is_waited_for_once_and_used_when_it_thaws(server):
     server.freeze()
     (warning,) = fallback_warnings(lambda: assert_same(ours, function, leaf(4, 4)))
     assert "within 2 s" in warning
-    # The backward graph did not ask the server again.
+    assert_same(compiled(torch.cos, strict=False), torch.cos, leaf(4))
+    # That later graph did not ask the server again.
     assert any("node-local" in row.reason for row in opkiln.torch.report().rows)
+    opkiln.torch.reporting.records[2:] = []
     server.thaw()
     deadline = time.monotonic() + 120
     while opkiln.torch.report().fused_share < 1:
@@ -75,8 +77,8 @@ def test_a_recording_made_without_a_server_warms_one_for_any_target(idle_server,
 @pytest.mark.parametrize(
     "step",
     [
-        "opkiln.torch.compiler.store_channels_last",
-        "opkiln.torch.compiler.rewrite",
+        "opkiln.torch.tracing.store_channels_last",
+        "opkiln.torch.compiled_graph.rewrite",
         "opkiln.torch.loader.load",
     ],
 )

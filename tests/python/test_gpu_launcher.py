@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 import torch.distributed as dist
+from comparison import compile_graph
 from stand_in_driver import with_stand_in
 from stand_in_torch import play_cuda, stream_of
 from torch._subclasses.fake_tensor import FakeTensorMode
@@ -13,10 +14,8 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.testing._internal.distributed.fake_pg import FakeStore  # noqa: F401 (adds the backend)
 
 import opkiln.torch
-from opkiln.torch.compiler import compile_graph
 from opkiln.torch.decompositions import decompositions
 from opkiln.torch.dropout import keep_mask
-from opkiln.torch.options import Options
 
 
 def compile_for(function, *types, mode=None, **options):
@@ -24,7 +23,7 @@ def compile_for(function, *types, mode=None, **options):
     with mode or FakeTensorMode():
         fakes = [torch.empty(t[0], device=t[1], dtype=t[2] if t[2:] else None) for t in types]
         module = make_fx(function, decompositions(eager_random=False))(*fakes)
-    run = compile_graph(module, fakes, Options.of(options), is_replicated=True)
+    run = compile_graph(module, is_replicated=True, **options)
     return lambda *arguments: run(list(arguments))
 
 

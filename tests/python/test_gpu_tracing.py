@@ -1,18 +1,20 @@
 """Models on fake CUDA tensors. Their kernels are compiled, and loaded into a stand-in driver."""
 
+import contextlib
 import copy
 
 import pytest
 import torch
+from comparison import compile_graph
 from models import MODELS, Size, batch_for
 from stand_in_driver import with_stand_in
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._pytree import tree_map_only
 
 import opkiln.torch
-from opkiln.torch import compiler
+from opkiln.torch import compiled_graph, tracing
 from opkiln.torch.launcher import Launcher
-from opkiln.torch.lowering import products
+from opkiln.torch.lowering import attention, convolutions, products
 
 SIZE = Size(layers=1, width=64, vocabulary=300, batch=4, length=24, dropout=0.1)
 
@@ -42,12 +44,16 @@ def fake_model_and_batch(name, batch, device):
 
 def leave_products_to_aten():
     """On the CPU too, so that both devices have the same regions. Each test has its own process."""
-    products._why_aten_is_faster = lambda _call: products.ON_GPU
+    for module in (products, attention, convolutions):
+        module.why_aten_is_faster = lambda _call: products.ON_GPU
+    tracing.substituted = lambda *_: contextlib.nullcontext()
 
 
 def unfused(report):
     """Attention takes another form on each device, so what is left by design is not listed."""
-    rows = (row for row in report.rows if not row.is_fused and row.reason != products.ON_GPU)
+    rows = (
+        row for row in report.rows if not row.is_fused and row.reason not in products.LEFT_TO_ATEN
+    )
     return [row for row in rows if "left to ATen" not in row.reason]
 
 
@@ -91,7 +97,7 @@ def test_products_stay_with_cublas(driver):
 @with_stand_in
 def test_training_graphs_give_the_cpus_requests(driver, name):
     """Autograd cannot run on CUDA without a GPU, so the CPU's two graphs are moved there."""
-    compile_graph, launchers = compiler.compile_graph, []
+    launchers = []
 
     def keep(*arguments):
         launchers.append(Launcher(*arguments))
@@ -101,15 +107,15 @@ def test_training_graphs_give_the_cpus_requests(driver, name):
         with x.fake_mode:
             return torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device="cuda")
 
-    def compile_for_both(module, *arguments, **settings):
+    def compile_for_both(module, *arguments):
         twin = copy.deepcopy(module)
         for node in twin.graph.nodes:
             node.meta["val"] = tree_map_only(torch.Tensor, moved, node.meta.get("val"))
-        compile_graph(twin, *arguments, **settings)
-        return compile_graph(module, *arguments, **settings)
+        compile_graph(twin)
+        return compiled_graph.CompiledGraph(module, *arguments)
 
     leave_products_to_aten()
-    compiler.Launcher, compiler.compile_graph = keep, compile_for_both
+    compiled_graph.Launcher, tracing.CompiledGraph = keep, compile_for_both
     model = torch.compile(MODELS[name](SIZE).train(), backend="opkiln")
     model(**batch_for(name, SIZE, 0)).loss.backward()
     cpu, gpu = ([x.request for x in launchers if x.device.type == d] for d in ("cpu", "cuda"))

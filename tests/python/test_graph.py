@@ -20,6 +20,14 @@ def compiled(function, /, *types, **named):
     return opkiln.Client().compile(opkiln.trace(function, *types, **named))
 
 
+def test_a_custom_operator_may_take_a_built_in_name():
+    kernel = opkiln.Client().compile(
+        "operator relu(x) { y = relu(x) + 1 }\noperator attention(x) { y = 2 * relu(x) }\n"
+        "input x: f32[2]; output y = attention(x)"
+    )
+    assert kernel(np.array([-3, 3], np.float32)).tolist() == [2, 8]
+
+
 def test_a_function_shares_its_key_with_the_text_form():
     def norm(x, gain):
         return x * ops.rsqrt(ops.reduce_mean(x * x, axes=-1, keep_dims=True) + 1e-6) * gain

@@ -35,16 +35,26 @@ def assert_same_gradients(ours, theirs, tolerance):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_twenty_steps(name):
-    theirs = MODELS[name](SIZE).train()
+    # MobileNet's 52 batch norms magnify a rounding error a thousandfold in each step, in eager mode
+    # too. So it runs in f64, and starts each step from eager mode's weights.
+    is_chaotic = name == "mobilenet"
+    dtype = torch.float64 if is_chaotic else torch.float32
+    theirs = MODELS[name](SIZE).train().to(dtype)
     ours = torch.compile(copy.deepcopy(theirs), backend="opkiln", options={"eager_random": True})
     optimisers = [torch.optim.SGD(m.parameters(), 0.01, momentum=0.9) for m in (ours, theirs)]
     for seed in range(20):
-        batch = batch_for(name, SIZE, seed)
+        batch = {
+            k: x.to(dtype) if x.is_floating_point() else x
+            for k, x in batch_for(name, SIZE, seed).items()
+        }
         losses = [step(model, batch, seed) for model in (ours, theirs)]
         torch.testing.assert_close(*losses, rtol=1e-5, atol=0)
         assert_same_gradients(ours, theirs, 1e-4)
         for optimiser in optimisers:
             optimiser.step()
+        if is_chaotic:
+            for mine, wanted in zip(ours.parameters(), theirs.parameters(), strict=True):
+                mine.data.copy_(wanted)
     torch.testing.assert_close(list(ours.buffers()), list(theirs.buffers()))
     assert opkiln.torch.report().fused_share >= 0.9, opkiln.torch.report()
 

@@ -3,22 +3,22 @@
 By default each operator gets a few samples in two dtypes. `--all-samples` runs them all.
 """
 
-import functools
 import itertools
 import random
 
 import pytest
 import torch
+from comparison import compile_graph
 from torch._functorch.aot_autograd import aot_function
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree as pytree
 
 import opkiln.torch
-from opkiln.torch.compiler import compile_graph
 from opkiln.torch.decompositions import decompositions
+from opkiln.torch.embedding_bag import embedding_bag
 from opkiln.torch.lowering.call import LOWERINGS
-from opkiln.torch.lowering.products import WITH_AMX
-from opkiln.torch.options import Options
+from opkiln.torch.lowering.products import LEFT_TO_ATEN
+from opkiln.torch.resize import interpolate
 from opkiln.torch.split import split_passes
 
 FLOATS = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
@@ -33,21 +33,38 @@ COMPOSITES = """
     nn.functional.instance_norm nn.functional.layer_norm nn.functional.logsigmoid
     nn.functional.nll_loss nn.functional.pad nn.functional.relu6 nn.functional.rms_norm
     _native_batch_norm_legit native_batch_norm matmul nn.functional.linear
+    nn.functional.conv1d nn.functional.conv2d nn.functional.conv3d nn.functional.conv_transpose1d
+    nn.functional.conv_transpose2d nn.functional.conv_transpose3d
+    nn.functional.scaled_dot_product_attention nn.functional.unfold chunk nn.functional.prelu
+    nn.functional.avg_pool1d nn.functional.max_pool1d nn.functional.max_pool2d
+    nn.functional.max_pool3d nn.functional.adaptive_avg_pool1d nn.functional.adaptive_avg_pool2d
+    nn.functional.adaptive_avg_pool3d nn.functional.adaptive_max_pool1d
 """
+# These are traced as other functions, which takes Dynamo's graph.
+SUBSTITUTES = {
+    "nn.functional.interpolate": interpolate,
+    "nn.functional.embedding_bag": embedding_bag,
+}
 # What may stay with ATen in every sample of an operator, and why.
 NEVER_FUSED = {
-    "opkiln has no such operator": "empty_like isneginf isposinf round scatter scatter_add",
+    "it convolves integers, or mixes dtypes": "convolution",
+    "opkiln has no such operator": "_upsample_inter_area2d empty_like isneginf isposinf round",
     "an integer power needs a small constant exponent": "pow",
     "its result has gaps in memory": "slice_scatter",
-    "it writes a slice with a step": "slice_scatter",
+    "its indices cover only a part of the other axes": "scatter scatter_add scatter_reduce",
+    "it averages integers": "avg_pool2d avg_pool3d",
+    "it interpolates integers": "resize",
+    "it picks no elements": "index _unsafe_index_put",
 }
 CLAIMED = {op.overloadpacket.__name__ for op in (*LOWERINGS, *decompositions(False))}
 
 
 def is_claimed(op):
     short = op.name.removeprefix("nn.functional.").replace(".", "_")
-    is_constant_pad = op.name != "nn.functional.pad" or op.variant_test_name == "constant"
-    return (short in CLAIMED or op.name in COMPOSITES.split()) and is_constant_pad
+    return (short in CLAIMED and "empty" not in short) or op.name in (
+        *COMPOSITES.split(),
+        *SUBSTITUTES,
+    )
 
 
 def pytest_generate_tests(metafunc):
@@ -88,8 +105,11 @@ class Sample:
         given = iter(tensors)
         leaves = [next(given) if isinstance(x, torch.Tensor) else x for x in self.leaves]
         first, args, kwargs = pytree.tree_unflatten(leaves, self.structure)
+        function = SUBSTITUTES.get(self.op.name, self.op)
+        if function is embedding_bag:  # OpInfo passes the table first.
+            first, args = args[0], (first, *args[1:])
         # A copy, so that a view is computed by a kernel too.
-        return [y.clone() for y in pytree.tree_leaves(self.op(first, *args, **kwargs))]
+        return [y.clone() for y in pytree.tree_leaves(function(first, *args, **kwargs))]
 
 
 def outcomes(function, inputs):
@@ -119,6 +139,12 @@ def samples_of(op, dtype):
         indices = pytree.tree_leaves(given.args[:1])
         is_masked = any(getattr(x, "dtype", None) == torch.bool for x in indices)
         if is_masked and op.name in ("index_put", "__getitem__"):
+            continue
+        # So does PyTorch's gradient of a tensor that fills.
+        if op.name == "index_fill" and getattr(given.args[2], "requires_grad", False):
+            continue
+        # The masks of dropout differ, and have tests of their own.
+        if given.kwargs.get("dropout_p"):
             continue
         has_tensors = any(isinstance(x, torch.Tensor) for x in tensors)
         for variant in (given, given.noncontiguous()) if has_tensors else (given,):
@@ -150,12 +176,11 @@ def test_agrees_with_eager(op, dtype, request):
     cases = list(samples_of(op, dtype))
     if not request.config.getoption("all_samples"):
         cases = random.Random(op.full_name).sample(cases, min(len(cases), QUICK_SAMPLES))
-    compiler = functools.partial(compile_graph, options=Options.of({}), is_replicated=False)
     for first in range(0, len(cases), SAMPLES_PER_GRAPH):
         samples, expected = zip(*cases[first : first + SAMPLES_PER_GRAPH], strict=True)
         compiled = aot_function(
             lambda inputs, samples=samples: [s(x) for s, x in zip(samples, inputs, strict=True)],
-            compiler,
+            compile_graph,
             partition_fn=split_passes,
             decompositions=decompositions(False),
             keep_inference_input_mutations=True,
@@ -174,7 +199,7 @@ def assert_kernels_ran(samples):
     assert report.regions > 0
     for row in report.rows:
         is_expected = row.operator.split(".")[1] in NEVER_FUSED.get(row.reason, "").split()
-        is_expected |= row.reason == WITH_AMX
+        is_expected |= row.reason in LEFT_TO_ATEN
         assert row.is_fused or is_expected or row.nodes < samples, report
 
 

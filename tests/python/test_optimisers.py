@@ -12,6 +12,8 @@ import opkiln.torch
 OPTIMISERS = {
     "SGD": lambda p: optim.SGD(p, 0.1, momentum=0.9, weight_decay=0.01, nesterov=True),
     "SGD foreach": lambda p: optim.SGD(p, 0.1, momentum=0.9, foreach=True),
+    "SGD dampened": lambda p: optim.SGD(p, 0.1, momentum=0.9, dampening=0.3, maximize=True),
+    "SGD plain": lambda p: optim.SGD(p, 0.1),
     "AdamW": lambda p: optim.AdamW(p, 0.01),
     "AdamW foreach": lambda p: optim.AdamW(p, 0.01, foreach=True),
     "Adam amsgrad": lambda p: optim.Adam(p, 0.01, amsgrad=True, weight_decay=0.1),
@@ -59,12 +61,26 @@ def test_scheduled_steps_compile_and_trace_nothing_new(build, server):
     assert isinstance(twins.optimisers[0].param_groups[0]["lr"], float)
 
 
-def test_a_schedule_may_cycle_the_momentum_too():
-    twins = Twins(OPTIMISERS["AdamW"], lambda o: optim.lr_scheduler.OneCycleLR(o, 0.01, 50))
+@pytest.mark.parametrize("name", ["AdamW", "SGD", "SGD foreach", "SGD dampened"])
+def test_a_schedule_may_cycle_the_momentum_too(name):
+    twins = Twins(OPTIMISERS[name], lambda o: optim.lr_scheduler.OneCycleLR(o, 0.01, 50))
     step = opkiln.torch.compile_optimizer(twins.optimisers[0])
     twins.train(step, 2)
     with torch.compiler.set_stance("fail_on_recompile"):
         twins.train(step, 20)
+
+
+def test_sgd_runs_its_hooks_and_keeps_its_state():
+    twins = Twins(OPTIMISERS["SGD"])
+
+    def halve_gradients(optimiser, *_):
+        for parameter in optimiser.param_groups[0]["params"]:
+            parameter.grad = parameter.grad / 2
+
+    for optimiser in twins.optimisers:
+        optimiser.register_step_pre_hook(halve_gradients)
+    twins.train(opkiln.torch.compile_optimizer(twins.optimisers[0]), 3)
+    torch.testing.assert_close(*(optimiser.state_dict()["state"] for optimiser in twins.optimisers))
 
 
 @pytest.mark.parametrize("rate", [float, torch.tensor])

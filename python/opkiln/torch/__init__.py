@@ -2,6 +2,7 @@
 
 from opkiln.torch.compiler import backend
 from opkiln.torch.fallback import FallbackWarning
+from opkiln.torch.operators.operator import operator
 from opkiln.torch.optim import compile_optimizer
 from opkiln.torch.reporting import Report, Row, clear_report, report
 
@@ -12,5 +13,6 @@ __all__ = [
     "backend",
     "clear_report",
     "compile_optimizer",
+    "operator",
     "report",
 ]

@@ -1,4 +1,7 @@
-"""A GPU kernel's rule on where a tensor starts, which a view may break."""
+"""Where a kernel needs a tensor to start.
+
+A view on a GPU may start elsewhere, and so may weights that are mapped from a file.
+"""
 
 import math
 
@@ -8,9 +11,10 @@ from opkiln import _native
 from opkiln.torch.layout import span
 
 
-def is_aligned(tensor: torch.Tensor) -> bool:
+def is_aligned(tensor: torch.Tensor, is_for_cpu: bool) -> bool:
     size = span(tensor) * tensor.element_size()
-    return size == 0 or tensor.data_ptr() % math.gcd(_native.GPU_ALIGNMENT, size) == 0
+    alignment = tensor.element_size() if is_for_cpu else math.gcd(_native.GPU_ALIGNMENT, size)
+    return size == 0 or tensor.data_ptr() % alignment == 0
 
 
 def aligned_copy(tensor: torch.Tensor) -> torch.Tensor:

@@ -2,13 +2,14 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 
-from opkiln.torch.layout import Dimensions, has_strides_in_order, inverse, is_identity, product
+from opkiln.torch.layout import has_strides_in_order, inverse, is_identity
+from opkiln.torch.sizes import Dimensions, product
 
-# It takes the shape with the axes in their order in memory.
+# It takes the shape with the axes in their order in memory, and can be pickled.
 Allocator = Callable[[list[int]], torch.Tensor]
 
 
@@ -18,16 +19,31 @@ def allocator_for(like: torch.Tensor, order: list[int]) -> Allocator:
     if is_identity(order) and has_strides_in_order(like, order):
         return functools.partial(torch.empty, dtype=dtype, device=device)
     if all(isinstance(n, int) for n in (*like.shape, *like.stride())):
-        fixed = like.shape, like.stride()
-        return lambda _stored: torch.empty_strided(*fixed, dtype=dtype, device=device)
-    places, rules = inverse(order), _stride_rules(like, order)
+        return functools.partial(_allocate_fixed, tuple(like.shape), like.stride(), dtype, device)
+    rules = _stride_rules(like, order)
+    return functools.partial(_allocate_by_rules, inverse(order), rules, dtype, device)
 
-    def allocate(stored: list[int]) -> torch.Tensor:
-        shape = [stored[place] for place in places]
-        strides = [factor * math.prod(max(n, 1) for n in stored[first:]) for factor, first in rules]
-        return torch.empty_strided(shape, strides, dtype=dtype, device=device)
 
-    return allocate
+def _allocate_fixed(
+    shape: Sequence[int],
+    strides: Sequence[int],
+    dtype: torch.dtype,
+    device: torch.device,
+    _stored: list[int],
+) -> torch.Tensor:
+    return torch.empty_strided(shape, strides, dtype=dtype, device=device)
+
+
+def _allocate_by_rules(
+    places: list[int],
+    rules: list[tuple[int, int]],
+    dtype: torch.dtype,
+    device: torch.device,
+    stored: list[int],
+) -> torch.Tensor:
+    shape = [stored[place] for place in places]
+    strides = [factor * math.prod(max(n, 1) for n in stored[first:]) for factor, first in rules]
+    return torch.empty_strided(shape, strides, dtype=dtype, device=device)
 
 
 def _stride_rules(like: torch.Tensor, order: list[int]) -> list[tuple[int, int]]:

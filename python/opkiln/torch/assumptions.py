@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch._functorch._aot_autograd.schemas import OutputType
 from torch.autograd import forward_ad
-from torch.fx import GraphModule
+from torch.fx import Graph, GraphModule
 from torch.utils._pytree import tree_leaves
 
 from opkiln.torch import eager_writes
@@ -45,14 +45,6 @@ class Assumptions:
             raise WrongTraceError(_SHARED_MEMORY)
         is_row_major = all(map(eager_writes.is_row_major, written))
         self._keeps_layouts = is_row_major and not eager_writes.has_scatter(module.graph)
-        self._graph = module.graph
-        # AOTAutograd lists the module's own tensors before the inputs.
-        self._lifted = len(
-            [
-                *module.named_parameters(remove_duplicate=False),
-                *module.named_buffers(remove_duplicate=False),
-            ]
-        )
         self._count = len(example_inputs)
         self._offsets = {
             i: x.storage_offset() for i, x in enumerate(example_inputs) if has_memory(x)
@@ -62,11 +54,11 @@ class Assumptions:
         self._addresses_storage = False
         self._addresses_inputs = False
 
-    def learn(self, forward: GraphModule) -> None:
-        """From the traced graph, while AOTAutograd compiles it. Raises WrongTraceError."""
+    def learn(self, module: GraphModule, forward: GraphModule) -> None:
+        """From the trace of `module`, while AOTAutograd compiles it. Raises WrongTraceError."""
         metadata = torch._guards.TracingContext.get().fw_metadata
         assert metadata is not None
-        inputs = metadata.input_info[self._lifted :]
+        inputs = metadata.input_info[len(lifted_tensors(module)) :]
         # It has put their base in the place of inputs that overlap, with their offsets built in.
         if len(inputs) != self._count:
             raise WrongTraceError(_SHARED_MEMORY)
@@ -78,13 +70,13 @@ class Assumptions:
                 self._addresses_inputs |= owner_of(source_of(node)).op == "placeholder"
         if self._addresses_storage and not self._keeps_layouts:
             raise WrongTraceError(_LAYOUT)
-        self._learn_results([output.output_type for output in metadata.output_info])
+        self._learn_results(module.graph, [output.output_type for output in metadata.output_info])
         if self._addresses_storage and self._written & self._partial:
             raise WrongTraceError(_OFFSET)
 
-    def _learn_results(self, kinds: list[OutputType]) -> None:
-        placeholders = self._graph.find_nodes(op="placeholder")
-        results = tree_leaves(self._graph.output_node().args)
+    def _learn_results(self, graph: Graph, kinds: list[OutputType]) -> None:
+        placeholders = graph.find_nodes(op="placeholder")
+        results = tree_leaves(graph.output_node().args)
         for result, kind in zip(results, kinds, strict=False):
             if kind == OutputType.is_input:
                 continue
@@ -124,6 +116,12 @@ class Assumptions:
             end_of_any = max(end_of_any, end)
             end_of_written = end if is_written else end_of_written
         return False
+
+
+def lifted_tensors(module: GraphModule) -> list[torch.Tensor]:
+    """The module's own tensors, which AOTAutograd lists before the inputs."""
+    parameters = module.named_parameters(remove_duplicate=False)
+    return [x for _, x in (*parameters, *module.named_buffers(remove_duplicate=False))]
 
 
 def has_partial_views(inputs: Iterable[Any]) -> bool:

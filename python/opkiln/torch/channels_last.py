@@ -74,7 +74,13 @@ class _Relayout:
         # The copies of a tensor and of its alias must still share their memory.
         is_alias = source.target in _ALIASES and source in self._changed
         operand = self._copy(source_of(source), layout, reader) if is_alias else source
-        with reader.graph.inserting_before(reader):
+        # At the graph's end, a copy would be too late to join its source's region.
+        is_early = reader.op == "output" and not is_alias
+        with (
+            reader.graph.inserting_after(source)
+            if is_early
+            else reader.graph.inserting_before(reader)
+        ):
             copy = reader.graph.call_function(
                 aten.alias.default if is_alias else aten.clone.default,
                 (operand,),

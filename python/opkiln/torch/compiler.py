@@ -1,31 +1,23 @@
 """The way from Dynamo's graph to something that runs."""
 
-import functools
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from torch._dynamo.backends.common import aot_autograd
-from torch._dynamo.exc import RestartAnalysis
+import torch
+from torch._dynamo.exc import RestartAnalysis, TensorifyScalarRestartAnalysis
+from torch._dynamo.precompile_context import PrecompileContext
 from torch.fx import GraphModule
 
 from opkiln import relay_process
-from opkiln.torch import agreement, fallback, reporting
-from opkiln.torch.assumptions import Assumptions, WrongTraceError, has_partial_views
-from opkiln.torch.channels_last import store_channels_last
-from opkiln.torch.decompositions import decompositions
-from opkiln.torch.dependencies import Dependencies
-from opkiln.torch.launcher import Launcher
-from opkiln.torch.loader import Loader
+from opkiln.torch import fallback, reporting, shape_profile
+from opkiln.torch.assumptions import WrongTraceError, has_partial_views
+from opkiln.torch.compiled_function import CompiledFunction, PrecompiledArtifact
+from opkiln.torch.compiled_graph import load_kernels
 from opkiln.torch.options import Options
-from opkiln.torch.region import Region
-from opkiln.torch.rewrite import Runner, boxed, rewrite
-from opkiln.torch.split import split_passes
-from opkiln.torch.workarounds import gradient_layouts, remake_detached_results_from_strides
+from opkiln.torch.stored_trace import Trace
+from opkiln.torch.trace_cache import TraceCache
 
-
-class _CompileError(Exception):
-    """Carries an error of ours through AOTAutograd, so that it is told from one of tracing."""
+shape_profile.install()
 
 
 def backend(
@@ -35,116 +27,54 @@ def backend(
     options: Mapping[str, Any] | None = None,
     **_inductor_settings: object,
 ) -> Callable[..., Any]:
-    """What `backend="opkiln"` names. Dynamo's own graph, `module`, runs as eager mode does."""
+    """What `backend="opkiln"` names."""
     settings = Options.of(options or {})
     relay_process.prepare()
+    shape_profile.read(settings.client)  # A bundle that cannot be read is an error.
+    shape_profile.write(settings.client.record_folder)
+    cache = TraceCache(module, example_inputs, settings)
+    trace, kernels = cache.find()
     try:
-        assumptions = Assumptions(module, example_inputs)
-        with gradient_layouts(module):
-            compiled = _trace_and_compile(module, example_inputs, settings, assumptions)
+        trace = trace or _try_to_trace(module, example_inputs, settings)
+    except TensorifyScalarRestartAnalysis:
+        cache.keep_restart()
+        raise
+    if trace:
+        kernels = load_kernels(trace.graphs, settings, kernels)
+        cache.keep(trace, kernels)
+    function = CompiledFunction(lambda: module, trace, kernels, settings)
+    if torch._dynamo.config.caching_precompile and hasattr(module, "_backend_id"):
+        _keep_for_precompile(str(module._backend_id), function)
+    return function
+
+
+def _try_to_trace(
+    module: GraphModule, example_inputs: Sequence[Any], options: Options
+) -> Trace | None:
+    # Here, since a prepared model needs none of what this imports.
+    from opkiln.torch import tracing
+
+    try:
+        return tracing.trace(module, example_inputs, options)
     except RestartAnalysis:
         raise
-    except _CompileError as error:
+    except tracing.CompileError as error:
         raise error.args[0] from None
     except Exception as error:
+        is_wrong = isinstance(error, WrongTraceError)
+        reason = str(error) if is_wrong else fallback.describe_failure("tracing", error)
         # AOTAutograd cannot trace some writes to views, which is no fault for strict mode to show.
-        is_expected = isinstance(error, WrongTraceError) or has_partial_views(example_inputs)
-        if settings.strict and not is_expected:
-            raise
-        reason = str(error) if isinstance(error, WrongTraceError) else _failure("tracing", error)
-        if not is_expected:
+        if not is_wrong and not has_partial_views(example_inputs):
+            if options.strict:
+                raise
             fallback.warn(reason, "in that graph")
-        _note(reporting.GraphRecord.unfused_graph(module.graph, reason), settings)
-        return module.forward
-
-    objections: set[str] = set()
-
-    def run(*inputs: Any) -> Any:
-        objection = assumptions.objection(inputs)
-        if objection is None:
-            return compiled(*inputs)
-        if objection not in objections:
-            objections.add(objection)
-            _note(reporting.GraphRecord.unfused_graph(module.graph, objection), settings)
-        return module.forward(*inputs)
-
-    return run
+        record = reporting.GraphRecord.unfused_graph(module.graph, reason)
+        reporting.add(record, options)
+        return None
 
 
-def _trace_and_compile(
-    module: GraphModule, example_inputs: Sequence[Any], options: Options, assumptions: Assumptions
-) -> Callable[..., Any]:
-    def compile_forward(graph: GraphModule, inputs: Sequence[Any], is_inference: bool) -> Runner:
-        assumptions.learn(graph)
-        remake_detached_results_from_strides()
-        if is_inference:
-            store_channels_last(graph)
-        try:
-            # Ranks differ in their activations anyway, and average their gradients. What runs
-            # outside autograd, such as an optimiser step, must give all of them the same bits.
-            return compile_graph(graph, inputs, options, is_replicated=is_inference)
-        except Exception as error:
-            raise _CompileError(error) from error
-
-    return aot_autograd(
-        fw_compiler=functools.partial(compile_forward, is_inference=False),
-        bw_compiler=functools.partial(compile_graph, options=options, is_replicated=False),
-        inference_compiler=functools.partial(compile_forward, is_inference=True),
-        decompositions=decompositions(options.eager_random),
-        partition_fn=_split_passes,
-        keep_inference_input_mutations=True,
-    )(module, example_inputs)
-
-
-def _split_passes(joint: GraphModule, *args: Any, **kwargs: Any) -> tuple[GraphModule, GraphModule]:
-    store_channels_last(joint)
-    return split_passes(joint, *args, **kwargs)
-
-
-def compile_graph(
-    module: GraphModule, _example_inputs: Sequence[Any], options: Options, is_replicated: bool
-) -> Runner:
-    """Takes ATen operators, with the metadata that tracing leaves."""
-    must_agree = is_replicated and agreement.has_replicas()
-    try:
-        run, record, launchers = _cut_into_regions(module, options)
-        if not must_agree:
-            Loader(launchers, options).load()
-    except Exception as error:
-        if options.strict:
-            raise
-        reason = _failure("compiling", error)
-        fallback.warn(reason, "in that graph")
-        _note(reporting.GraphRecord.unfused_graph(module.graph, reason), options)
-        return boxed(module, module.graph)
-    # An error here must end the job, since one rank that fell back alone would drift away.
-    if must_agree:
-        Loader(launchers, options).load_like_other_ranks()
-    _note(record, options)
-    return run
-
-
-def _cut_into_regions(
-    module: GraphModule, options: Options
-) -> tuple[Runner, reporting.GraphRecord, list[Launcher]]:
-    dependencies = Dependencies(module.graph)
-    record = reporting.GraphRecord.before_fusion(dependencies)
-    launchers: list[Launcher] = []
-
-    def runner_for(region: Region) -> Runner:
-        status = record.add_region(region.nodes, dependencies)
-        launchers.append(Launcher(region, status, options.strict))
-        return launchers[-1].run
-
-    return rewrite(module, dependencies, runner_for), record, launchers
-
-
-def _failure(stage: str, error: Exception) -> str:
-    first_line = str(error).strip().partition("\n")[0]
-    return f"{stage} failed with {type(error).__name__}: {first_line}"
-
-
-def _note(record: reporting.GraphRecord, options: Options) -> None:
-    reporting.records.append(record)
-    if options.prints_report:
-        print(reporting.summarise([record]), file=sys.stderr)
+def _keep_for_precompile(backend_id: str, function: CompiledFunction) -> None:
+    """Without an artifact, Dynamo traces the frame again at the next start."""
+    if function.pickled_trace:
+        data = CompiledFunction.serialize_compile_artifacts(function)
+        PrecompileContext.record_artifact(PrecompiledArtifact(backend_id, data))

@@ -13,6 +13,15 @@ from opkiln.torch.translate import is_item, is_tensor, refusal, source_of
 
 # Their own libraries run these better than a fused loop could.
 _LIBRARY_WORDS = ("mm", "mv", "dot", "matmul", "convolution", "attention", "rnn")
+# Their bodies only ever get real tensors, with the types that were traced.
+_CONTROL_FLOW = (
+    "cond",
+    "invoke_subgraph",
+    "map_impl",
+    "scan",
+    "while_loop",
+    "while_loop_stack_output",
+)
 
 
 class Role(enum.Enum):
@@ -51,7 +60,7 @@ class Dependencies:
         )
 
     def _role_of(self, node: Node) -> Role:
-        if node.op != "call_function":
+        if node.op != "call_function" or bodies_of(node):
             return Role.OTHER
         if is_item(node):
             return self.roles[source_of(node)]
@@ -96,6 +105,15 @@ class Dependencies:
 
     def _owner_of(self, node: Node) -> Node:
         return self._owners.get(node, node)
+
+
+def bodies_of(node: Node) -> list[str]:
+    """The names of the submodules that it calls, if their regions can be fused."""
+    target = node.target
+    is_higher_order = isinstance(target, torch._ops.HigherOrderOperator)
+    if not is_higher_order or getattr(target, "__name__", "") not in _CONTROL_FLOW:
+        return []
+    return [str(x.target) for x in node.args if isinstance(x, Node) and x.op == "get_attr"]
 
 
 def is_library_call(node: Node) -> bool:

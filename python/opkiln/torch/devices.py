@@ -13,7 +13,9 @@ from opkiln.errors import ArtifactError
 def target_for(device: torch.device) -> str:
     """Raises ArtifactError if no kernel runs there."""
     if device.type == "cpu":
-        return "host"
+        # ATEN_CPU_CAPABILITY can hold PyTorch to AVX2 on a CPU that has more.
+        is_held = torch.backends.cpu.get_cpu_capability() == "AVX2"
+        return "x86-64-v3" if is_held and _native.host_target().startswith("x86-64-v4") else "host"
     if device.type != "cuda" or torch.version.hip:
         raise ArtifactError(f"it runs on {'ROCm' if device.type == 'cuda' else device.type}")
     return _native.gpu_target(device.index)

@@ -58,9 +58,16 @@ _library.impl("keep_mask", draw_with_aten, "CUDA")
 _library.impl("keep_mask", _describe, "Meta")
 
 
+def draw_seed(device: torch.device) -> torch.Tensor:
+    return torch.randint(2**63 - 1, (), device=device)
+
+
+def threshold_for(p: float) -> int:
+    return int(p * 2**32)
+
+
 def native_dropout(x: torch.Tensor, p: float, train: bool | None) -> Any:
     if train is False or not 0 < p < 1:
         return NotImplemented
-    seed = torch.randint(2**63 - 1, (), device=x.device)
-    mask = keep_mask(seed, x.shape, int(p * 2**32))
+    mask = keep_mask(draw_seed(x.device), x.shape, threshold_for(p))
     return x * mask * (1 / (1 - p)), mask

@@ -2,45 +2,45 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch._C import _to_dlpack
-from torch.autograd import forward_ad
-from torch.fx import Graph, GraphModule, Node
+from torch._C._profiler import _RecordFunctionFast
+from torch.autograd import forward_ad, profiler
+from torch.fx import Node
 
-from opkiln import _native
 from opkiln.errors import ArgumentError, ArtifactError, KernelError
 from opkiln.torch import fallback
 from opkiln.torch.alignment import aligned_copy, is_aligned
 from opkiln.torch.allocation import Allocator, allocator_for
 from opkiln.torch.layout import dense_order, has_memory, inverse, is_identity
+from opkiln.torch.native_launch import Kernel, launch, prepare_output
 from opkiln.torch.region import DimensionInput, Region, TensorInput
 from opkiln.torch.reporting import RegionStatus
 from opkiln.torch.scalars import checked_numbers
-
-Kernel = _native.Kernel | _native.GpuKernel
-
-_RUNNER = _native.TorchRunner(str(Path(torch.__file__).parent / "lib/libtorch_cpu.so"))
-# A large tensor is often fresh memory, whose faults on small pages cost more than the kernel.
-_MIN_HUGE_BYTES = 4 << 20
+from opkiln.torch.serialization import StoredGraph
 
 
 class Launcher:
-    """`run` takes the region's operands, and then the value of each DimensionInput."""
+    """`run` takes the region's operands, and then the value of each DimensionInput.
 
-    def __init__(self, region: Region, status: RegionStatus, is_strict: bool) -> None:
+    It can be pickled until a Loader has had it.
+    """
+
+    def __init__(self, region: Region, status: RegionStatus) -> None:
+        self.name = region.name()
         self.request = region.request
         self.status = status
         self.device = region.device
         self.kernel: Kernel | None = None
-        self.on_absent_kernel: Callable[[], None] = lambda: None
-        self._region = region
+        self.is_strict = False
+        self.on_absent_kernel: Callable[[], None] | None = None
+        self.on_refused_launch: Callable[[], None] | None = None
         self._is_on_cpu = region.device.type == "cpu"
-        self._is_strict = is_strict
         operands = region.operands()
         self._operand_count = len(operands)
+        self._graph = StoredGraph.of_part(operands, region.nodes, region.outputs)
         position = {node: i for i, node in enumerate(operands)}
 
         # The kernel's inputs start from the constants. The rest come from `run`'s arguments.
@@ -63,7 +63,7 @@ class Launcher:
                 self._passed.append((slot, next_dimension, export))
                 next_dimension += 1
             elif isinstance(given, Node):
-                self._passed.append((slot, position[given], lambda number: number))
+                self._passed.append((slot, position[given], _export_number))
         self._allocators = [_allocator(node.meta["val"]) for node in region.outputs]
         self._ranges = [
             (position[number], fits)
@@ -77,21 +77,28 @@ class Launcher:
 
     def run(self, *arguments: Any) -> Sequence[torch.Tensor]:
         if self.kernel is None:
-            self.on_absent_kernel()
+            if self.on_absent_kernel:
+                self.on_absent_kernel()
             return self._run_eagerly(arguments)
         # A kernel would drop the tangents of forward-mode AD, which can reach a backward pass.
         if forward_ad._current_level >= 0 or (self._ranges and not self._numbers_fit(arguments)):
             return self._run_eagerly(arguments)
+        if profiler._is_profiler_enabled:
+            with _RecordFunctionFast(self.name):
+                return self._run_kernel(self.kernel, arguments)
+        return self._run_kernel(self.kernel, arguments)
+
+    def _run_kernel(self, kernel: Kernel, arguments: Sequence[Any]) -> Sequence[torch.Tensor]:
         try:
             try:
-                return self._launch(self.kernel, arguments)
+                return self._launch(kernel, arguments)
             except ArgumentError:
-                return self._run_on_unexpected(self.kernel, arguments)
+                return self._run_on_unexpected(kernel, arguments)
         except KernelError as error:
             raise self._in_atens_words(error, arguments) from None
         except (ArtifactError, MemoryError) as error:
             # Some steps may have run, so ATen can start afresh only if they wrote to no input.
-            if self._is_strict or self._assigned:
+            if self.is_strict or self._assigned:
                 raise
             return self._give_up(error, arguments)
 
@@ -109,9 +116,12 @@ class Launcher:
         return error
 
     def _give_up(self, error: Exception, arguments: Sequence[Any]) -> Sequence[torch.Tensor]:
-        if self.status.refused_launch is None:
-            fallback.warn(error, "whenever that happens")
+        is_first = self.status.refused_launch is None
         self.status.refused_launch = str(error)
+        if is_first:
+            fallback.warn(error, "whenever that happens")
+            if self.on_refused_launch:
+                self.on_refused_launch()
         return self._run_eagerly(arguments)
 
     def _launch(self, kernel: Kernel, arguments: Sequence[Any]) -> list[torch.Tensor]:
@@ -123,43 +133,33 @@ class Launcher:
         def allocate(shapes: list[list[int]]) -> list[object]:
             exported = []
             for shape, (make, export) in zip(shapes, self._allocators, strict=True):
-                output = make(shape)
-                if output.nbytes >= _MIN_HUGE_BYTES and self._is_on_cpu:
-                    _native.advise_huge_pages(output.data_ptr(), output.nbytes)
+                output = prepare_output(make(shape))
                 outputs.append(output)
                 exported.append(export(output))
             return exported
 
-        if isinstance(kernel, _native.Kernel):
-            kernel.launch(inputs, allocate, _RUNNER)
-        else:
-            gpu = self.device.index
-            stream = torch._C._cuda_getCurrentRawStream(gpu)
-            kernel.launch(inputs, allocate, gpu, stream, self._allocate_scratch, False)
+        launch(kernel, inputs, allocate, self.device)
         return outputs
-
-    def _allocate_scratch(self, size: int) -> object:
-        return _to_dlpack(torch.empty(size, dtype=torch.uint8, device=self.device))
 
     def _run_on_unexpected(
         self, kernel: Kernel, arguments: Sequence[Any]
     ) -> Sequence[torch.Tensor]:
         """An ATen operator may give other strides than tracing foretold, and inputs may overlap.
 
-        On a GPU, a view may also start where a kernel's wide accesses cannot.
+        A tensor may also start where a kernel cannot read it.
         """
         if not all(_is_plain(x) for x in arguments if isinstance(x, torch.Tensor)):
             return self._run_eagerly(arguments)
         copied = list(arguments)
         for position, order in self._dense_orders.items():
             copied[position] = copied[position].permute(order).contiguous().permute(inverse(order))
-        for position, argument in enumerate([] if self._is_on_cpu else copied):
-            if isinstance(argument, torch.Tensor) and not is_aligned(argument):
+        for position, argument in enumerate(copied):
+            if isinstance(argument, torch.Tensor) and not is_aligned(argument, self._is_on_cpu):
                 copied[position] = aligned_copy(argument)
         try:
             outputs = self._launch(kernel, copied)
         except ArgumentError as error:
-            if self._is_strict:
+            if self.is_strict:
                 raise
             return self._give_up(error, arguments)
         for position in self._assigned:
@@ -172,12 +172,7 @@ class Launcher:
 
     @functools.cached_property
     def _eager(self) -> Callable[..., Sequence[torch.Tensor]]:
-        graph = Graph()
-        copies = {node: graph.placeholder(node.name) for node in self._region.operands()}
-        for node in self._region.nodes:
-            copies[node] = graph.node_copy(node, copies.__getitem__)
-        graph.output([copies[node] for node in self._region.outputs])
-        forward: Callable[..., Sequence[torch.Tensor]] = GraphModule({}, graph).forward
+        forward: Callable[..., Sequence[torch.Tensor]] = self._graph.to_module().forward
         return forward
 
 
@@ -200,7 +195,19 @@ def _export(tensor: torch.Tensor) -> object:
 def _exporter(order: list[int] | None) -> Callable[[torch.Tensor], object]:
     if order is None or is_identity(order):
         return _export
-    return lambda tensor: _export(tensor.permute(order))
+    return functools.partial(_export_permuted, order)
+
+
+def _export_permuted(order: list[int], tensor: torch.Tensor) -> object:
+    return _export(tensor.permute(order))
+
+
+def _export_new(tensor: torch.Tensor) -> object:
+    return _to_dlpack(tensor)
+
+
+def _export_number(number: float) -> float:
+    return number
 
 
 def _export_dimension(device: torch.device, size: int) -> object:
@@ -211,4 +218,4 @@ def _allocator(like: torch.Tensor) -> tuple[Allocator, Callable[[torch.Tensor], 
     """How to make an output, and how to pass it."""
     order = dense_order(like)
     assert order is not None
-    return allocator_for(like, order), _to_dlpack if is_identity(order) else _exporter(order)
+    return allocator_for(like, order), _export_new if is_identity(order) else _exporter(order)

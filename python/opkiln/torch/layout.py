@@ -1,14 +1,11 @@
-"""PyTorch's dtypes, sizes and strides in the text form's terms."""
+"""PyTorch's dtypes and strides in the text form's terms."""
 
-import functools
-import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import sympy
 import torch
-from torch.fx.experimental.symbolic_shapes import statically_known_true
 
+from opkiln.torch.sizes import Dimensions, hint, product
 from opkiln.value import Extent
 
 DTYPES = {
@@ -29,79 +26,26 @@ DTYPES = {
 MAX_RANK = 8
 
 
-class Dimensions:
-    """Names the factors of symbolic sizes in order of appearance, so equal layers read alike.
-
-    An extent is a product of dimensions. A factor such as `s0 - 1` becomes a dimension of its own.
-    """
-
-    def __init__(self) -> None:
-        self.names: dict[sympy.Expr, str] = {}
-
-    def extent(self, size: Any) -> Extent:
-        if isinstance(size, int):
-            return size
-        return self._spell(size.node.expr)
-
-    def stride(self, size: Any) -> Extent:
-        return size if isinstance(size, int) else self._spell(_without_guards(size.node.expr))
-
-    def extents(self, sizes: Iterable[Any]) -> list[Extent]:
-        return [self.extent(size) for size in sizes]
-
-    def _spell(self, expression: sympy.Expr) -> Extent:
-        coefficient, factors = _factorise(expression)
-        names = [self.names.setdefault(factor, f"d{len(self.names)}") for factor in factors]
-        return product([coefficient, *names])
-
-
-def product(extents: Iterable[Extent]) -> Extent:
-    """Spelt in one way, so that equal products compare equal."""
-    coefficient, names = 1, []
-    for extent in extents:
-        for factor in [extent] if isinstance(extent, int) else extent.split("*"):
-            if isinstance(factor, int) or factor.isdigit():
-                coefficient *= int(factor)
-            else:
-                names.append(factor)
-    if not names or coefficient == 0:
-        return coefficient
-    return "*".join(([] if coefficient == 1 else [str(coefficient)]) + sorted(names))
-
-
-@functools.lru_cache(maxsize=4096)
-def _factorise(expression: sympy.Expr) -> tuple[int, tuple[sympy.Expr, ...]]:
-    if expression.is_Integer:
-        return int(expression), ()
-    coefficient, rest = (
-        sympy.factor(expression) if expression.is_Add else expression
-    ).as_coeff_Mul()
-    if not coefficient.is_Integer or coefficient < 0:
-        return 1, (expression,)
-    scale, factors = int(coefficient), []
-    for factor in sympy.Mul.make_args(rest):
-        base, exponent = factor.as_base_exp()
-        is_power = exponent.is_Integer and exponent > 0
-        factors += [base] * int(exponent) if is_power else [factor]
-    return scale, tuple(factors)
-
-
-@functools.lru_cache(maxsize=4096)
-def _without_guards(stride: sympy.Expr) -> sympy.Expr:
-    """PyTorch multiplies strides by max(1, n). Those of an empty tensor do not matter here."""
-    return stride.replace(
-        lambda e: type(e).__name__ == "Max" and len(e.args) == 2 and e.args[0] == 1,
-        lambda e: e.args[1],
-    )
-
-
 def dense_order(tensor: torch.Tensor) -> list[int] | None:
     """The axes from outermost to innermost, if the elements fill their memory without gaps."""
     dimensions = Dimensions()
-    shape = dimensions.extents(tensor.shape)
+    strides = [dimensions.stride(stride) for stride in tensor.stride()]
+    order = _dense_order(dimensions.extents(tensor.shape), strides)
+    if order is not None or not dimensions.names:
+        return order
+    # A stride may be a product that is spelt in another way. Each launch checks the real strides.
+    shape, steps = ([hint(n) for n in sizes] for sizes in (tensor.shape, tensor.stride()))
+    known = [n for n in (*shape, *steps) if n is not None]
+    if len(known) < 2 * len(shape) or [n == 1 for n in shape] != [
+        n == 1 for n in dimensions.extents(tensor.shape)
+    ]:
+        return None
+    return _dense_order(known[: len(shape)], known[len(shape) :])
+
+
+def _dense_order(shape: Sequence[Extent], strides: Sequence[Extent]) -> list[int] | None:
     if 0 in shape:
         return list(range(len(shape)))
-    strides = [dimensions.stride(stride) for stride in tensor.stride()]
     moving = [axis for axis, extent in enumerate(shape) if extent != 1]
     axis_by_stride = {strides[axis]: axis for axis in moving}
     outward = []
@@ -113,28 +57,6 @@ def dense_order(tensor: torch.Tensor) -> list[int] | None:
         stride = product([stride, shape[outward[-1]]])
     # An axis of one element can stand anywhere, and so stays in its place.
     return [axis if extent == 1 else outward.pop() for axis, extent in enumerate(shape)]
-
-
-def has_hidden_equalities(tensors: Iterable[torch.Tensor]) -> bool:
-    """Whether a guard ties a size to a number or to another size, as in `n - n // 2 == 1`.
-
-    PyTorch then lets the two broadcast, but a request would spell them differently.
-    """
-    sizes: list[int | torch.SymInt] = [n for tensor in tensors for n in tensor.shape]
-    symbolic = [n for n in sizes if isinstance(n, torch.SymInt)]
-    hinted = {n.node.expr: n for n in symbolic if n.node.hint is not None}
-    if any(not e.is_Atom and statically_known_true(n == n.node.hint) for e, n in hinted.items()):
-        return True
-    pairs = itertools.combinations(hinted.values(), 2)
-    return any(
-        a.node.hint == b.node.hint and not _is_spelt_alike(a, b) and statically_known_true(a == b)
-        for a, b in pairs
-    )
-
-
-def _is_spelt_alike(a: torch.SymInt, b: torch.SymInt) -> bool:
-    first, second = Dimensions().extents([a, b])
-    return first == second
 
 
 def has_memory(x: Any) -> bool:

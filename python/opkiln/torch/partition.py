@@ -1,12 +1,15 @@
 """Cuts a graph into the largest regions that one launch can compute, and orders what results."""
 
 import heapq
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 
 from torch.fx import Node
 
+from opkiln.torch.aliases import written_by
 from opkiln.torch.dependencies import Dependencies, Role
+from opkiln.torch.scores import score_nodes
 from opkiln.torch.translate import device_of, is_item, is_tensor, source_of
 
 # Keeps a request well inside the server's limit, and a batch's compiles short enough to balance.
@@ -42,6 +45,7 @@ def partition(dependencies: Dependencies) -> list[list[Node]]:
     for node in dependencies.nodes:
         if dependencies.roles[node] != Role.VIEW:
             partitioner.add(node)
+    partitioner.join_small_regions()
     return list(partitioner.in_order())
 
 
@@ -50,6 +54,7 @@ class _Partitioner:
         self._dependencies = dependencies
         self._groups: dict[Node, Group] = {}
         self._last_reader: dict[Node, Node] = {}
+        self._scores = score_nodes(dependencies.nodes)
 
     def add(self, node: Node) -> None:
         group = self._groups[node] = Group(node)
@@ -62,15 +67,35 @@ class _Partitioner:
             self._merge(self._groups[source_of(node)], group)
             return
         for partner in self._partners(node):
-            ours, theirs = self._groups[node], self._groups[partner]
-            if (
-                ours is not theirs
-                and device_of(node) == device_of(partner)
-                and len(ours.nodes) + len(theirs.nodes) <= _MAX_NODES
-                and not theirs.reaches_through_another(ours)
-                and not ours.reaches_through_another(theirs)
-            ):
-                self._merge(theirs, ours)
+            self._try_to_merge(partner, node)
+
+    def join_small_regions(self) -> None:
+        """Joins those that cost less than their launch, such as updates of a norm's statistics."""
+        firsts = [node for node, group in self._groups.items() if group.nodes[0] is node]
+        small = [node for node in firsts if self._is_small_region(self._groups[node])]
+        for earlier, later in itertools.pairwise(small):
+            self._try_to_merge(earlier, later)
+
+    def _is_small_region(self, group: Group) -> bool:
+        first = group.nodes[0]
+        if self._dependencies.roles[first] != Role.FUSED or self._dependencies.is_generated(first):
+            return False
+        tensors = (x for node in group.nodes for x in (node, *node.all_input_nodes))
+        return all(_elements(x) < _MIN_SHARED_ELEMENTS for x in tensors)
+
+    def _try_to_merge(self, earlier: Node, later: Node) -> None:
+        theirs, ours = self._groups[earlier], self._groups[later]
+        # Apart from what computes it, an update in place would copy the whole tensor twice.
+        is_update = bool(written_by(later)) and earlier is later.args[1] and len(ours.nodes) == 1
+        must_join = earlier in self._scores or is_update
+        if (
+            ours is not theirs
+            and device_of(later) == device_of(earlier)
+            and (must_join or len(ours.nodes) + len(theirs.nodes) <= _MAX_NODES)
+            and not theirs.reaches_through_another(ours)
+            and not ours.reaches_through_another(theirs)
+        ):
+            self._merge(theirs, ours)
 
     def _partners(self, node: Node) -> Iterator[Node]:
         """Its producers and the latest other readers of its operands, the largest operand first."""

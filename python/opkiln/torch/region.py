@@ -1,6 +1,7 @@
 """One region as a request, with what its launch and its fallback need."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import sympy
 import torch
@@ -9,24 +10,21 @@ from torch.fx import Node
 from opkiln import graph, ops
 from opkiln.torch.aliases import written_by
 from opkiln.torch.dependencies import Dependencies, Role
-from opkiln.torch.layout import (
-    DTYPES,
-    Dimensions,
-    dense_order,
-    inverse,
-    is_identity,
-    strides_in_order,
-)
-from opkiln.torch.lowering.call import Scalar
+from opkiln.torch.layout import DTYPES, dense_order, inverse, is_identity, strides_in_order
+from opkiln.torch.lowering.call import VIEWS, Scalar
+from opkiln.torch.sizes import Dimensions
 from opkiln.torch.translate import device_of, is_item, is_tensor, source_of, translate
 from opkiln.value import Extent, Scope, Value
+
+_NAMED_OPERATORS = 4
+_MINOR_OPERATORS = ("add", "sub", "mul", "div", "clone", "copy", "to_copy", "full", "arange")
 
 
 @dataclass(frozen=True)
 class TensorInput:
     node: Node
     order: list[int] | None  # Of its axes in memory, if it is dense.
-    is_assigned: bool  # Then the kernel takes it with its axes in that order.
+    is_assigned: bool  # Then the kernel takes a dense one with its axes in that order.
 
 
 @dataclass(frozen=True)
@@ -52,6 +50,21 @@ class Region:
         inside = set(self.nodes)
         used = (argument for node in self.nodes for argument in node.all_input_nodes)
         return [argument for argument in dict.fromkeys(used) if argument not in inside]
+
+    def name(self) -> str:
+        """For profilers, such as "opkiln::addmm_gelu"."""
+        calls = (x.target for x in self.nodes if x.target not in VIEWS and not is_item(x))
+        operators = sorted(dict.fromkeys(calls), key=_insignificance)
+        names = dict.fromkeys(map(_short_name, operators))
+        return "opkiln::" + "_".join(list(names)[:_NAMED_OPERATORS])
+
+
+def _short_name(operator: Any) -> str:
+    return str(operator).split(".")[1].strip("_").removeprefix("native_")
+
+
+def _insignificance(operator: Any) -> tuple[bool, bool]:
+    return _short_name(operator) in _MINOR_OPERATORS, torch.Tag.pointwise in operator.tags
 
 
 def build_region(members: list[Node], outputs: list[Node], dependencies: Dependencies) -> Region:
@@ -136,7 +149,10 @@ class _RequestWriter:
         text = self._type(meta.dtype, shape) + (
             f" strides {self._list(strides)}" if strides else ""
         )
-        return self._declare(given, text)
+        if not given.is_assigned:
+            return self._declare(given, text)
+        self._stored[node] = self._declare(given, text)
+        return ops.reshape(self._stored[node], shape)
 
     def _type(self, dtype: torch.dtype, shape: list[Extent]) -> str:
         self._known.update(shape)
@@ -152,5 +168,4 @@ class _RequestWriter:
 
 def _as_stored(value: Value, like: Node) -> Value:
     order = dense_order(like.meta["val"])
-    assert order is not None
-    return value if is_identity(order) else ops.transpose(value, order)
+    return value if order is None or is_identity(order) else ops.transpose(value, order)

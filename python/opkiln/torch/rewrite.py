@@ -7,13 +7,13 @@ from typing import Any
 import sympy
 import torch
 from torch.fx import Graph, GraphModule, Node, Proxy
-from torch.fx.graph import _BoxedCodeGen
 from torch.fx.proxy import GraphAppendingTracer
 from torch.utils._sympy.interp import sympy_interp
 from torch.utils._sympy.reference import PythonReferenceAnalysis
 
-from opkiln.torch.aliases import written_by
+from opkiln.torch.aliases import owner_of, written_by
 from opkiln.torch.dependencies import Dependencies, Role
+from opkiln.torch.layout import dense_order
 from opkiln.torch.partition import partition
 from opkiln.torch.region import DimensionInput, Region, build_region
 from opkiln.torch.translate import source_of
@@ -23,31 +23,21 @@ Runner = Callable[..., Any]
 
 def rewrite(
     module: GraphModule, dependencies: Dependencies, runner_for: Callable[[Region], Runner]
-) -> Runner:
+) -> Graph:
     groups = partition(dependencies)
     stored = _stored_values(groups, dependencies)
+    returned = {owner_of(node) for node in module.graph.output_node().all_input_nodes}
     rewriter = _Rewriter(dependencies)
     for nodes in groups:
         if dependencies.roles[nodes[0]] != Role.FUSED:
             rewriter.copy(nodes[0])
             continue
-        outputs = [node for node in nodes if node in stored and not written_by(node)]
+        kept = {value: x for value, x in _kept_in_inputs(nodes).items() if value not in returned}
+        outputs = [x for x in nodes if x in stored and x not in kept and not written_by(x)]
         if outputs or any(map(written_by, nodes)):
             region = build_region(nodes, outputs, dependencies)
-            rewriter.call(region, runner_for(region))
-    return boxed(module, rewriter.graph)
-
-
-def boxed(module: GraphModule, graph: Graph) -> Runner:
-    """The result takes its arguments as one list, which it empties so that they can be freed."""
-    graph.set_codegen(_BoxedCodeGen())
-    forward = GraphModule(module, graph).forward
-
-    def run(arguments: list[Any]) -> Any:
-        return forward(arguments)
-
-    run._boxed_call = True  # type: ignore[attr-defined]
-    return run
+            rewriter.call(region, runner_for(region), kept)
+    return rewriter.graph
 
 
 def _stored_values(groups: list[list[Node]], dependencies: Dependencies) -> set[Node]:
@@ -64,6 +54,19 @@ def _stored_values(groups: list[list[Node]], dependencies: Dependencies) -> set[
     return stored
 
 
+def _kept_in_inputs(nodes: list[Node]) -> dict[Node, Node]:
+    """The values that a region writes to an input of their own type and layout, with that input."""
+    kept = {}
+    for write in filter(written_by, nodes):
+        target, value = write.args[:2]
+        assert isinstance(target, Node)
+        if isinstance(value, Node) and value in nodes:
+            a, b = target.meta["val"], value.meta["val"]
+            if (a.dtype, str(a.shape), dense_order(a)) == (b.dtype, str(b.shape), dense_order(b)):
+                kept[value] = target
+    return kept
+
+
 class _Rewriter:
     def __init__(self, dependencies: Dependencies) -> None:
         self.graph = Graph()
@@ -77,7 +80,7 @@ class _Rewriter:
             self._define(node, self.graph.node_copy(node, self.copy))
         return self._copies[node]
 
-    def call(self, region: Region, runner: Runner) -> None:
+    def call(self, region: Region, runner: Runner, kept: dict[Node, Node]) -> None:
         arguments = [self.copy(node) for node in region.operands()]
         dimensions = (given for given in region.inputs if isinstance(given, DimensionInput))
         arguments += [self._evaluate(dimension.expression) for dimension in dimensions]
@@ -86,6 +89,7 @@ class _Rewriter:
             self._define(node, self.graph.call_function(operator.getitem, (results, i)))
         for node in filter(written_by, region.nodes):
             self._copies[node] = self._copies[source_of(node)]
+        self._copies.update({value: self._copies[target] for value, target in kept.items()})
 
     def _define(self, node: Node, copy: Node) -> None:
         self._copies[node] = copy

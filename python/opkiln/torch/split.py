@@ -4,11 +4,16 @@ PyTorch's partitioner chooses what to save and what to compute again. This keeps
 again what would then come out differently.
 """
 
+import contextlib
+import functools
 import math
+from collections.abc import Iterator
 from typing import Any
+from unittest import mock
 
+import sympy
 import torch
-from torch._functorch import config
+from torch._functorch import config, partitioners
 from torch._functorch.partitioners import default_partition, min_cut_rematerialization_partition
 from torch.fx import GraphModule, Node
 from torch.utils._pytree import tree_leaves
@@ -16,11 +21,14 @@ from torch.utils.checkpoint import CheckpointPolicy
 
 from opkiln.torch.aliases import owner_of, written_by
 from opkiln.torch.layout import dense_order
-from opkiln.torch.lowering.call import aten
-from opkiln.torch.translate import argument_of, source_of
+from opkiln.torch.lowering.call import VIEWS, aten
+from opkiln.torch.scores import score_nodes
+from opkiln.torch.translate import argument_of, refusal, source_of
 
 # At exactly 0, the partitioner saves the inputs alone, whatever is marked to be saved.
 _LEAST_BUDGET = 1e-9
+_TYPICAL_SIZE = 128
+_PRODUCTS = (aten.mm.default, aten.addmm.default)
 
 
 def split_passes(
@@ -30,19 +38,70 @@ def split_passes(
     draws = [node for node in joint.graph.nodes if _is_random(node) and not _is_checkpointed(node)]
     for node in draws:
         node.meta["recompute"] = CheckpointPolicy.MUST_SAVE
+    for node in (*score_nodes(joint.graph.nodes), *_cast_weights(joint)):
+        node.meta.setdefault("recompute", CheckpointPolicy.MUST_RECOMPUTE)
     overrides = {
         "activation_memory_budget": max(config.activation_memory_budget, _LEAST_BUDGET),
         # Its search for equal nodes takes 0.0 and -0.0 for the same argument.
         "cse": config.cse and not any(map(_has_negative_zero, joint.graph.nodes)),
     }
     settings["num_fwd_outputs"] = num_fwd_outputs
-    with config.patch(overrides):
+    with config.patch(overrides), _sizes_without_hints():
         forward, backward = min_cut_rematerialization_partition(joint, inputs, **settings)
     # An annotation on the model can set a budget of 0 too.
     if _random_names(forward) & _random_names(backward):
         forward, backward = default_partition(joint, inputs, **settings)
     _save_before_writing(forward, backward, num_fwd_outputs)
     return forward, backward
+
+
+@contextlib.contextmanager
+def _sizes_without_hints() -> Iterator[None]:
+    """The cut would depend on the batch that was traced, and the requests with it."""
+    size_of = partitioners._size_of
+
+    def typical_size_of(node: Node) -> int:
+        tensors = [x for x in tree_leaves(node.meta.get("val")) if isinstance(x, torch.Tensor)]
+        return sum(map(_typical_bytes, tensors)) if tensors else size_of(node)
+
+    with mock.patch.object(partitioners, "_size_of", typical_size_of):
+        yield
+
+
+def _typical_bytes(tensor: torch.Tensor) -> int:
+    sizes = (n if isinstance(n, int) else _typical_size(n.node.expr) for n in tensor.shape)
+    return math.prod(sizes) * tensor.itemsize
+
+
+@functools.lru_cache(maxsize=4096)
+def _typical_size(size: sympy.Expr) -> int:
+    """At some values, a size with a difference or a quotient is negative or undefined."""
+    with contextlib.suppress(ZeroDivisionError, AssertionError):
+        value = size.subs(dict.fromkeys(size.free_symbols, _TYPICAL_SIZE))
+        if value.is_Integer:
+            return max(int(value), 1)
+    return _TYPICAL_SIZE
+
+
+def _cast_weights(joint: GraphModule) -> list[Node]:
+    """Autocast's copies, with their views. A product casts an operand for free as it packs it."""
+    found: dict[Node, None] = {}
+    for node in joint.graph.nodes:
+        if node.target is aten._to_copy.default and source_of(node).op == "placeholder":
+            if source_of(node).name.startswith("primals") and _feeds_only_products(node):
+                found[node] = None
+        elif node.target in VIEWS and source_of(node) in found:
+            found[node] = None
+    return list(found)
+
+
+def _feeds_only_products(node: Node) -> bool:
+    return all(
+        _feeds_only_products(user)
+        if user.target in VIEWS
+        else user.target in _PRODUCTS and refusal(user) is None
+        for user in node.users
+    )
 
 
 def _is_random(node: Node) -> bool:

@@ -9,8 +9,9 @@ from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.fx.node import map_arg
 
+from opkiln.torch.alike_sizes import alike_sizes
 from opkiln.torch.devices import placement_refusal
-from opkiln.torch.layout import DTYPES, MAX_RANK, Dimensions, dense_order, has_hidden_equalities
+from opkiln.torch.layout import DTYPES, MAX_RANK, dense_order
 from opkiln.torch.lowering.call import (
     LOWERINGS,
     VIEWS,
@@ -18,8 +19,11 @@ from opkiln.torch.lowering.call import (
     Scalar,
     Tensor,
     UnsupportedError,
+    aten,
     cast,
+    renamed,
 )
+from opkiln.torch.sizes import Dimensions, EqualSizes
 from opkiln.value import Scope, Value
 
 # What these say is in the results' metadata too.
@@ -68,25 +72,29 @@ def translate(
 ) -> list[Value | None]:
     """A value for each of the node's results. Raises UnsupportedError."""
 
+    results = results_of(node)
+    present = [result for result in results if result is not None]
+    operands = [argument.meta["val"] for argument in node.all_input_nodes if is_tensor(argument)]
+    sizes = EqualSizes(dimensions, present + operands, alike_sizes(node, present[0], operands))
+
     def operand(argument: Node) -> Any:
         if not is_tensor(argument):
             return argument
-        meta = argument.meta["val"]
-        return Tensor(value_of(argument), meta.dtype, dimensions.extents(meta.shape))
+        traced = argument.meta["val"]
+        shape = sizes.extents(traced.shape)
+        value = renamed(value_of(argument), dimensions.extents(traced.shape), shape)
+        return Tensor(value, traced.dtype, shape, traced)
 
-    results = results_of(node)
+    def finish(value: Value, result: torch.Tensor) -> Value:
+        value = renamed(value, sizes.extents(result.shape), dimensions.extents(result.shape))
+        # A cast to a half type always rounds, so each operator rounds as it does in eager mode.
+        return value if node.target in VIEWS else cast(value, result.dtype)
+
     kwargs = {key: value for key, value in node.kwargs.items() if key not in _RESULT_OPTIONS}
     args, kwargs = map_arg((node.args, kwargs), operand)
-    present = [result for result in results if result is not None]
-    shapes = [dimensions.extents(result.shape) for result in present]
-    call = Call([result.dtype for result in present], shapes, declare_scalar, present[0].device)
-    lowered = LOWERINGS[node.target](call, *args, **kwargs)
-    values = [lowered] if isinstance(lowered, Value) else lowered
-    if node.target in VIEWS:
-        return list(values)
-    # A cast to a half type always rounds, so each operator rounds as it does in eager mode.
-    pairs = zip(values, results, strict=True)
-    return [None if result is None else cast(value, result.dtype) for value, result in pairs]
+    lowered = LOWERINGS[node.target](Call(present, sizes, declare_scalar), *args, **kwargs)
+    pairs = zip([lowered] if isinstance(lowered, Value) else lowered, results, strict=True)
+    return [None if result is None else finish(value, result) for value, result in pairs]
 
 
 def refusal(node: Node) -> str | None:
@@ -108,10 +116,10 @@ def refusal(node: Node) -> str | None:
     # Sizes that only a runtime assertion makes equal are spelt differently, so do not broadcast.
     if len(free_unbacked_symbols([x.shape for x in results + tensors])) > 1:
         return "it has several sizes that depend on data"
-    if has_hidden_equalities(results + tensors):
-        return "only a guard makes two of its sizes equal"
-    if node.target not in VIEWS and any(dense_order(result) is None for result in results):
+    is_allocated = node.target not in VIEWS and node.target is not aten.copy_.default
+    if is_allocated and any(dense_order(result) is None for result in results):
         return "its result has gaps in memory"
+
     with Scope().entered() as scope:
         placeholder = Value(scope, "x")
         try:

@@ -1,4 +1,4 @@
-"""For faults of AOTAutograd that would give a wrong value, and that a back end can avoid."""
+"""For faults of AOTAutograd that give a wrong value or an error, which a back end can avoid."""
 
 import contextlib
 import dataclasses
@@ -25,6 +25,13 @@ def remake_detached_results_from_strides() -> None:
     for i, output in enumerate(metadata.output_info):
         if output.output_type == from_another_result and not output.requires_grad:
             metadata.output_info[i] = dataclasses.replace(output, view_meta_sequence=None)
+
+
+def donate_no_buffers() -> None:
+    """No kernel overwrites a saved tensor, so AOTAutograd need not refuse `retain_graph`."""
+    metadata = torch._guards.TracingContext.get().fw_metadata
+    assert metadata is not None
+    metadata.bw_donated_idxs = []
 
 
 def gradient_layouts(module: GraphModule) -> contextlib.AbstractContextManager[Any]:

@@ -2,13 +2,19 @@
 
 from opkiln.torch.lowering import (  # noqa: F401
     activations,
+    attention,
+    convolutions,
     creation,
     indexing,
     losses,
     norms,
     pointwise,
+    pooling,
     products,
+    programs,
     reductions,
+    resampling,
+    scatters,
     shapes,
     views,
 )

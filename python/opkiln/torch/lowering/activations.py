@@ -127,3 +127,13 @@ def softplus_backward(grad: Value, x: Value, beta: Value, limit: Value) -> Value
 @elementwise(aten.native_dropout_backward.default)
 def dropout_backward(grad: Value, mask: Value, scale: Value) -> Value:
     return grad * mask * scale
+
+
+@elementwise(aten._prelu_kernel.default)
+def prelu(x: Value, slope: Value) -> Value:
+    return ops.select(x > 0, x, slope * x)
+
+
+@elementwise(aten._prelu_kernel_backward.default)
+def prelu_backward(grad: Value, x: Value, slope: Value) -> tuple[Value, Value]:
+    return ops.select(x > 0, grad, slope * grad), ops.select(x > 0, 0, x * grad)

@@ -9,6 +9,7 @@ from torch.fx import Node
 
 from opkiln import ops
 from opkiln.torch.layout import DTYPES
+from opkiln.torch.sizes import EqualSizes, Size
 from opkiln.value import Extent, Value
 
 aten: Any = torch.ops.aten
@@ -29,11 +30,24 @@ class UnsupportedError(Exception):
 class Tensor(Value):
     """A value whose type is known."""
 
-    def __init__(self, value: Value, dtype: torch.dtype, shape: list[Extent]) -> None:
+    def __init__(
+        self,
+        value: Value,
+        dtype: torch.dtype,
+        shape: list[Extent],
+        traced: torch.Tensor | None = None,
+    ) -> None:
         super().__init__(value.scope, value.name)
         self.dtype = dtype
         self.shape = shape
         self.rank = len(shape)
+        self._traced = traced
+
+    @property
+    def traced(self) -> torch.Tensor:
+        """Of an operator's argument: what stood for it in tracing, with its sizes and strides."""
+        assert self._traced is not None
+        return self._traced
 
     def axis(self, dim: int) -> int:
         return dim % max(self.rank, 1)
@@ -51,18 +65,29 @@ Number = Tensor | Scalar
 
 @dataclass(frozen=True)
 class Call:
-    dtypes: list[torch.dtype]  # By result.
-    shapes: list[list[Extent]]
+    traced: list[torch.Tensor]  # By result.
+    sizes: EqualSizes
     declare_scalar: Callable[[Scalar, torch.dtype], Value]
-    device: torch.device
+
+    @property
+    def dtypes(self) -> list[torch.dtype]:
+        return [result.dtype for result in self.traced]
+
+    @property
+    def shapes(self) -> list[list[Extent]]:
+        return [self.sizes.extents(result.shape) for result in self.traced]
 
     @property
     def dtype(self) -> torch.dtype:
-        return self.dtypes[0]
+        return self.traced[0].dtype
 
     @property
     def shape(self) -> list[Extent]:
-        return self.shapes[0]
+        return self.sizes.extents(self.traced[0].shape)
+
+    @property
+    def device(self) -> torch.device:
+        return self.traced[0].device
 
     @property
     def math_dtype(self) -> torch.dtype:
@@ -136,3 +161,23 @@ def static(number: object, what: str) -> int:
     if not isinstance(number, int):
         raise UnsupportedError(f"{what} is dynamic")
     return number
+
+
+def size_of(argument: object) -> Size:
+    """An integer argument, which may be a node."""
+    size = argument.meta["val"] if isinstance(argument, Node) else argument
+    assert isinstance(size, int | torch.SymInt)
+    return size
+
+
+def renamed(x: Value, shape: Sequence[Extent], wanted: Sequence[Extent]) -> Value:
+    """The same tensor, where each extent is equal to the wanted one but may be spelt otherwise."""
+    for axis, (own, other) in enumerate(zip(shape, wanted, strict=True)):
+        if own != other:
+            x = ops.narrow(x, axis, 0, other)
+    return x
+
+
+def with_axis(shape: Sequence[Extent], axis: int, *extents: Extent) -> list[Extent]:
+    """With `extents` in place of one axis."""
+    return [*shape[:axis], *extents, *shape[axis + 1 :]]

@@ -13,6 +13,9 @@ from opkiln.value import Value
     aten.zeros.default,
     aten.zeros_like.default,
     aten.new_zeros.default,
+    # These are about to be overwritten, and any contents will do.
+    aten.new_empty.default,
+    aten.new_empty_strided.default,
 )
 def zeros(call: Call, *_: object) -> Value:
     return ops.fill(call.shape, 0)

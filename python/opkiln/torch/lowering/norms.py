@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import torch
 
 from opkiln import ops
-from opkiln.torch.layout import product
 from opkiln.torch.lowering.call import Call, Scalar, Tensor, UnsupportedError, aten, lowers, static
 from opkiln.torch.lowering.reductions import count
+from opkiln.torch.sizes import product
 from opkiln.value import Extent, Value
 
 

@@ -7,15 +7,27 @@ from opkiln.torch.layout import DTYPES
 from opkiln.torch.lowering.call import Call, Scalar, Tensor, UnsupportedError, aten, lowers
 from opkiln.value import Value
 
-ON_GPU = "cuBLAS is faster at matrix products"
+ON_GPU = "NVIDIA's libraries are faster at products"
 WITH_AMX = "ATen is faster at products of this dtype, with this CPU's AMX"
 IN_BF16 = "float32_matmul_precision lets ATen multiply in bf16"
-LEFT_TO_ATEN = (ON_GPU, WITH_AMX, IN_BF16)
+WITH_BF16_PAIRS = "oneDNN is faster at bf16 convolutions, with this CPU's AVX512-BF16"
+NARROW_GROUPS = "oneDNN is faster at groups of so few channels"
+DYNAMIC_IMAGES = "oneDNN runs convolutions whose images have dynamic sizes"
+WITH_ATOMICS = "on a GPU, ATen runs this with atomic updates"
+LEFT_TO_ATEN = (
+    ON_GPU,
+    WITH_AMX,
+    IN_BF16,
+    WITH_BF16_PAIRS,
+    NARROW_GROUPS,
+    DYNAMIC_IMAGES,
+    WITH_ATOMICS,
+)
 
 _NOT_MULTIPLIED = (torch.bool, torch.uint16, torch.uint32, torch.uint64)
 
 
-def _why_aten_is_faster(call: Call) -> str | None:
+def why_aten_is_faster(call: Call) -> str | None:
     if call.device.type != "cpu":
         return ON_GPU
     if not torch.backends.mkldnn.enabled:
@@ -31,9 +43,15 @@ def _why_aten_is_faster(call: Call) -> str | None:
     return None
 
 
+def require_cpu(call: Call) -> None:
+    """For work that ends in a scatter, of which a GPU's kernel would apply one update at a time."""
+    if call.device.type != "cpu":
+        raise UnsupportedError(WITH_ATOMICS)
+
+
 @lowers(aten.mm.default, aten.bmm.default, aten.mv.default, aten.dot.default)
 def multiply(call: Call, a: Tensor, b: Tensor) -> Value:
-    if reason := _why_aten_is_faster(call):
+    if reason := why_aten_is_faster(call):
         raise UnsupportedError(reason)
     if not a.dtype == b.dtype == call.dtype or call.dtype in _NOT_MULTIPLIED:
         raise UnsupportedError("ATen refuses a product of these dtypes")

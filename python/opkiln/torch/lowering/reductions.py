@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 import torch
 
 from opkiln import ops
-from opkiln.torch.layout import product
 from opkiln.torch.lowering.call import Call, Scalar, Tensor, UnsupportedError, aten, cast, lowers
+from opkiln.torch.sizes import product
 from opkiln.value import Value
 
 Dims = int | Sequence[int] | None

@@ -1,0 +1,1 @@
+"""The values of `opkiln.trace`, which behave as NumPy's arrays do."""

@@ -1,0 +1,1 @@
+"""Users' graphs and functions as PyTorch operators. docs/pytorch-operators.md is the manual."""
