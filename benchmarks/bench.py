@@ -9,14 +9,18 @@ from pathlib import Path
 
 import results
 from cluster import measure_cluster
+from dynamic import measure_dynamic
+from eager import measure_beside_eager, measure_generation, measure_movement
+from mindspore_training import measure_mindspore
+from operators import measure_operators
 from peers.cases import CASES
 from peers.compare import ISAS, compare
 from private_server import PROGRAMS, private_server
-from products.compare import PEERS, compare_products
+from products.compare import PEERS, compare_suite
 from scaling import measure_scaling
 from scaling_graphs import FAMILIES
 from service import measure_service
-from training import MODELS, measure_training
+from training import measure_training
 
 
 def measure_peers(args):
@@ -31,12 +35,24 @@ def measure_launch(_args):
 
 PARTS = {
     "peers": measure_peers,
-    "products": lambda args: compare_products(args.target or ISAS, args.only, args.peer or PEERS),
+    "products": lambda args: compare_suite(
+        "products", args.target or ISAS, args.only, args.peer or PEERS
+    ),
+    "layers": lambda args: compare_suite("layers", args.target or ISAS, args.only, ["ATen"]),
     "launch": measure_launch,
     "scaling": lambda args: measure_scaling(args.family or FAMILIES),
     "cluster": lambda _args: measure_cluster(),
     "service": lambda args: measure_service(args.soak_minutes),
-    "training": lambda args: measure_training(args.model or MODELS),
+    "training": lambda args: measure_training(args.target or ISAS, args.only),
+    "mindspore": lambda _args: measure_mindspore(),
+    "movement": lambda args: measure_beside_eager(measure_movement, args.target or ISAS, args.only),
+    "generation": lambda args: measure_beside_eager(
+        measure_generation, args.target or ISAS, args.only
+    ),
+    "operators": lambda args: measure_beside_eager(
+        measure_operators, args.target or ISAS, args.only
+    ),
+    "dynamic": lambda args: measure_beside_eager(measure_dynamic, args.target or ISAS, args.only),
 }
 
 
@@ -69,18 +85,32 @@ def parse_arguments():
     products.add_argument("--peer", action="append", choices=PEERS)
     products.add_argument("--only", action="append", default=[], help="a group, or part of a name")
 
+    layers = commands.add_parser("layers", parents=[saving], help="attention and convolutions")
+    layers.add_argument("--target", action="append", choices=ISAS)
+    layers.add_argument("--only", action="append", default=[], help="a group, or part of a name")
+
     commands.add_parser("launch", parents=[saving], help="the cost of launching a tiny kernel")
 
     scaling = commands.add_parser("scaling", parents=[saving], help="compiles of growing graphs")
     scaling.add_argument("--family", action="append", choices=FAMILIES)
 
-    training = commands.add_parser("training", parents=[saving], help="models under torch.compile")
-    training.add_argument("--model", action="append", choices=MODELS)
+    for name, text in {
+        "training": "models under torch.compile",
+        "movement": "resampling, pooling, concatenation and writes, beside eager mode",
+        "generation": "a GPT-2's tokens, beside eager mode",
+        "operators": "opkiln.torch.operator, beside eager mode and Inductor",
+        "dynamic": "dynamic kernels beside static ones",
+    }.items():
+        part = commands.add_parser(name, parents=[saving], help=text)
+        part.add_argument("--target", action="append", choices=ISAS)
+        part.add_argument("--only", action="append", default=[], help="part of a name")
 
     service = commands.add_parser("service", parents=[saving], help="hits, and a soak")
     service.add_argument("--soak-minutes", type=int, default=10)
 
     commands.add_parser("cluster", parents=[saving], help="the cost and the gain of the queue")
+
+    commands.add_parser("mindspore", parents=[saving], help="MindSpore's training, beside AKG")
 
     table = commands.add_parser("table", help="print saved results")
     table.add_argument("results", type=Path)

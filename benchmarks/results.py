@@ -73,7 +73,9 @@ def print_products(title, cases, unbound):
         return case["peak_ms"] / case["times"]["opkiln"]["run_ms"]
 
     peers = list(dict.fromkeys(who for case in cases for who in case["times"] if who != "opkiln"))
-    columns = {peer: [gain(case, peer) for case in cases] for peer in (*peers, "Best")}
+    columns = {peer: [gain(case, peer) for case in cases] for peer in peers}
+    if len(peers) > 1:
+        columns["Best"] = [gain(case, "Best") for case in cases]
     if "XLA" in peers:
         columns["XLA's compile"] = [gain(case, "XLA", "compile_ms") for case in cases]
     columns = {name: ratios for name, ratios in columns.items() if any(ratios)}
@@ -106,18 +108,146 @@ def print_scaling(unit, families):
     print_table(f"Compile ms / server MB / worker MB, against {unit}", header, rows)
 
 
-def print_training(models):
-    tables = {
-        "first_s": ("First step, s", ["aot_eager", "inductor"]),
-        "later_ms": ("Later steps, ms", ["eager", "inductor", "inductor with huge pages"]),
+def print_training(title, cases):
+    """Each ratio is the other back end's figure over opkiln's."""
+
+    def ratios(case):
+        times = case["times"]
+        ours, plain = times["opkiln"], times["inductor"]
+        best = {
+            name: min(found["later_ms"] for who, found in times.items() if who.startswith(name))
+            for name in ("opkiln", "inductor")
+        }
+        steps = (peer["later_ms"] / ours["later_ms"] for peer in (times["eager"], plain))
+        others = (plain[measure] / ours[measure] for measure in ("first_s", "peak_mb"))
+        return [*steps, best["inductor"] / best["opkiln"], *others]
+
+    header = ["Model", "Step, ms", "First, s", "Peak, MB", "Inductor's share in ATen's products"]
+    header += ["Eager", "Inductor", "Both at their best", "Its first step", "Its peak"]
+    rows = [
+        [case["name"]]
+        + [
+            figure(case["times"]["opkiln"][measure])
+            for measure in ("later_ms", "first_s", "peak_mb")
+        ]
+        + [f"{case['products_share']:.0%}", *(f"{ratio:.2f}x" for ratio in ratios(case))]
+        for case in cases
+    ]
+    means = map(statistics.geometric_mean, zip(*map(ratios, cases), strict=True))
+    rows.append(["**Geometric mean**", "", "", "", "", *(f"**{mean:.2f}x**" for mean in means)])
+    print_table(title, header, rows)
+
+
+def print_starts(title, cases):
+    def ratios(case):
+        first = {who: found["first_s"] for who, found in case["times"].items()}
+        return [
+            first["inductor"] / first["opkiln"],
+            first["inductor with malloc tuned"] / first["opkiln with malloc tuned"],
+            case["prepared_s"] / first["eager"],
+        ]
+
+    def seconds(case):
+        cold, second = (case["times"][who] for who in ("opkiln", "opkiln with malloc tuned"))
+        return [cold["first_s"], second["first_s"], case["prepared_s"]]
+
+    header = ["Model", "Cold, s", "Second, s", "Prepared, s"]
+    header += ["Inductor's cold", "Inductor's second", "Prepared over eager's first"]
+    rows = [
+        [case["name"], *map(figure, seconds(case)), *(f"{ratio:.2f}x" for ratio in ratios(case))]
+        for case in cases
+    ]
+    print_table(title, header, rows + summary_rows(list(map(ratios, cases)), 3)[:1])
+
+
+def print_mindspore(cases):
+    def ratios(case):
+        ours = case["opkiln"]
+        first = min(case[peer]["first_s"] for peer in ("akg", "akg passive")) / ours["first_s"]
+        peers = ("akg", "akg passive", "unfused")
+        return [first, *(case[peer]["later_ms"] / ours["later_ms"] for peer in peers)]
+
+    header = ["Model", "First step, s", "Later steps, ms", "Losses differ by"]
+    header += ["AKG's first", "AKG's later", "With passive waits", "Unfused later"]
+    rows = [
+        [
+            case["name"],
+            *(figure(case["opkiln"][measure]) for measure in ("first_s", "later_ms")),
+            f"{case['loss_error']:.0e}",
+            *(f"{ratio:.2f}x" for ratio in ratios(case)),
+        ]
+        for case in cases
+    ]
+    print_table("MindSpore", header, rows + summary_rows(list(map(ratios, cases)), 3))
+
+
+def by_group(cases):
+    groups = {}
+    for case in cases:
+        groups.setdefault(case["group"], []).append(case)
+    return groups.items()
+
+
+def summary_rows(ratios, blank_cells, worst=min):
+    columns = list(zip(*ratios, strict=True))
+    return [
+        [f"**{title}**", *[""] * blank_cells, *(f"**{of(column):.2f}x**" for column in columns)]
+        for title, of in [("Geometric mean", statistics.geometric_mean), ("Worst", worst)]
+    ]
+
+
+def print_movement(title, cases):
+    ratios = [
+        [case["ms"]["eager"] / case["ms"][who] for who in ("static", "dynamic")] for case in cases
+    ]
+    rows = [
+        [
+            f"{case['group']}: {case['name']}",
+            figure(case["ms"]["eager"]),
+            *(f"{x:.2f}x" for x in pair),
+        ]
+        for case, pair in zip(cases, ratios, strict=True)
+    ]
+    print_table(title, ["Case", "Eager, ms", "Static", "Dynamic"], rows + summary_rows(ratios, 1))
+
+
+def print_operators(title, cases):
+    ratios = [
+        [case["ms"][who] / case["ms"]["opkiln"] for who in ("eager", "inductor")] for case in cases
+    ]
+    rows = [
+        [case["name"], figure(case["ms"]["opkiln"]), *(f"{x:.2f}x" for x in pair)]
+        for case, pair in zip(cases, ratios, strict=True)
+    ]
+    header = ["Case", "opkiln, ms", "Over eager", "Over Inductor"]
+    print_table(title, header, rows + summary_rows(ratios, 1))
+
+
+def print_generation(title, cases):
+    ratios = [[case["ms"]["eager"] / case["ms"]["opkiln"]] for case in cases]
+    rows = [
+        [
+            case["name"],
+            "yes" if case["has_same_tokens"] else "NO",
+            *map(figure, case["ms"].values()),
+            f"{ratio:.2f}x",
+        ]
+        for case, (ratio,) in zip(cases, ratios, strict=True)
+    ]
+    header = ["Case", "Same tokens", "Eager, ms a token", "opkiln", "Speedup"]
+    print_table(title, header, rows + summary_rows(ratios, 3))
+
+
+def print_dynamic(title, cases):
+    """Each ratio is the dynamic kernel's time over the static one's."""
+    ratios = {
+        name: [case["ms"]["dynamic"] / case["ms"]["static"] for case in group]
+        for name, group in by_group(cases)
     }
-    for measure, (title, peers) in tables.items():
-        rows = []
-        for name, found in models.items():
-            ours = found["opkiln"][measure]
-            theirs = [found[peer][measure] for peer in peers]
-            rows.append([name, figure(ours), *(f"{figure(t)} ({t / ours:.2f}x)" for t in theirs)])
-        print_table(title, ["Model", "opkiln", *peers], rows)
+    rows = [[name, *(f"{ratio:.2f}x" for ratio in row)] for name, row in ratios.items()]
+    header = ["Row length", *map(str, dict.fromkeys(case["length"] for case in cases))]
+    print_table(title, header, rows + summary_rows(ratios.values(), 0, worst=max))
+    print(f"In all: {statistics.geometric_mean(sum(ratios.values(), [])):.2f}x\n")  # noqa: RUF017
 
 
 def print_service(found):
@@ -169,12 +299,27 @@ def print_results(results):
                 # No setting holds XLA's products to AVX2.
                 unbound = ["XLA"] if target == "x86-64-v3" else []
                 print_products(f"{title}, on {target}", cases, unbound)
+    for target, found in results.get("layers", {}).items():
+        for group, cases in by_group(found):
+            print_products(f"{group.capitalize()}, with gradients, on {target}", cases, [])
     if "launch" in results:
         print_launches(results["launch"])
     for unit, families in results.get("scaling", {}).items():
         print_scaling(unit, families)
-    if "training" in results:
-        print_training(results["training"])
+    for target, found in results.get("training", {}).items():
+        for group, cases in by_group(found):
+            print_training(f"Steps, {group}, on {target}", cases)
+        print_starts(f"Time to the end of the first step, on {target}", found)
+    if "mindspore" in results:
+        print_mindspore(results["mindspore"])
+    for part, (title, print_part) in {
+        "movement": ("Speedup over eager mode", print_movement),
+        "generation": ("Generating text", print_generation),
+        "operators": ("Forward and backward", print_operators),
+        "dynamic": ("A dynamic kernel's time over a static one's", print_dynamic),
+    }.items():
+        for target, cases in results.get(part, {}).items():
+            print_part(f"{title}, on {target}", cases)
     if "service" in results:
         print_service(results["service"])
     if "cluster" in results:

@@ -65,6 +65,9 @@ def measure_hits():
 
         with server(folder) as (address, _):
             found = {"A small store": hits(address)}
+            with running(*command_for("flood", server=address, count=16)):
+                time.sleep(5)
+                found["A small store, beside a flood"] = hits(address, CALLS // 2)
         load("fill", folder=folder, count=1_000_000)
         with server(folder) as (address, _):
             found["A million entries, first use after a restart"] = hits(address, GRAPHS)

@@ -167,6 +167,36 @@ Json RunSoak(const Flags& flags) {
   return {{"requests", all.size()}, {"failures", failures.load()}, {"time", Percentiles(all)}};
 }
 
+// Distinct requests of a few hundred bytes that expand to nearly the limit on primitives. Each
+// client sends the next as soon as it has an answer, until it is killed.
+void Flood(const Flags& flags) {
+  constexpr int kDepth = 14;
+  std::string operators = "operator f0(x) -> y {\ny = exp(x * x + x)\n}\n";
+  for (int i = 1; i <= kDepth; ++i)
+    absl::StrAppend(&operators, "operator f", i, "(x) -> y {\ny = f", i - 1, "(f", i - 1,
+                    "(x))\n}\n");
+  std::atomic<int> fresh = 0;
+  const auto act = [&](bool only_imports) {
+    v1::Compiler::Stub server(
+        grpc::CreateChannel(flags.server, grpc::InsecureChannelCredentials()));
+    while (true) {
+      v1::CompileRequest request;
+      request.mutable_file()->set_contents(absl::StrCat(operators, "input x: f32[", ++fresh,
+                                                        ", 64]\noutput y = f", kDepth, "(x)\n"));
+      request.mutable_target()->set_name("x86-64-v3");
+      request.set_cache_only(only_imports);
+      grpc::ClientContext context;
+      v1::CompileResponse reply;
+      const grpc::Status status = server.Compile(&context, request, &reply);
+      CHECK(status.error_code() != grpc::StatusCode::INVALID_ARGUMENT) << status.error_message();
+    }
+  };
+  std::vector<std::jthread> clients;
+  clients.reserve(flags.count);
+  // Half of them wait for no worker, so that the imports never pause.
+  for (int number = 0; number < flags.count; ++number) clients.emplace_back(act, number % 2 == 0);
+}
+
 // With made-up entries of 1 KiB, since a million compiles would take an hour.
 Json Fill(const Flags& flags) {
   const Clock clock;
@@ -196,6 +226,7 @@ int main(int argc, char** argv) {
   app.add_option("--graphs", flags.graphs);
   app.add_option("--seconds", flags.seconds);
   app.add_subcommand("echo")->callback(opkiln::ServeEcho);
+  app.add_subcommand("flood")->callback([&flags] { opkiln::Flood(flags); });
   for (const auto& [name, command] :
        {std::pair("hits", &opkiln::TimeHits), std::pair("misses", &opkiln::TimeMisses),
         std::pair("soak", &opkiln::RunSoak), std::pair("fill", &opkiln::Fill)}) {

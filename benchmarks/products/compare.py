@@ -1,6 +1,10 @@
-"""Lets the libraries take turns on each case, with all of them held to one instruction set."""
+"""Lets the libraries take turns on each case, with all of them held to one instruction set.
+
+A suite is a package with the modules `cases` and `libraries`: this one, or `layers`.
+"""
 
 import contextlib
+import importlib
 import json
 import signal
 import subprocess
@@ -13,8 +17,6 @@ from typing import Any
 from peers.compare import BENCHMARKS, ISAS, peer_environment, supported
 from private_server import PROGRAMS, private_server
 
-from products.cases import CASES, Case
-
 PEERS = ("ATen", "oneDNN", "OpenBLAS", "Inductor", "XLA")
 ROUNDS = 3
 AVX2_ONLY = {
@@ -23,11 +25,16 @@ AVX2_ONLY = {
     "OPENBLAS_CORETYPE": "Haswell",
 }
 
+Case = Any
 Measure = Callable[[Case], dict[str, float]]
 
 
+def cases_of(suite: str) -> tuple[Case, ...]:
+    return importlib.import_module(f"{suite}.cases").CASES
+
+
 @contextlib.contextmanager
-def library(name: str, target: str) -> Iterator[Measure]:
+def library(suite: str, name: str, target: str) -> Iterator[Measure]:
     with tempfile.TemporaryDirectory() as folder, private_server() as server:
         environment = peer_environment(target, Path(folder))
         environment.pop("OPKILN_SERVER", None)
@@ -39,14 +46,14 @@ def library(name: str, target: str) -> Iterator[Measure]:
         python = "python" if name == "XLA" else sys.executable
         # The host's target has bf16 products where the CPU does.
         ours = target if target == "x86-64-v3" else "host"
-        command = [python, "-m", "products.libraries", name, ours]
+        command = [python, "-m", f"{suite}.libraries", name, ours]
         pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         with subprocess.Popen(command, cwd=BENCHMARKS, env=environment, **pipes) as process:
 
             def measure(case: Case) -> dict[str, float]:
                 # Between its turns it is stopped, since idle threads spin.
                 process.send_signal(signal.SIGCONT)
-                print(CASES.index(case), file=process.stdin, flush=True)
+                print(cases_of(suite).index(case), file=process.stdin, flush=True)
                 answer = process.stdout.readline()
                 if not answer:
                     raise subprocess.CalledProcessError(process.wait(), command)
@@ -81,19 +88,24 @@ def measure_case(target: str, case: Case, libraries: dict[str, Measure]) -> dict
     return {"group": case.group, "name": case.name, "peak_ms": 1e3 * gflop / peak, "times": times}
 
 
-def compare_on(target: str, cases: list[Case], names: Iterable[str]) -> list[dict[str, Any]]:
+def compare_on(
+    suite: str, target: str, cases: list[Case], names: Iterable[str]
+) -> list[dict[str, Any]]:
     with contextlib.ExitStack() as stack:
-        libraries = {name: stack.enter_context(library(name, target)) for name in names}
+        libraries = {name: stack.enter_context(library(suite, name, target)) for name in names}
         return [measure_case(target, case, libraries) for case in cases]
 
 
-def compare_products(
-    targets: Iterable[str], words: list[str], peers: Iterable[str]
+def compare_suite(
+    suite: str, targets: Iterable[str], words: list[str], peers: Iterable[str]
 ) -> dict[str, Any]:
     """Of the cases whose group or name has one of `words`, or of all if there are none."""
     cases = [
         case
-        for case in CASES
+        for case in cases_of(suite)
         if not words or any(word == case.group or word in case.name for word in words)
     ]
-    return {target: compare_on(target, cases, ["opkiln", *peers]) for target in supported(targets)}
+    return {
+        target: compare_on(suite, target, cases, ["opkiln", *peers])
+        for target in supported(targets)
+    }

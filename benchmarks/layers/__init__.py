@@ -1,0 +1,1 @@
+"""Attention and convolutions with their gradients, beside ATen and oneDNN."""
