@@ -53,6 +53,8 @@ CASES = {
         lambda p, q: p.view(-1, 4) + q.view(-1, 4),
         [[(4,), (n,)] for n in (12, 32)],
     ),
+    "relative positions": (lambda x: x[0, 0] * torch.arange(x.size(1), -x.size(1), -1.0), ROWS),
+    "fractional step": (lambda x: (x[0, 0] * torch.arange(0, x.size(1), 0.75)).cos(), ROWS),
     "skip": (with_skip, [[(2, 3, 8, 12)], [(4, 5, 18, 14)]]),
     "shifted labels": (shifted_loss, CUBES),
     "cache": (

@@ -1,5 +1,6 @@
 """Replaces each region of a graph with a call."""
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -67,6 +68,21 @@ def _kept_in_inputs(nodes: list[Node]) -> dict[Node, Node]:
     return kept
 
 
+def _traced(rounding: Callable[[float], int]) -> Callable[[Proxy, torch.dtype], Proxy]:
+    return lambda number, _dtype: number.tracer.create_proxy(
+        "call_function", rounding, (number,), {}
+    )
+
+
+class _SizeArithmetic(PythonReferenceAnalysis):
+    """Adds rounding, which Python's own functions cannot do to a Proxy."""
+
+    ceil_to_int = staticmethod(_traced(math.ceil))
+    floor_to_int = staticmethod(_traced(math.floor))
+    trunc_to_int = staticmethod(_traced(math.trunc))
+    round_to_int = staticmethod(_traced(round))
+
+
 class _Rewriter:
     def __init__(self, dependencies: Dependencies) -> None:
         self.graph = Graph()
@@ -114,4 +130,4 @@ class _Rewriter:
         if expression in self._sizes:
             return read(expression).node
         symbols = {symbol: read(symbol) for symbol in expression.free_symbols}
-        return sympy_interp(PythonReferenceAnalysis, symbols, expression).node
+        return sympy_interp(_SizeArithmetic, symbols, expression).node
