@@ -9,6 +9,7 @@
 #include <atomic>
 #include <climits>
 #include <cstdlib>
+#include <filesystem>
 #include <functional>
 #include <string_view>
 #include <utility>
@@ -121,6 +122,11 @@ Connection::Connection(const std::shared_ptr<grpc::Channel>& channel, std::strin
     : name_(std::move(name)),
       channel_(channel),
       stubs_(new Stubs{v1::Compiler::Stub(channel), v1::Admin::Stub(channel)}) {}
+
+bool HasTokenInPipe(const Credentials& credentials) {
+  std::error_code ignored;
+  return std::filesystem::is_fifo(credentials.token_file, ignored);
+}
 
 absl::StatusOr<Connection> Connection::ToShared(const std::string& address,
                                                 const Credentials& credentials) {

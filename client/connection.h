@@ -19,6 +19,10 @@ namespace opkiln::client {
 // From now on, servers are told that calls come from that process, and not from this one.
 void CallOnBehalfOf(pid_t process);
 
+// A token in a pipe can be read only once, so only one connection can be made with it. A second
+// try could block.
+bool HasTokenInPipe(const Credentials& credentials);
+
 // A gRPC channel to one server. It connects on first use. Thread-safe.
 class Connection {
  public:

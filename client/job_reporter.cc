@@ -1,6 +1,5 @@
 #include "client/job_reporter.h"
 
-#include <filesystem>
 #include <random>
 #include <utility>
 
@@ -95,8 +94,8 @@ bool JobReporter::Send(bool has_ended) {
 
 absl::Status JobReporter::Deliver(const v1::ReportJobRequest& report) {
   if (!connection_) {
-    // A pipe has one token to give, and the client that fetches kernels needs it.
-    if (std::error_code ignored; std::filesystem::is_fifo(options_.credentials.token_file, ignored))
+    // The client that fetches kernels needs that token.
+    if (HasTokenInPipe(options_.credentials))
       return absl::FailedPreconditionError("the token is in a pipe");
     OPKILN_ASSIGN_OR_RETURN(connection_,
                             options_.address.empty()

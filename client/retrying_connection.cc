@@ -1,7 +1,6 @@
 #include "client/retrying_connection.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <random>
 #include <utility>
 
@@ -65,10 +64,7 @@ absl::Status RetryingConnection::CallOnce(Connection::Rpc rpc) {
 std::shared_ptr<const Connection> RetryingConnection::Renew(
     std::shared_ptr<const Connection> connection, const absl::Status& failure,
     absl::Time deadline) {
-  // A token from a pipe cannot be read twice, and trying could block.
-  const std::string& token = options_.credentials.token_file;
-  std::error_code ignored;
-  if (is_per_user() || std::filesystem::is_fifo(token, ignored)) return connection;
+  if (is_per_user() || HasTokenInPipe(options_.credentials)) return connection;
   const bool is_curable =
       absl::IsUnauthenticated(failure) || absl::IsUnavailable(failure) ||
       (absl::IsDeadlineExceeded(failure) && !connection->TryConnect(absl::Now()));

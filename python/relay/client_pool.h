@@ -1,13 +1,10 @@
 #ifndef OPKILN_PYTHON_RELAY_CLIENT_POOL_H_
 #define OPKILN_PYTHON_RELAY_CLIENT_POOL_H_
 
-#include <list>
 #include <memory>
-#include <string>
-#include <utility>
 
-#include "absl/synchronization/mutex.h"
 #include "client/client.h"
+#include "python/relay/recently_used.h"
 
 namespace opkiln::relay {
 
@@ -19,10 +16,7 @@ class ClientPool {
   std::shared_ptr<const client::Client> Get(const client::ClientOptions& options);
 
  private:
-  absl::Mutex mutex_;
-  // With their identities, the most recent first.
-  std::list<std::pair<std::string, std::shared_ptr<const client::Client>>> clients_
-      ABSL_GUARDED_BY(mutex_);
+  RecentlyUsed<const client::Client> clients_;
 };
 
 }  // namespace opkiln::relay

@@ -1,14 +1,11 @@
 #include "python/relay/reporters.h"
 
-#include <algorithm>
 #include <thread>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 
 namespace opkiln::relay {
-
-constexpr size_t kMaxReporters = 8;
 
 std::shared_ptr<client::JobReporter> Reporters::Get(const client::ClientOptions& options,
                                                     const std::string& job) {
@@ -17,24 +14,10 @@ std::shared_ptr<client::JobReporter> Reporters::Get(const client::ClientOptions&
   const std::string identity =
       absl::StrCat(options.address.empty() ? options.home : options.address, "\n", certificate,
                    "\n", token, "\n", job);
-  const absl::MutexLock lock(mutex_);
-  const auto known = std::ranges::find(reporters_, identity, &Entry::first);
-  if (known != reporters_.end()) {
-    reporters_.splice(reporters_.begin(), reporters_, known);
-  } else {
-    reporters_.emplace_front(identity, std::make_shared<client::JobReporter>(options, job));
-  }
-  if (reporters_.size() > kMaxReporters) {
-    // Its last report may take seconds, which no call should wait for.
-    std::thread([oldest = std::move(reporters_.back())] {}).detach();
-    reporters_.pop_back();
-  }
-  return reporters_.front().second;
-}
-
-void Reporters::End() {
-  const absl::MutexLock lock(mutex_);
-  reporters_.clear();
+  auto found = reporters_.Get(identity, options, job);
+  // Its last report may take seconds, which no call should wait for.
+  if (found.evicted) std::thread([oldest = std::move(found.evicted)] {}).detach();
+  return found.object;
 }
 
 }  // namespace opkiln::relay

@@ -1,13 +1,11 @@
 #ifndef OPKILN_PYTHON_RELAY_REPORTERS_H_
 #define OPKILN_PYTHON_RELAY_REPORTERS_H_
 
-#include <list>
 #include <memory>
 #include <string>
-#include <utility>
 
-#include "absl/synchronization/mutex.h"
 #include "client/job_reporter.h"
+#include "python/relay/recently_used.h"
 
 namespace opkiln::relay {
 
@@ -18,13 +16,10 @@ class Reporters {
   std::shared_ptr<client::JobReporter> Get(const client::ClientOptions& options,
                                            const std::string& job);
   // Sends the last reports.
-  void End();
+  void End() { reporters_.Clear(); }
 
  private:
-  using Entry = std::pair<std::string, std::shared_ptr<client::JobReporter>>;
-
-  absl::Mutex mutex_;
-  std::list<Entry> reporters_ ABSL_GUARDED_BY(mutex_);  // The latest used comes first.
+  RecentlyUsed<client::JobReporter> reporters_;
 };
 
 }  // namespace opkiln::relay
