@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from opkiln.files import write_atomically
 from opkiln.locations import callers_line
 
 
@@ -33,10 +34,4 @@ def _path_for(folder: Path, contents: bytes, suffix: str) -> Path:
 
 def _write(path: Path, contents: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    # Other ranks write the same file, and `warm` passes over hidden ones.
-    draft = path.with_name(f".{os.urandom(16).hex()}")
-    try:
-        draft.write_bytes(contents)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_atomically(path, contents)

@@ -5,13 +5,13 @@ import hashlib
 import os
 import pickle
 import stat
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from torch._functorch._aot_autograd.autograd_cache import AOTAutogradCache
 
+from opkiln.files import write_atomically
 from opkiln.home import is_private, private_folder
 from opkiln.settings import Settings
 from opkiln.torch.cache_key import versions
@@ -66,10 +66,8 @@ def write(key: str, trace: bytes, settings: Settings) -> None:
         return
     data = TraceFile(trace, {}).encode(key)
     with contextlib.suppress(OSError):
-        descriptor, draft = tempfile.mkstemp(dir=folder, prefix=".")
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(data)
-        Path(draft).replace(folder / f"{key}-{hashlib.sha256(data).hexdigest()[:16]}")
+        path = folder / f"{key}-{hashlib.sha256(data).hexdigest()[:16]}"
+        write_atomically(path, data, mode=0o600)
         _trim(folder, settings.local_cache_mib * 2**20)
 
 

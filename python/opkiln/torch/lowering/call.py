@@ -1,5 +1,6 @@
 """The table of lowerings, and what each of them is given."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -73,7 +74,7 @@ class Call:
     def dtypes(self) -> list[torch.dtype]:
         return [result.dtype for result in self.traced]
 
-    @property
+    @functools.cached_property
     def shapes(self) -> list[list[Extent]]:
         return [self.sizes.extents(result.shape) for result in self.traced]
 
@@ -83,7 +84,7 @@ class Call:
 
     @property
     def shape(self) -> list[Extent]:
-        return self.sizes.extents(self.traced[0].shape)
+        return self.shapes[0]
 
     @property
     def device(self) -> torch.device:
@@ -161,6 +162,12 @@ def static(number: object, what: str) -> int:
     if not isinstance(number, int):
         raise UnsupportedError(f"{what} is dynamic")
     return number
+
+
+def per_axis(numbers: Sequence[object], count: int, what: str) -> list[int]:
+    """One number stands for all `count` axes."""
+    listed = [static(number, what) for number in numbers]
+    return listed * count if len(listed) == 1 else listed
 
 
 def size_of(argument: object) -> Size:

@@ -7,7 +7,15 @@ import torch
 
 from opkiln import ops
 from opkiln.torch.layout import DTYPES
-from opkiln.torch.lowering.call import Call, Tensor, UnsupportedError, aten, lowers, static
+from opkiln.torch.lowering.call import (
+    Call,
+    Tensor,
+    UnsupportedError,
+    aten,
+    lowers,
+    per_axis,
+    static,
+)
 from opkiln.torch.lowering.products import (
     DYNAMIC_IMAGES,
     NARROW_GROUPS,
@@ -25,8 +33,7 @@ def _sizes(x: Tensor) -> list[int]:
 
 
 def _per_axis(numbers: Sequence[object], x: Tensor) -> list[int]:
-    listed = [static(number, "a convolution's argument") for number in numbers]
-    return listed * (x.rank - 2) if len(listed) == 1 else listed
+    return per_axis(numbers, x.rank - 2, "a convolution's argument")
 
 
 def _why_onednn_is_faster(call: Call, weight: Tensor, groups: int) -> str | None:

@@ -44,7 +44,7 @@ class Taps:
         """
         positions = ops.broadcast(self.positions, [axis.new, self.count])
         readers = ops.broadcast(count_to(axis.new, torch.int32), [axis.new, self.count])
-        last = cast(ops.size(axis.new), torch.int32) - 1
+        last = size_as_i32(axis.new) - 1
         first = ops.scatter_min(ops.broadcast(last, [axis.old]), positions, readers, 0)
         candidates = ops.reshape(first, [axis.old, 1]) + ops.iota([count], "i32")
         clipped = ops.minimum(candidates, last)
@@ -141,7 +141,9 @@ class Resizing:
             for axis in range(first, x.rank)
         ]
         self.shape = [call.shape[axis] for axis in self._order]  # Of the last image.
-        self._grows = (hint(call.traced[0].shape[-1]) or 0) > (hint(x.traced.shape[-1]) or 0)
+        grows = (hint(call.traced[0].shape[-1]) or 0) > (hint(x.traced.shape[-1]) or 0)
+        # The last axis is read lane by lane, so it has its turn while the image is small.
+        self._turns = self.axes[::-1] if grows else self.axes
 
     def image(self, x: Tensor, dtype: torch.dtype) -> Image:
         shape = [x.shape[axis] for axis in self._order]
@@ -151,8 +153,7 @@ class Resizing:
         return ops.transpose(value, inverse(self._order))
 
     def apply(self, image: Image, change: Callable[[Image, Axis], Image]) -> Image:
-        """The last axis is read lane by lane, so it has its turn while the image is small."""
-        for axis in reversed(self.axes) if self._grows else self.axes:
+        for axis in self._turns:
             image = change(image, axis)
         return image
 
@@ -160,8 +161,7 @@ class Resizing:
         """Stores what the last axis reads and gives, or each tap would gather its lanes again."""
         if not image.is_innermost(axis):
             return image.gathered(axis, taps)
-        is_first = axis == (self.axes[-1] if self._grows else self.axes[0])
-        is_last = axis == (self.axes[0] if self._grows else self.axes[-1])
+        is_first, is_last = axis == self._turns[0], axis == self._turns[-1]
         if not is_first and taps.count != 1:
             image = Image(ops.barrier(image.value), image.shape, image.dtype)
         result = image.gathered(axis, taps)
@@ -177,6 +177,10 @@ class Resizing:
 def count_to(extent: Extent, dtype: torch.dtype = torch.int64) -> Value:
     """0, 1, ... as a column."""
     return cast(ops.iota([extent, 1]), dtype)
+
+
+def size_as_i32(extent: Extent) -> Value:
+    return cast(ops.size(extent), torch.int32)
 
 
 def integer_ratio(large: Extent, small: Extent) -> int | None:

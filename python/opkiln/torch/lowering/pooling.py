@@ -10,7 +10,7 @@ import torch
 
 from opkiln import ops
 from opkiln.torch.layout import DTYPES
-from opkiln.torch.lowering.call import Call, Tensor, UnsupportedError, aten, cast, lowers, static
+from opkiln.torch.lowering.call import Call, Tensor, UnsupportedError, aten, cast, lowers, per_axis
 from opkiln.torch.lowering.images import (
     MAX_UNROLLED_TAPS,
     Axis,
@@ -19,6 +19,7 @@ from opkiln.torch.lowering.images import (
     Taps,
     count_to,
     integer_ratio,
+    size_as_i32,
 )
 from opkiln.torch.sizes import product
 from opkiln.value import Extent, Value
@@ -68,7 +69,7 @@ class _Sliding:
         positions = self.starts(axis) + ops.iota([self.size], "i32") * self.dilation
         if self.is_inside:
             return Taps(self.size, positions)
-        clipped = ops.clip(positions, 0, _size(axis.old) - 1)
+        clipped = ops.clip(positions, 0, size_as_i32(axis.old) - 1)
         return Taps(self.size, clipped, is_used=clipped == positions)
 
     def sums(self, image: Image, axis: Axis) -> Image:
@@ -93,14 +94,14 @@ class _Sliding:
         """The windows that hold each element, along an axis of the backward pass."""
         count, padded = -(-self.size // self.stride), count_to(axis.new, torch.int32) + self.padding
         windows = padded / self.stride - ops.iota([count], "i32")
-        clipped = ops.clip(windows, 0, _size(axis.old) - 1)
+        clipped = ops.clip(windows, 0, size_as_i32(axis.old) - 1)
         holds = padded - windows * self.stride < self.size
         return Taps(count, clipped, is_used=holds & (clipped == windows))
 
     def counts(self, axis: Axis, with_padding: bool) -> Value:
         margin = self.padding if with_padding else 0
         starts = self.starts(axis)
-        ends = ops.minimum(starts + self.size, _size(axis.old) + margin)
+        ends = ops.minimum(starts + self.size, size_as_i32(axis.old) + margin)
         return ends - ops.maximum(starts, -margin)
 
 
@@ -139,10 +140,6 @@ class _Adaptive:
 _Windows = _Sliding | _Adaptive
 
 
-def _size(extent: Extent) -> Value:
-    return cast(ops.size(extent), torch.int32)
-
-
 def _sliding(
     count: int,
     sizes: Sequence[object],
@@ -151,11 +148,8 @@ def _sliding(
     dilations: Sequence[object],
     ceil_mode: bool,
 ) -> list[_Sliding]:
-    def per_axis(numbers: Sequence[object]) -> list[int]:
-        listed = [static(number, "a window's size") for number in numbers]
-        return listed * count if len(listed) == 1 else listed
-
-    columns = map(per_axis, (sizes, strides or sizes, padding, dilations))
+    arguments = sizes, strides or sizes, padding, dilations
+    columns = (per_axis(numbers, count, "a window's size") for numbers in arguments)
     return [
         _Sliding(size, stride, margin, dilation, ceil_mode)
         for size, stride, margin, dilation in zip(*columns, strict=True)
@@ -298,7 +292,7 @@ class _Maxima:
                 index = index + windows.tap(self.indices, axis, number)
             is_inside = None
             if not windows.has_all(axis, number):
-                is_inside = (position >= 0) & (position < _size(axis.old))
+                is_inside = (position >= 0) & (position < size_as_i32(axis.old))
             if found is None:
                 best = value if is_inside is None else ops.select(is_inside, value, self._lowest)
                 found = best, ops.broadcast(index, self.image.resized(axis, value).shape)

@@ -17,6 +17,7 @@ from opkiln.torch.lowering.images import (
     Taps,
     count_to,
     integer_ratio,
+    size_as_i32,
 )
 from opkiln.torch.lowering.products import require_cpu
 from opkiln.value import Extent, Value
@@ -50,7 +51,7 @@ class _Interpolation:
         return ratio if is_exact and (self.is_nearest or ratio == 1) else None
 
     def taps(self, axis: Axis) -> Taps:
-        new, last = count_to(axis.new, self._dtype), cast(ops.size(axis.old), torch.int32) - 1
+        new, last = count_to(axis.new, self._dtype), size_as_i32(axis.old) - 1
         if self.is_nearest:
             source = (new if self._mode == "nearest" else new + 0.5) * self._step(axis)
             return Taps(1, ops.minimum(cast(source, torch.int32), last))
@@ -145,7 +146,7 @@ def _margins(padding: Sequence[object], axis: Axis) -> tuple[int, int]:
 
 def _padded_positions(reflects: bool, before: int, axis: Axis) -> Taps:
     source = count_to(axis.new, torch.int32) - before
-    last = cast(ops.size(axis.old), torch.int32) - 1
+    last = size_as_i32(axis.old) - 1
     return Taps(1, last - abs(last - abs(source)) if reflects else ops.clip(source, 0, last))
 
 
