@@ -67,6 +67,24 @@ def certificates(tmp_path_factory):
 
 
 @pytest.fixture
+def secret(isolated, monkeypatch, tmp_path):
+    """The file of a queue's secret, which the environment names."""
+    path = tmp_path / "secret"
+    path.write_text("the cluster's own secret\n")
+    monkeypatch.setenv("OPKILN_QUEUE_SECRET_FILE", str(path))
+    return path
+
+
+@pytest.fixture
+def unshare():
+    """The start of a command that may mount, in namespaces of its own."""
+    command = ["unshare", "-Urm"]
+    if subprocess.call([*command, "true"]) != 0:
+        pytest.skip("user namespaces are not allowed")
+    return command
+
+
+@pytest.fixture
 def own():
     """Kills what it is given when the test ends."""
     things = []

@@ -66,9 +66,7 @@ def break_and_repair(cluster, draw, minutes):
     """Every fault comes once in each round. Returns how long each took to show, and to clear."""
     shown, cleared = collections.defaultdict(list), collections.defaultdict(list)
     end = time.monotonic() + 60 * minutes
-    for _ in itertools.takewhile(
-        lambda done: not done or time.monotonic() < end, itertools.count()
-    ):
+    while not shown or time.monotonic() < end:
         orders = (draw.sample(faults, len(faults)) for faults in (OF_THE_CLUSTER, OF_A_SERVER))
         for pair in zip(*orders, strict=True):
             servers = draw.sample(cluster.servers, 2)

@@ -6,7 +6,6 @@ import subprocess
 
 import numpy as np
 import pytest
-from servers import Server
 
 SOFTMAX = "input x: f32[n, 4]; input count: i32; output y = softmax(x); assign count = 8 / count"
 PROGRAM = r"""
@@ -39,17 +38,15 @@ int main(void) {
 
 
 @pytest.fixture
-def emit(tmp_path, monkeypatch):
+def emit(server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("OPKILN_HOME", str(tmp_path / "home"))
-    server = Server(tmp_path / "cache").start()
+    server.start()
 
     def compile_text(name, text, *flags):
         (tmp_path / name).write_text(text)
         return server.call("compile", name, "--emit", "so", *flags)
 
-    yield compile_text
-    server.kill()
+    return compile_text
 
 
 def test_two_stripped_libraries_link_into_one_c_program(emit, tmp_path):

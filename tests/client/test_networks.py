@@ -44,12 +44,11 @@ def test_calls_and_metrics_over_ipv6(server, graphs):
 
 @pytest.mark.parametrize("form", ["{}", "{},absent.test:7433"])
 @pytest.mark.parametrize("moved_to", ["127.0.0.3", pytest.param("::1", marks=needs_ipv6)])
-def test_a_name_is_resolved_again_after_a_failure(tmp_path, form, moved_to):
-    if subprocess.call(["unshare", "-Urm", "true"]) != 0:
-        pytest.skip("user namespaces are not allowed")
+def test_a_name_is_resolved_again_after_a_failure(tmp_path, own, unshare, form, moved_to):
     port = port_of(free_address())
-    old = Server(tmp_path / "old", f"127.0.0.2:{port}").start()
-    new = Server(tmp_path / "new", f"{'[::1]' if ':' in moved_to else moved_to}:{port}").start()
+    old = own(Server(tmp_path / "old", f"127.0.0.2:{port}")).start()
+    host = "[::1]" if ":" in moved_to else moved_to
+    new = own(Server(tmp_path / "new", f"{host}:{port}")).start()
     hosts = tmp_path / "hosts"
     hosts.write_text("127.0.0.2 kiln.test\n")
     job = (
@@ -62,17 +61,13 @@ def test_a_name_is_resolved_again_after_a_failure(tmp_path, form, moved_to):
         'mount --bind "$0/hosts" /etc/hosts && mount --bind "$0/nsswitch" /etc/nsswitch.conf && '
         'GRPC_DNS_RESOLVER=native exec "$@"'
     )
-    command = ["unshare", "-Urm", "sh", "-c", script, tmp_path, sys.executable, "-c", job]
-    try:
-        with subprocess.Popen(command, stdin=subprocess.PIPE) as client:
-            eventually(lambda: old.run("status")["misses"] == 1)
-            hosts.write_text(f"{moved_to} kiln.test\n")
-            old.stop()
-            client.communicate(b"\n")
-        assert (client.returncode, new.compiles) == (0, 1)
-    finally:
-        old.kill()
-        new.kill()
+    command = [*unshare, "sh", "-c", script, tmp_path, sys.executable, "-c", job]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as client:
+        eventually(lambda: old.run("status")["misses"] == 1)
+        hosts.write_text(f"{moved_to} kiln.test\n")
+        old.stop()
+        client.communicate(b"\n")
+    assert (client.returncode, new.compiles) == (0, 1)
 
 
 @pytest.fixture

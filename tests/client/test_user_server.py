@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from servers import eventually, graph, install
+from servers import eventually, graph, install, kill_children
 from servers import opkiln as cli
 
 import opkiln
@@ -61,7 +61,7 @@ def test_a_server_whose_install_has_gone_is_replaced(graphs, tmp_path):
     subprocess.check_call([programs / "opkiln", "start"])
     pid = status()["pid"]
     programs.parent.rename(tmp_path / "moved")
-    subprocess.check_call(["pkill", "-KILL", "-P", str(pid)])
+    kill_children(pid)
     cli("warm", graphs)
     assert status()["pid"] != pid
 
@@ -73,10 +73,8 @@ def test_it_does_not_inherit_the_core_that_openmp_bound_a_job_to(monkeypatch):
     assert os.sched_getaffinity(status()["pid"]) >= cores
 
 
-def test_a_read_only_home_is_named(home):
-    if subprocess.call(["unshare", "-Urm", "true"]) != 0:
-        pytest.skip("user namespaces are not allowed")
+def test_a_read_only_home_is_named(home, unshare):
     home.mkdir()
     script = 'mount -t tmpfs -o ro,mode=700 tmpfs "$OPKILN_HOME" && opkiln status'
-    done = subprocess.run(["unshare", "-Urm", "sh", "-c", script], capture_output=True, text=True)
+    done = subprocess.run([*unshare, "sh", "-c", script], capture_output=True, text=True)
     assert "Read-only file system; set OPKILN_HOME" in done.stderr

@@ -28,10 +28,8 @@ def panel_queries():
 
 
 def test_every_panel_has_data_and_a_real_fault_raises_its_alert(
-    server, query, own, tmp_path, monkeypatch
+    server, query, own, tmp_path, secret
 ):
-    (tmp_path / "secret").write_text("the cluster's own secret")
-    monkeypatch.setenv("OPKILN_QUEUE_SECRET_FILE", str(tmp_path / "secret"))
     server.start("--queue", own(Valkey()).start().url)
     client = opkiln.Client(server.address)
     rounds = itertools.count()
@@ -53,6 +51,8 @@ def test_every_panel_has_data_and_a_real_fault_raises_its_alert(
     finally:
         assert empty == []
     assert query('ALERTS{alertname!~"OpkilnDiskShort|OpkilnDown"}') == []
+    # Prometheus was started before the server.
+    eventually(lambda: not query('ALERTS{alertname="OpkilnDown"}'))
 
     server.stop()
     (server.cache / "rocksdb/CURRENT").write_text("no manifest")

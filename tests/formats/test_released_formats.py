@@ -53,10 +53,8 @@ def test_an_imported_bundle_has_the_recorded_request(server):
 
 
 @pytest.fixture
-def old_valkey(monkeypatch, tmp_path):
+def old_valkey(secret):
     """It holds a purge, and then a pinned set."""
-    (tmp_path / "secret").write_text("the cluster's own secret\n")
-    monkeypatch.setenv("OPKILN_QUEUE_SECRET_FILE", str(tmp_path / "secret"))
     valkey = Valkey().start("--dir", V1, "--dbfilename", "valkey.rdb")
     yield valkey
     valkey.kill()

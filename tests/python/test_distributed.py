@@ -1,29 +1,14 @@
 """Four ranks under torchrun, on gloo. Each has a node-local cache of its own."""
 
-import os
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import torch
+from ranks import torchrun
 from servers import free_address
 
 from opkiln.torch.stored_trace import CAN_STORE
 
 RANKS = 4
-
-
-def torchrun(ranks, script, *arguments, **environment):
-    port = free_address().partition(":")[2]
-    launch = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={ranks}"]
-    launch += ["--master-addr=127.0.0.1", f"--master-port={port}"]
-    subprocess.run(
-        [*launch, Path(__file__).with_name(script), *arguments],
-        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"} | environment,
-        check=True,
-        timeout=600,
-    )
 
 
 def run_job(folder, *arguments, **environment):

@@ -1,5 +1,7 @@
 """Operators on axes whose sizes change, each with one trace and one compile."""
 
+import math
+
 import pytest
 import torch
 from comparison import assert_same, compiled, leaf
@@ -44,17 +46,22 @@ def written(x):
     return y
 
 
+def in_steps_up_to(rounded):
+    return lambda x: (x[0, 0] * torch.arange(0, rounded(x.size(1) * 0.7), 0.75)).cos()
+
+
 ROWS = [[(3, 10)], [(5, 26)]]
 CUBES = [[(2, 9, 11)], [(3, 14, 37)]]
 CASES = {
     "chunk": (gated, ROWS),
-    "view": (lambda p, q: p.view(-1, 4) + q.view(-1, 4), [[(12,), (20 - 8,)], [(32,), (32,)]]),
+    "view": (lambda p, q: p.view(-1, 4) + q.view(-1, 4), [[(12,), (12,)], [(32,), (32,)]]),
     "view to one row": (
         lambda p, q: p.view(-1, 4) + q.view(-1, 4),
         [[(4,), (n,)] for n in (12, 32)],
     ),
     "relative positions": (lambda x: x[0, 0] * torch.arange(x.size(1), -x.size(1), -1.0), ROWS),
     "fractional step": (lambda x: (x[0, 0] * torch.arange(0, x.size(1), 0.75)).cos(), ROWS),
+    **{f"steps up to {f.__name__}": (in_steps_up_to(f), ROWS) for f in (math.floor, int, round)},
     "skip": (with_skip, [[(2, 3, 8, 12)], [(4, 5, 18, 14)]]),
     "shifted labels": (shifted_loss, CUBES),
     "cache": (

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from ranks import torchrun
 from servers import free_address
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples/python"
@@ -37,10 +38,7 @@ def test_trainers(script):
 def test_ddp_and_fsdp2_agree():
     outputs = []
     for flags in ([], ["--fsdp"]):
-        port = free_address().partition(":")[2]
-        torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2"]
-        torchrun += ["--master-addr=127.0.0.1", f"--master-port={port}"]
-        outputs.append(output_of(*torchrun, EXAMPLES / "data_parallel.py", *flags))
+        outputs.append(torchrun(2, EXAMPLES / "data_parallel.py", *flags))
         assert_learns_on_kernels(outputs[-1])
     ddp, fsdp = (list(map(float, re.findall(r"loss (\S+)", output))) for output in outputs)
     assert fsdp == pytest.approx(ddp, abs=2e-3)

@@ -100,6 +100,13 @@ def point(link, target):
     return link
 
 
+def kill_children(parent):
+    for children in Path(f"/proc/{parent}/task").glob("*/children"):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            for pid in children.read_text().split():
+                os.kill(int(pid), signal.SIGKILL)
+
+
 class Server:
     """It can be stopped and started again, at the same address and with the same cache."""
 
@@ -176,10 +183,7 @@ class Server:
         eventually(lambda: not re.search(r"^opkiln_problem.* 1$", self.scrape(), re.MULTILINE))
 
     def kill_workers(self):
-        for children in Path(f"/proc/{self.process.pid}/task").glob("*/children"):
-            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-                for pid in children.read_text().split():
-                    os.kill(int(pid), signal.SIGKILL)
+        kill_children(self.process.pid)
 
     @property
     def compiles(self):

@@ -13,13 +13,7 @@ from servers import eventually, free_address, graph, write_graphs
 
 import opkiln
 
-
-@pytest.fixture(autouse=True)
-def secret(isolated, monkeypatch, tmp_path):
-    path = tmp_path / "secret"
-    path.write_text("the cluster's own secret\n")
-    monkeypatch.setenv("OPKILN_QUEUE_SECRET_FILE", str(path))
-    return path
+pytestmark = pytest.mark.usefixtures("secret")
 
 
 @pytest.fixture
@@ -130,7 +124,7 @@ def test_a_dead_workers_job_is_reclaimed_and_urgent_jobs_go_first(
         assert warmed.result()["compiled"] == 10
     assert server.compiles == 11
     first = (
-        "return redis.call('XRANGE', KEYS[1], '-', '+', 'COUNT', 1)[1][2][2]:find(ARGV[1], 1, true)"
+        "return redis.call('XRANGE', KEYS[2], '-', '+', 'COUNT', 1)[1][2][2]:find(ARGV[1], 1, true)"
     )
     (graphs / "urgent.okg").write_text(graph(77))
     assert valkey.call(
@@ -273,6 +267,29 @@ def test_a_worker_with_another_secret_takes_no_job(own, valkey, join, graphs, se
     await_workers(1, server)
     assert server.run("warm", graphs)["compiled"] == 10
     assert server.metric("opkiln_cluster_forgeries_total") == 0
+
+
+def test_a_result_with_a_wrong_signature_is_not_stored(own, valkey, prefix, join):
+    first = join()
+    own(Worker(valkey.url))
+    await_workers(1, first)
+    artifacts(first.address, [0])
+    valkey.call("RENAME", f"{prefix}results", "kept")  # Or a new server would read it.
+    newcomer = join()
+
+    def publish_again(flipped_bits):
+        """The first byte is part of the signature."""
+        script = """
+            local result = redis.call('XRANGE', KEYS[2], '-', '+')[1][2][2]
+            local start = string.char(bit.bxor(result:byte(1), ARGV[1]))
+            return redis.call('XADD', KEYS[1], '*', 'result', start .. result:sub(2))"""
+        valkey.call("EVAL", script, "2", f"{prefix}results", "kept", str(flipped_bits))
+
+    publish_again(1)
+    eventually(lambda: newcomer.metric("opkiln_cluster_forgeries_total") > 0)
+    assert newcomer.run("status")["cache_keys"] == 0
+    publish_again(0)
+    eventually(lambda: newcomer.run("status")["cache_keys"] == 1)
 
 
 def test_two_secrets_can_share_a_queue_while_one_replaces_the_other(

@@ -56,11 +56,9 @@ def test_an_upgraded_server_rebuilds_its_pins(server, graphs, next_release):
     assert server.run("warm", "--check", graphs)["cached"] == 10
 
 
-def test_the_log_says_why_pins_are_missing(server, graphs, next_release, tmp_path, monkeypatch):
+def test_the_log_says_why_pins_are_missing(server, graphs, next_release, secret):
     server.start().run("cache", "pin", "model", graphs)
     server.stop()
-    (tmp_path / "secret").write_text("the cluster's own secret")
-    monkeypatch.setenv("OPKILN_QUEUE_SECRET_FILE", str(tmp_path / "secret"))
     server.start("--workers=0", f"--queue=valkey://{free_address()}", program=next_release)
     eventually(lambda: "no workers of its own" in server.log.read_text())
     assert server.run("status")["pinned_missing"] == 10
