@@ -13,9 +13,9 @@ import time
 from pathlib import Path
 from unittest import mock
 
-from peers.compare import peer_environment, supported
+from peers.compare import supported
 from private_server import private_server
-from products.compare import AVX2_ONLY
+from products.compare import environment_for
 from training import take_turn
 
 ROUNDS = 3
@@ -39,8 +39,8 @@ def step_of(function, inputs):
     result = function(*inputs)
     if not leaves:
         return lambda: function(*inputs)
-    seed = torch.randn_like(result)
-    return lambda: torch.autograd.grad(function(*inputs), leaves, seed)
+    seeds = list(map(torch.randn_like, result if isinstance(result, tuple) else [result]))
+    return lambda: torch.autograd.grad(function(*inputs), leaves, seeds)
 
 
 def measure_movement(words):
@@ -108,11 +108,8 @@ def measure_generation(words):
 def in_own_process(measure, target, words):
     """PyTorch and the C library read their settings when a process starts."""
     with tempfile.TemporaryDirectory() as folder, private_server() as server:
-        environment = peer_environment(target, Path(folder)) | (
-            AVX2_ONLY if target == "x86-64-v3" else {}
-        )
-        environment |= {"OPKILN_HOME": server.environment["OPKILN_HOME"], "OPKILN_STRICT": "1"}
-        environment.pop("OPKILN_SERVER", None)
+        environment = environment_for(target, Path(folder), server.environment["OPKILN_HOME"])
+        environment["OPKILN_STRICT"] = "1"
         with mock.patch.dict(os.environ, environment, clear=True):
             pool = multiprocessing.get_context("spawn").Pool(1)
         with pool:

@@ -4,7 +4,7 @@ import runpy
 import sys
 from pathlib import Path
 
-from eager import medians_ms
+from eager import medians_ms, step_of
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples/python/operators.py"
 TOKENS = 2048
@@ -28,15 +28,6 @@ def arguments_of(name, dtype):
     return leaf(2816, 1024), torch.full((2816, 1), 0.02, dtype=dtype, requires_grad=True)
 
 
-def both_passes(function, inputs):
-    import torch
-
-    leaves = [x for x in inputs if x.requires_grad]
-    results = function(*inputs)
-    seeds = list(map(torch.randn_like, results if isinstance(results, tuple) else [results]))
-    return lambda: torch.autograd.grad(function(*inputs), leaves, seeds)
-
-
 def measure_operators(words):
     import torch
 
@@ -56,6 +47,6 @@ def measure_operators(words):
                 "inductor": torch.compile(formula, dynamic=False, fullgraph=True),
                 "opkiln": opkiln.torch.operator(formula),
             }
-            steps = {who: both_passes(function, inputs) for who, function in functions.items()}
+            steps = {who: step_of(function, inputs) for who, function in functions.items()}
             found.append({"name": name, "ms": medians_ms(steps, seconds=0.5)})
     return found

@@ -16,9 +16,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from peers.compare import peer_environment, supported
+from peers.compare import supported
 from private_server import private_server
-from products.compare import AVX2_ONLY
+from products.compare import environment_for
 from training_cases import CASES
 
 # A tuned malloc keeps freed memory, on huge pages. Such a process finds the caches that the one
@@ -127,16 +127,12 @@ def serve_steps(connection, case, backend, environment):
 def stepper(case, backend, target, folder, home):
     spawn = multiprocessing.get_context("spawn")
     ours, theirs = spawn.Pipe()
-    environment = peer_environment(target, folder) | {
-        "OPKILN_HOME": home,
+    environment = environment_for(target, folder, home) | {
         "OPKILN_STRICT": "1",
         "TORCHINDUCTOR_FREEZING": str(int(case.group == "request" and "inductor" in backend)),
     }
-    environment.pop("OPKILN_SERVER", None)
     if backend == "prepared":
         environment |= {"OPKILN_SERVER": f"unix:{folder}/absent", "OPKILN_LOCAL_CACHE_MIB": "0"}
-    if target == "x86-64-v3":
-        environment |= AVX2_ONLY
     # The C library reads this when a process starts.
     tunables = environment.pop("GLIBC_TUNABLES")
     os.environ["GLIBC_TUNABLES"] = tunables if backend.endswith("tuned") else ""

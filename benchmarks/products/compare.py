@@ -33,16 +33,20 @@ def cases_of(suite: str) -> tuple[Case, ...]:
     return importlib.import_module(f"{suite}.cases").CASES
 
 
+def environment_for(target: str, folder: Path, home: str) -> dict[str, str]:
+    """Holds every library to the target's instructions, and opkiln to the server of `home`."""
+    environment: dict[str, str] = peer_environment(target, folder) | {"OPKILN_HOME": home}
+    environment.pop("OPKILN_SERVER", None)
+    return environment | (AVX2_ONLY if target == "x86-64-v3" else {})
+
+
 @contextlib.contextmanager
 def library(suite: str, name: str, target: str) -> Iterator[Measure]:
     with tempfile.TemporaryDirectory() as folder, private_server() as server:
-        environment = peer_environment(target, Path(folder))
-        environment.pop("OPKILN_SERVER", None)
-        environment["OPKILN_HOME"] = server.environment["OPKILN_HOME"]
-        for setting in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
-            environment.pop(setting, None)
-        if target == "x86-64-v3":
-            environment |= AVX2_ONLY
+        environment = environment_for(target, Path(folder), server.environment["OPKILN_HOME"])
+        environment.pop("OPENBLAS_L2_SIZE", None)
+        if target != "x86-64-v3":
+            environment.pop("OPENBLAS_CORETYPE", None)
         python = "python" if name == "XLA" else sys.executable
         # The host's target has bf16 products where the CPU does.
         ours = target if target == "x86-64-v3" else "host"
